@@ -1,0 +1,41 @@
+# Needs Python 3.11 or later. Everything is installed into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint benchmark models constraints
+
+demo: .venv/core
+	@$(BIN)/glycue demo
+
+test: .venv/dev
+	$(BIN)/pytest -q
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/dev
+	$(BIN)/python benchmarks/hook.py
+
+models: .venv/dev
+	$(BIN)/glycue fit wells-refit --nhanes $(NHANES) --out glycue/models/files/wells-refit.json
+	$(BIN)/glycue fit age-sex-bmi-refit --nhanes $(NHANES) --out glycue/models/files/age-sex-bmi-refit.json
+
+constraints:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet --output-file constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[workbench,dev]'
+	@touch $@ .venv/core
