@@ -1,0 +1,1 @@
+"""FHIR JSON -> Record (the resources) -> Chart (dated facts) -> predictors."""

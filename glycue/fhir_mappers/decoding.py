@@ -1,0 +1,78 @@
+"""JSON into resources, one entry at a time."""
+
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Raw
+
+from glycue.fhir_mappers.resources import AnyResource, Element
+
+Json = Raw | bytes
+
+UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
+"""What msgspec raises for JSON that is malformed, of the wrong shape, badly encoded or nested too deeply."""
+
+TYPES_READ = frozenset(resource.__name__ for resource in get_args(AnyResource))
+# Without one of these a resource says less, but nothing false. The same is not true of a status or a subject.
+_DISPENSABLE = frozenset(
+    {
+        *("category", "extension", "identifier", "gender", "meta", "contained", "component"),
+        *("encounter", "context", "specimen", "basedOn", "onsetPeriod", "clinicalStatus", "ingredient"),
+    }
+)
+
+
+class Link(Element):
+    relation: str | None = None
+    url: str | None = None
+
+
+class Response(Element):
+    status: str | int | None = None
+
+
+class Outline(Element):
+    """Any JSON object that holds resources: a Bundle, an entry of one, or a lone resource."""
+
+    resource_type: str | None = None
+    id: Any = None
+    entry: tuple[Raw, ...] | dict[str, Raw] | None = None
+    link: tuple[Link, ...] | Link | None = None
+    total: Any = None
+    full_url: Any = None
+    resource: Raw = Raw()
+    response: Response | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.response and str(self.response.status).startswith(("4", "5")))
+
+
+class Entry(Element):
+    resource: AnyResource
+    full_url: str | None = None
+
+
+decode_outline = msgspec.json.Decoder(Outline).decode
+decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def salvage(entry: Outline) -> tuple[Entry, list[str]] | None:
+    """The entry without its malformed fields, and their names, if it can do without them."""
+    try:
+        fields = msgspec.json.decode(entry.resource, type=dict[str, Raw])
+    except UNREADABLE:
+        return None
+    alone = {"resourceType": fields["resourceType"]}
+    broken = sorted(name for name in _DISPENSABLE & fields.keys() if not _decode(alone | {name: fields[name]}))
+    salvaged = _decode({name: value for name, value in fields.items() if name not in broken})
+    if salvaged and isinstance(entry.full_url, str):
+        salvaged.full_url = entry.full_url
+    return (salvaged, broken) if salvaged else None
+
+
+def _decode(fields: dict[str, Raw]) -> Entry | None:
+    try:
+        return decode_entry(msgspec.json.encode({"resource": fields}))
+    except UNREADABLE:
+        return None

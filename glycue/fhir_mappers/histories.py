@@ -1,0 +1,85 @@
+"""Predictors that come from a patient's history: diagnoses, drugs, relatives and smoking.
+
+A flag is false only where its sources were read in full. Otherwise it is unknown, and left out.
+"""
+
+from collections.abc import Iterator
+
+from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.known import Known
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.predictors.catalogue import FLAGS
+
+_PARENTS = {"mother", "father", "parent"}
+_RELATIVES = {
+    "family_history": _PARENTS | {"sibling", "child"},
+    "parent_diabetes": _PARENTS,
+    "sibling_diabetes": {"sibling"},
+    "second_degree_diabetes": {"second_degree"},
+}
+_SMOKING = ("never", "not_current", "former", "current")
+
+
+def history_flags(chart: Chart) -> Iterator[Known]:
+    lost = {ignored.lost for ignored in chart.ignored}
+
+    def read_in_full(*keys: str) -> bool:
+        return "entry" not in lost and not any(
+            key in chart.unread or SOURCES[key].resource_type in lost for key in keys
+        )
+
+    diagnoses_read = read_in_full("conditions")
+    drugs_read = read_in_full("medicationRequests", "medicationStatements")
+    for name, flag in FLAGS.items():
+        if flag.source == "conditions":
+            evidence = [(finding.start, finding.source) for finding in chart.found(*flag.concepts)]
+            absent = diagnoses_read
+        elif flag.concepts:
+            evidence = [(drug.start, drug.source) for drug in chart.drugs if drug.classes.intersection(flag.concepts)]
+            absent = drugs_read
+        else:
+            continue
+        if evidence:
+            when, source = max(evidence)
+            yield Known(name, True, (source,), when)
+        elif absent:
+            yield Known(name, False)
+    yield from _family(chart, read_in_full("familyHistory"))
+
+
+def _family(chart: Chart, read_in_full: bool) -> Iterator[Known]:
+    """An empty family history was not taken. "No" needs a completed history of both parents."""
+    recorded = {relation for relative in chart.relatives for relation in relative.relationship}
+    unplaced = any(relative.diabetes and not relative.relationship for relative in chart.relatives)
+    parents_known = read_in_full and {"mother", "father"} <= recorded and not unplaced
+    # This diagnosis code does not say which relative it is.
+    coded = chart.found("family_history_diabetes")
+    for name, relations in _RELATIVES.items():
+        relatives = [relative for relative in chart.relatives if relative.relationship & relations]
+        if affected := [relative for relative in relatives if relative.diabetes]:
+            yield Known(name, True, tuple(relative.source for relative in affected), affected[-1].when)
+        elif coded:
+            if name == "family_history":
+                yield Known(name, True, (coded[-1].source,), coded[-1].start, note="which relative is not stated")
+        elif parents_known and relations >= _PARENTS:
+            yield Known(name, False, tuple(relative.source for relative in relatives), relatives[-1].when)
+
+
+def smoking(chart: Chart) -> Iterator[Known]:
+    """The latest answer, leaving aside "unknown". "Non-smoker" is former after any smoking, and else unknown."""
+    answers = [
+        (findings[-1].start, rank, status, findings[-1].source)
+        for rank, status in enumerate(_SMOKING)
+        if (findings := chart.found(f"smoking_{status}"))
+    ]
+    if not answers:
+        return
+    when, _, status, source = max(answers)
+    if status != "not_current":
+        yield Known("smoking", status, (source,), when)
+    elif chart.found("smoking_current", "smoking_former"):
+        yield Known("smoking", "former", (source,), when)
+    elif never := chart.found("smoking_never"):
+        yield Known("smoking", "never", (never[-1].source,), never[-1].start)
+    else:
+        chart.ignore(source, '"non-smoker" does not tell a former smoker from one who never smoked')

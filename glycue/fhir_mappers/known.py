@@ -1,0 +1,31 @@
+"""One predictor's value for one patient."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from glycue.fhir_mappers.dates import UNDATED, When
+from glycue.predictors.catalogue import MEASURES, PREDICTORS, Value
+
+
+class Known(Struct, frozen=True):
+    name: str
+    value: Value
+    source: tuple[str, ...] = ()
+    """Empty for something known to be absent."""
+    when: When = UNDATED
+    reported_unit: str | None = None
+    note: str = ""
+
+    def show(self) -> str:
+        """The value as the record has it, such as "6.1 mmol/L"."""
+        return PREDICTORS[self.name].show(self.value, self.reported_unit)
+
+    def to_dict(self) -> dict[str, Any]:
+        optional = {
+            "unit": MEASURES[self.name].unit if self.name in MEASURES else None,
+            "date": self.when.text,
+            "note": self.note,
+        }
+        present = {key: text for key, text in optional.items() if text}
+        return {"value": self.value, **present, "source": list(self.source)}

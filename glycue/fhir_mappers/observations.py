@@ -1,0 +1,173 @@
+"""Observations as results (numbers) and findings (coded answers)."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from glycue.fhir_mappers.chart import Chart, Finding, Result
+from glycue.fhir_mappers.dates import UNDATED, When, completed_years, first_date
+from glycue.fhir_mappers.quantities import UnusableError, quantity_of, read_quantity
+from glycue.fhir_mappers.reading import Reader
+from glycue.fhir_mappers.resources import Component, Observation, each
+from glycue.fhir_mappers.terminology import describe_codes, is_standard
+from glycue.predictors.catalogue import MEASURES
+from glycue.predictors.glycemia import ASSAYS
+from glycue.predictors.units import unit_named
+
+# A preliminary result, or one whose status a converter lost, is still a real measurement.
+_USABLE = {"final", "amended", "corrected", "preliminary", "unknown", ""}
+_CORRECTED = {"amended", "corrected"}
+_NO_RESULT = {"entered-in-error", "cancelled", "registered"}
+
+# Epic and Oracle give one result several codes. In each family the first that is present says the most.
+_MOST_SPECIFIC_FIRST = (
+    ("hba1c_jds", "hba1c", "hba1c_other", "hba1c_order", "hemoglobin", "glucose_other"),
+    (
+        *("two_hour_glucose", "meter_fasting_glucose", "meter_glucose", "fasting_glucose"),
+        *("glucose_other", "glucose", "fasting_glucose_order"),
+    ),
+    ("creatinine_other", "creatinine"),
+    ("egfr", "egfr_other"),
+    ("bmi_percentile", "bmi"),
+)
+_SYNONYMS = {"hba1c_order": "hba1c", "fasting_glucose_order": "fasting_glucose"}
+_LOOK_ALIKES = {"glucose_other", "creatinine_other", "bmi_percentile", "bp_panel"}
+_CODED = {"smoking", "pregnancy_status", "due_date", "fasting_status"}
+_AMBIGUOUS = "ambiguous"
+_BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
+_MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}
+_ADULT = 18
+
+
+def read_observations(observations: Iterable[Observation], reader: Reader) -> None:
+    chart, table = reader.chart, reader.terminology.observations
+    for observation in observations:
+        concept = _concept(table.match(observation.code))
+        parts: list[tuple[str, Observation | Component]] = [(concept, observation)] if concept else []
+        if observation.component:
+            parts += [(c, part) for part in each(observation.component) if (c := _concept(table.match(part.code)))]
+        if not parts and _is_smoking_answer(observation, reader):
+            parts = [("smoking", observation)]
+        if parts:
+            _read(observation, parts, reader)
+        elif not is_standard(observation.code) and not table.match(observation.code):
+            chart.ignore(observation.source, describe_codes(observation.code))
+
+
+@lru_cache(maxsize=1024)
+def _concept(concepts: frozenset[str]) -> str | None:
+    for family in _MOST_SPECIFIC_FIRST:
+        concepts -= set([concept for concept in family if concept in concepts][1:])
+    concepts -= _LOOK_ALIKES
+    if len(concepts) > 1:
+        return _AMBIGUOUS
+    return next((_SYNONYMS.get(concept, concept) for concept in concepts), None)
+
+
+def _is_smoking_answer(observation: Observation, reader: Reader) -> bool:
+    """C-CDA codes smoking status as ASSERTION; only the answer shows what it is about."""
+    if not (observation.value_codeable_concept and observation.code and "assertion" in observation.code.codes()):
+        return False
+    answers = reader.terminology.answers.match(observation.value_codeable_concept)
+    return any(answer.startswith("smoking_") for answer in answers)
+
+
+def _read(observation: Observation, parts: list[tuple[str, Observation | Component]], reader: Reader) -> None:
+    chart, source = reader.chart, observation.source
+    status = (observation.status or "").lower()
+    if status not in _USABLE:
+        if status in _NO_RESULT:
+            return chart.ignore(source, status)
+        return chart.ignore(source, "unknown status", lost=_assay(parts[0][0]))
+    if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
+        return chart.ignore(source, "its focus is not the patient")
+    period = observation.effective_period
+    when = first_date(
+        observation.effective_date_time,
+        observation.effective_instant,
+        period and period.start,
+        period and period.end,
+        observation.issued,
+    )
+    if not chart.has_happened(when, source):
+        return None
+    for concept, part in parts:
+        try:
+            if concept in _CODED:
+                _read_answer(concept, part, when, source, reader)
+            elif result := _result(concept, part, observation, when, reader):
+                result.corrected = status in _CORRECTED
+                chart.results[result.concept].append(result)
+        except UnusableError as unusable:
+            chart.ignore(source, str(unusable), lost=_assay(concept))
+    return None
+
+
+def _assay(concept: str) -> str | None:
+    return "hba1c" if concept.startswith("hba1c") else concept if concept in ASSAYS else None
+
+
+def _result(
+    concept: str, part: Observation | Component, observation: Observation, when: When, reader: Reader
+) -> Result | None:
+    chart, source = reader.chart, observation.source
+    quantity = quantity_of(part)
+    if quantity is None:
+        is_panel = part is observation and (observation.component or observation.has_member)
+        if not is_panel:
+            chart.ignore(source, "no value")
+        return None
+    if concept not in _MEASURE_OF:
+        concept = _other_scale(concept, quantity.code or quantity.unit, when, source, chart)
+    if when is UNDATED and concept not in ASSAYS:
+        raise UnusableError("no date")
+    if concept in _BODY_SIZE and completed_years(chart.birth.day, when.day) < _ADULT:
+        raise UnusableError("measured in childhood")
+    has_unit = quantity.code not in {None, "", "1"}
+    default_units = () if has_unit else reader.terminology.default_units.match(part.code)
+    reading = read_quantity(quantity, _MEASURE_OF[concept], default_units)
+    specimen = observation.specimen.reference if observation.specimen else None
+    result = Result(
+        concept, when, reading.value, reading.reported, reading.unit, source, reading.comparator, reading.note, specimen
+    )
+    if result.comparator and (concept not in ASSAYS or result.range is None):
+        raise UnusableError("a bound, not a measurement")
+    if concept in ASSAYS and concept != "hba1c":
+        result.admitted = reader.is_admission(observation.encounter)
+        result.based_on = each(observation.based_on)
+    return result
+
+
+def _other_scale(concept: str, unit: str | None, when: When, source: str, chart: Chart) -> str:
+    """The concept for a number under a code that does not settle what the number means."""
+    if concept == _AMBIGUOUS:
+        raise UnusableError("its codes name different measurements")
+    if concept == "egfr_other":
+        raise UnusableError("an eGFR by an equation other than CKD-EPI 2021")
+    if concept == "hba1c_other" and MEASURES["hba1c"].conversion(unit_named(unit or "")):
+        return "hba1c"
+    chart.findings["hba1c_done"].append(Finding(when, source))
+    raise UnusableError("an HbA1c on a scale other than % (NGSP) or mmol/mol")
+
+
+def _read_answer(concept: str, part: Observation | Component, when: When, source: str, reader: Reader) -> None:
+    if when is UNDATED:
+        raise UnusableError("no date")
+    findings = reader.chart.findings
+    answers = reader.terminology.answers.match(part.value_codeable_concept)
+    said_yes = bool(part.value_boolean) or "yes" in answers
+    if concept == "fasting_status":
+        words = part.value_codeable_concept.names() if part.value_codeable_concept else [part.value_string or ""]
+        if said_yes or "fasting" in answers or {word.lower() for word in words} & {"y", "yes", "fasting"}:
+            findings["fasting"].append(Finding(when, source))
+    elif concept == "due_date":
+        if (due := first_date(part.value_date_time)) is not UNDATED:
+            findings["pregnancy"].append(Finding(when, source, active=reader.chart.days_since(due.day) <= 14))
+    elif concept == "pregnancy_status":
+        if said_yes or "pregnant" in answers:
+            findings["pregnancy"].append(Finding(when, source, active=True))
+        elif part.value_boolean is False or "not_pregnant" in answers:
+            findings["not_pregnant"].append(Finding(when, source))
+    elif smoking := [answer for answer in answers if answer.startswith("smoking_")]:
+        findings[min(smoking)].append(Finding(when, source))
+    else:
+        raise UnusableError(f"smoking status: {describe_codes(part.value_codeable_concept)}")

@@ -1,0 +1,35 @@
+"""ServiceRequests for an HbA1c or a fasting glucose."""
+
+from collections.abc import Iterable
+
+from glycue.fhir_mappers.chart import Order
+from glycue.fhir_mappers.dates import first_date
+from glycue.fhir_mappers.reading import Reader
+from glycue.fhir_mappers.resources import ServiceRequest
+
+_WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
+_NOT_ORDERED = {"proposal", "option"}
+_ASSAYS = {
+    "hba1c": {"hba1c", "hba1c_order", "hba1c_other", "hba1c_jds"},
+    "fasting_glucose": {"fasting_glucose", "fasting_glucose_order"},
+}
+
+
+def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
+    chart = reader.chart
+    for request in requests:
+        concepts = reader.terminology.observations.match(request.code)
+        if not (assays := [assay for assay, ordered_as in _ASSAYS.items() if concepts & ordered_as]):
+            continue
+        when = first_date(
+            request.authored_on,
+            request.occurrence_date_time,
+            request.occurrence_period and request.occurrence_period.start,
+            request.meta and request.meta.last_updated,
+        )
+        if (status := (request.status or "").lower()) in _WITHDRAWN:
+            chart.ignore(request.source, status)
+        elif request.do_not_perform or request.intent in _NOT_ORDERED:
+            chart.ignore(request.source, "not an order")
+        elif chart.has_happened(when, request.source):
+            chart.orders += [Order(assay, when, request.source, status == "completed") for assay in assays]

@@ -1,0 +1,141 @@
+"""One patient's resources, gathered from Bundles and pages, and what is known to be missing from them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from glycue.fhir_mappers.chart import Ignored
+from glycue.fhir_mappers.decoding import (
+    TYPES_READ,
+    UNREADABLE,
+    Entry,
+    Json,
+    Outline,
+    decode_entry,
+    decode_outline,
+    salvage,
+)
+from glycue.fhir_mappers.references import relative
+from glycue.fhir_mappers.resources import OperationOutcome, Resource, each
+from glycue.fhir_mappers.versions import Copy, newest
+
+R = TypeVar("R", bound=Resource)
+
+TRUNCATED = "it holds only some of its matches"
+_EHR_ERROR = "the EHR reported an error"
+_NOT_FHIR = "it is not a FHIR resource"
+_DEEPEST_BUNDLE = 3
+
+
+class Page(NamedTuple):
+    """What one answer says about the rest of its search."""
+
+    next_url: str | None = None
+    problem: str | None = None
+
+
+class Record:
+    def __init__(self) -> None:
+        self.unread: dict[str, str] = {}
+        """By prefetch key, why a source could not be read in full."""
+        self.malformed: list[Ignored] = []
+        self._copies: defaultdict[type, dict[object, list[Copy]]] = defaultdict(dict)
+        self._by_full_url: dict[str, Resource] = {}
+
+    def add(self, json: Json, *, first_page: bool = True, depth: int = 0) -> Page:
+        """Take in a Bundle or a resource. One bad entry costs that entry alone."""
+        if depth > _DEEPEST_BUNDLE:
+            return Page(problem="its Bundles are nested too deeply")
+        try:
+            outline = decode_outline(json)
+        except UNREADABLE:
+            return Page(problem=_NOT_FHIR)
+        if outline.resource_type == "Bundle":
+            return self._add_bundle(outline, first_page, depth)
+        if outline.resource_type == "OperationOutcome" or outline.failed:
+            return Page(problem=_EHR_ERROR)
+        if outline.resource_type:
+            problem = self._add_entry(b'{"resource":' + bytes(json) + b"}", depth)
+            return Page(problem=problem if outline.resource_type in TYPES_READ else _NOT_FHIR)
+        # Drafts before CDS Hooks 1.0 wrap each prefetch value like an entry of a batch response.
+        return self.add(outline.resource, depth=depth + 1) if outline.resource else Page(problem=_NOT_FHIR)
+
+    def _add_bundle(self, bundle: Outline, first_page: bool, depth: int) -> Page:
+        entries = [msgspec.json.encode(bundle.entry)] if isinstance(bundle.entry, dict) else bundle.entry or ()
+        problem = min((problem for entry in entries if (problem := self._add_entry(entry, depth))), default=None)
+        following = [link.url for link in each(bundle.link) if link.relation == "next"]
+        if following and following[0]:
+            return Page(following[0], problem)
+        # CDS Hooks 1.0 clients, and some servers, cut a search short without a next link.
+        cut_short = first_page and isinstance(bundle.total, int) and bundle.total > len(entries)
+        return Page(problem=problem or (TRUNCATED if following or cut_short else None))
+
+    def _add_entry(self, json: Json, depth: int) -> str | None:
+        """Returns a problem if the entry shows that its search is incomplete."""
+        try:
+            entry = decode_entry(json)
+        except UNREADABLE as error:
+            return self._add_other(json, str(error), depth)
+        if isinstance(entry.resource, OperationOutcome):
+            return _EHR_ERROR if _is_incomplete(entry.resource) else None
+        self._keep(entry, json)
+        return None
+
+    def _add_other(self, json: Json, error: str, depth: int) -> str | None:
+        """An entry that holds a Bundle, a type that Glycue has no use for, or something malformed."""
+        entry = resource = Outline()
+        with suppress(*UNREADABLE):
+            entry = decode_outline(json)
+            resource = decode_outline(entry.resource)
+        kind = resource.resource_type
+        if entry.failed or kind == "OperationOutcome":
+            return _EHR_ERROR
+        if kind == "Bundle":
+            page = self.add(entry.resource, depth=depth + 1)
+            return page.problem or (TRUNCATED if page.next_url else None)
+        if kind is None:
+            self.malformed.append(Ignored("Bundle.entry", f"malformed: {error}", lost="entry"))
+        elif kind in TYPES_READ and (salvaged := salvage(entry)):
+            readable, broken = salvaged
+            self._keep(readable, json)
+            self.malformed += [Ignored(readable.resource.source, f"its {name} is malformed") for name in broken]
+        elif kind in TYPES_READ:
+            self.malformed.append(Ignored(f"{kind}/{resource.id or '(no id)'}", f"malformed: {error}", lost=kind))
+        return None
+
+    def _keep(self, entry: Entry, json: Json) -> None:
+        resource = entry.resource
+        self._copies[type(resource)].setdefault(resource.id, []).append((entry, json))
+        if entry.full_url:
+            self._by_full_url[entry.full_url] = resource
+
+    def resources(self, kind: type[R]) -> Iterator[R]:
+        """Each resource once, in its newest version."""
+        for copies in self._copies[kind].values():
+            if len(copies) == 1:
+                yield copies[0][0].resource  # type: ignore[misc]
+            else:
+                yield from (entry.resource for entry in newest(copies))  # type: ignore[misc]
+
+    def find(self, kind: type[R], reference: str | None) -> R | None:
+        if not reference or not self._copies[kind]:
+            return None
+        if isinstance(found := self._by_full_url.get(reference), kind):
+            return found
+        key = relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind.__name__}/")
+        copies = self._copies[kind].get(key)
+        return copies[0][0].resource if copies else None  # type: ignore[return-value]
+
+    def full_urls(self, resource: Resource) -> set[str]:
+        return {entry.full_url for entry, _ in self._copies[type(resource)][resource.id] if entry.full_url}
+
+
+def _is_incomplete(outcome: OperationOutcome) -> bool:
+    # Epic's empty search is a mere warning.
+    return any(
+        issue.severity in {"error", "fatal"} or issue.code in {"incomplete", "too-costly", "timeout"}
+        for issue in each(outcome.issue)
+    )

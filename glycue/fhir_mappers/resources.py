@@ -1,0 +1,231 @@
+"""The parts of FHIR R4 resources that Glycue reads.
+
+Servers send nulls, objects in place of arrays and dates of any shape, so these types are looser than FHIR's.
+"""
+
+from typing import Any, TypeVar
+
+from msgspec import Raw, Struct, field
+
+T = TypeVar("T")
+
+# Left as it came, so that a malformed date costs the date and not the whole diagnosis.
+DateText = Any
+
+
+def each(repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
+    """The items of a repeating field. Epic sends some of these as a single object."""
+    if isinstance(repeating, tuple):
+        return repeating
+    return () if repeating is None else (repeating,)
+
+
+class Element(Struct, rename="camel", gc=False):
+    pass
+
+
+class Coding(Element):
+    system: str | None = None
+    code: str | int | None = None
+    display: str | None = None
+
+
+class CodeableConcept(Element):
+    coding: tuple[Coding, ...] | Coding | None = None
+    text: str | None = None
+
+    def codes(self) -> set[str]:
+        """For statuses and categories, whose codes need no system."""
+        return {str(coding.code).lower() for coding in each(self.coding)}
+
+    def names(self) -> list[str]:
+        return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
+
+
+Concepts = tuple[CodeableConcept, ...] | CodeableConcept | None
+
+
+class Identifier(Element):
+    system: str | None = None
+    value: str | None = None
+
+
+class Reference(Element):
+    reference: str | None = None
+    identifier: Identifier | None = None
+    display: str | None = None
+
+
+class Period(Element):
+    start: DateText = None
+    end: DateText = None
+
+
+class Quantity(Element):
+    value: float | str | None = None
+    comparator: str | None = None
+    unit: str | None = None
+    code: str | None = None
+
+
+class Extension(Element):
+    url: str | None = None
+    extension: "tuple[Extension, ...] | Extension | None" = None
+    value_code: str | None = None
+    value_coding: Coding | None = None
+    value_codeable_concept: CodeableConcept | None = None
+
+
+class Resource(Element, tag_field="resourceType"):
+    id: str | int | None = None
+
+    @property
+    def source(self) -> str:
+        return f"{type(self).__name__}/{'(no id)' if self.id is None else self.id}"
+
+
+class AboutPatient(Resource):
+    subject: Reference | None = None
+    status: str | None = None
+
+
+class Patient(Resource):
+    identifier: tuple[Identifier, ...] | Identifier | None = None
+    extension: tuple[Extension, ...] | Extension | None = None
+    gender: str | None = None
+    birth_date: DateText = None
+    deceased_boolean: bool | None = None
+    deceased_date_time: DateText = None
+
+
+class Component(Element):
+    code: CodeableConcept | None = None
+    value_quantity: Quantity | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_string: str | None = None
+    value_integer: int | None = None
+    value_boolean: bool | None = None
+    value_date_time: DateText = None
+
+
+class Observation(AboutPatient):
+    code: CodeableConcept | None = None
+    value_quantity: Quantity | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_string: str | None = None
+    value_integer: int | None = None
+    value_boolean: bool | None = None
+    value_date_time: DateText = None
+    component: tuple[Component, ...] | Component | None = None
+    has_member: Raw = Raw()
+    focus: tuple[Reference, ...] | Reference | None = None
+    effective_date_time: DateText = None
+    effective_instant: DateText = None
+    effective_period: Period | None = None
+    issued: DateText = None
+    based_on: tuple[Reference, ...] | Reference | None = None
+    specimen: Reference | None = None
+    encounter: Reference | None = None
+
+
+class Condition(AboutPatient):
+    code: CodeableConcept | None = None
+    category: Concepts = None
+    clinical_status: CodeableConcept | str | None = None
+    verification_status: CodeableConcept | str | None = None
+    onset_date_time: DateText = None
+    onset_period: Period | None = None
+    recorded_date: DateText = None
+    abatement_date_time: DateText = None
+    abatement_period: Period | None = None
+
+
+class Procedure(AboutPatient):
+    code: CodeableConcept | None = None
+    performed_date_time: DateText = None
+    performed_period: Period | None = None
+
+
+class Ingredient(Element):
+    item_codeable_concept: CodeableConcept | None = None
+
+
+class Medication(Resource):
+    code: CodeableConcept | None = None
+    ingredient: tuple[Ingredient, ...] | Ingredient | None = None
+
+
+class MedicationUse(AboutPatient):
+    medication_codeable_concept: CodeableConcept | None = None
+    medication_reference: Reference | None = None
+    contained: tuple[Raw, ...] | None = None
+    category: Concepts = None
+
+
+class MedicationRequest(MedicationUse):
+    intent: str | None = None
+    do_not_perform: bool | None = None
+    authored_on: DateText = None
+    encounter: Reference | None = None
+
+
+class MedicationStatement(MedicationUse):
+    effective_date_time: DateText = None
+    effective_period: Period | None = None
+    date_asserted: DateText = None
+    encounter: Reference | None = field(default=None, name="context")
+
+
+class Meta(Element):
+    version_id: str | int | None = None
+    last_updated: DateText = None
+
+
+class ServiceRequest(AboutPatient):
+    code: CodeableConcept | None = None
+    intent: str | None = None
+    do_not_perform: bool | None = None
+    authored_on: DateText = None
+    occurrence_date_time: DateText = None
+    occurrence_period: Period | None = None
+    meta: Meta | None = None
+
+
+class RelativeCondition(Element):
+    code: CodeableConcept | None = None
+    modifier_extension: tuple[Extension, ...] | Extension | None = None
+
+
+class FamilyMemberHistory(AboutPatient):
+    subject: Reference | None = field(default=None, name="patient")
+    relationship: CodeableConcept | None = None
+    condition: tuple[RelativeCondition, ...] | RelativeCondition | None = None
+    date: DateText = None
+
+
+class Encounter(AboutPatient):
+    setting: Coding | None = field(default=None, name="class")
+
+
+class Issue(Element):
+    severity: str | None = None
+    code: str | None = None
+
+
+class OperationOutcome(Resource):
+    issue: tuple[Issue, ...] | Issue | None = None
+
+
+AnyResource = (
+    Patient
+    | Observation
+    | Condition
+    | Procedure
+    | Medication
+    | MedicationRequest
+    | MedicationStatement
+    | ServiceRequest
+    | FamilyMemberHistory
+    | Encounter
+    | OperationOutcome
+)

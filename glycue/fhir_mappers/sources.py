@@ -1,0 +1,72 @@
+"""The searches that bring a patient's record, generated from the predictor declarations."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+from urllib.parse import quote
+
+from glycue.fhir_mappers.terminology import Terminology
+from glycue.predictors.catalogue import PREDICTORS
+
+PATIENT_TOKEN = "{{context.patientId}}"
+ADMISSION_CLASSES = ("IMP", "ACUTE", "NONAC", "OBSENC", "SS")
+
+
+class Source(NamedTuple):
+    label: str
+    resource_type: str
+    extra_concepts: tuple[str, ...] = ()
+    """Value sets that the rules need, beside those of the predictors that name this source."""
+    filters: str = ""
+
+
+# HbA1c and glucose have searches of their own, so that years of vital signs cannot push them off page one.
+SOURCES = {
+    "patient": Source("the patient", "Patient"),
+    "conditions": Source("diagnoses", "Condition"),
+    "hba1c": Source("HbA1c results", "Observation", ("hba1c_other", "hba1c_jds", "hba1c_order")),
+    "glucose": Source(
+        "glucose results", "Observation", ("two_hour_glucose", "fasting_status", "fasting_glucose_order")
+    ),
+    "meterGlucose": Source("meter glucose", "Observation", ("meter_glucose", "meter_fasting_glucose")),
+    "chemistry": Source("chemistry and lipids", "Observation"),
+    "bloodCount": Source("blood counts", "Observation"),
+    "bodySize": Source("height and weight", "Observation"),
+    # Oracle finds a blood pressure only by the code of its panel.
+    "bloodPressure": Source("blood pressure", "Observation", ("bp_panel",)),
+    "socialHistory": Source("smoking and pregnancy status", "Observation", ("pregnancy_status", "due_date")),
+    "medicationRequests": Source("prescriptions", "MedicationRequest"),
+    "medicationStatements": Source("reported medications", "MedicationStatement"),
+    "orders": Source("orders", "ServiceRequest"),
+    "procedures": Source("procedures", "Procedure"),
+    "familyHistory": Source("family history", "FamilyMemberHistory"),
+    "admissions": Source("admissions", "Encounter", filters=f"&class={','.join(ADMISSION_CLASSES)}"),
+}
+ALWAYS_ASKED = ("patient", "conditions", "hba1c", "glucose")
+"""A decision can depend on these, so a site cannot leave them out."""
+
+
+def templates(terminology: Terminology, *, absent: Collection[str], page_size: int | None) -> dict[str, str]:
+    """Prefetch templates by key.
+
+    None filters by status, which servers leave blank, or by date, for which CDS Hooks 2.0 has no arithmetic.
+    """
+    return {key: _template(key, terminology, page_size) for key in SOURCES if key not in absent}
+
+
+def _template(key: str, terminology: Terminology, page_size: int | None) -> str:
+    source = SOURCES[key]
+    if source.resource_type == "Patient":
+        return f"Patient/{PATIENT_TOKEN}"
+    search = f"{source.resource_type}?patient={PATIENT_TOKEN}{source.filters}"
+    if source.resource_type != "Observation":
+        return search
+    concepts = [name for name, predictor in PREDICTORS.items() if predictor.source == key]
+    codes = terminology.observations.codes([*concepts, *source.extra_concepts])
+    tokens = ",".join(f"{_literal(system)}|{_literal(code)}" for system, code in codes)
+    return f"{search}&code={tokens}" + (f"&_count={page_size}" if page_size else "")
+
+
+def _literal(text: str) -> str:
+    """A local code can hold characters that mean something to FHIR search, or to a URL."""
+    escaped = text.translate({ord(special): f"\\{special}" for special in "\\$,|"})
+    return quote(escaped, safe=":/")

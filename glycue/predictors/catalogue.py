@@ -1,0 +1,157 @@
+"""Every predictor, declared once. Prefetch queries, model inputs and the docs table derive from this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from glycue.predictors import units
+from glycue.predictors.units import RATIO, SAME, Conversion, amount
+
+LOOK_BACK_MONTHS = 24
+
+Value = float | str | bool
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    """Also the name of its value set, where Observations carry it."""
+    label: str
+    source: str
+    """The prefetch key that brings it."""
+    look_back: int | None = field(default=LOOK_BACK_MONTHS, kw_only=True)
+    """Months for which a value feeds a model; None is for ever."""
+    factor: str | None = field(default=None, kw_only=True)
+    """Predictors that only make sense together are explained under one heading."""
+
+    def show(self, value: Value, unit: str | None = None) -> str:
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Measure(Predictor):
+    unit: str
+    plausible: tuple[float, float]
+    other_units: Mapping[str, Conversion] = field(default_factory=dict)
+    unit_goes_without_saying: bool = False
+
+    def conversion(self, unit: str | None) -> Conversion | None:
+        return SAME if unit == self.unit else self.other_units.get(unit or "")
+
+    def is_plausible(self, value: float) -> bool:
+        return self.plausible[0] <= value <= self.plausible[1]
+
+    def show(self, value: Value, unit: str | None = None) -> str:
+        """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
+        factor, offset = self.conversion(unit) or SAME
+        return amount((float(value) - offset) / factor, unit or self.unit)
+
+
+@dataclass(frozen=True)
+class Choice(Predictor):
+    levels: tuple[str, ...]
+
+    def show(self, value: Value, unit: str | None = None) -> str:
+        return str(value).capitalize() if self.name == "race" else str(value)
+
+
+@dataclass(frozen=True)
+class Flag(Predictor):
+    concepts: tuple[str, ...] = ()
+    """The value sets of diagnoses or drugs that make it true."""
+    look_back: int | None = field(default=None, kw_only=True)
+
+    def show(self, value: Value, unit: str | None = None) -> str:
+        return "yes" if value else "no"
+
+
+def _cholesterol(name: str, label: str, plausible: tuple[float, float]) -> Measure:
+    return Measure(name, label, "chemistry", "mg/dL", plausible, units.CHOLESTEROL, factor="cholesterol")
+
+
+_DECLARATIONS = (
+    Measure("age", "age", "patient", "years", (0, 120), look_back=None),
+    Choice("sex", "sex", "patient", ("male", "female"), look_back=None),
+    Choice("race", "race", "patient", ("asian", "black", "hispanic", "white", "other"), look_back=None),
+    Measure("bmi", "BMI", "bodySize", "kg/m2", (10, 100), unit_goes_without_saying=True),
+    Measure("weight", "weight", "bodySize", "kg", (25, 400), units.MASS),
+    Measure("height", "height", "bodySize", "cm", (100, 250), units.LENGTH, look_back=None),
+    Measure("waist", "waist", "bodySize", "cm", (40, 220), units.LENGTH),
+    Measure("hip", "hip", "bodySize", "cm", (50, 220), units.LENGTH),
+    Measure("whr", "waist-to-hip ratio", "bodySize", RATIO, (0.5, 1.5), unit_goes_without_saying=True),
+    Measure("sbp", "systolic pressure", "bloodPressure", "mmHg", (50, 300), unit_goes_without_saying=True),
+    Measure("dbp", "diastolic pressure", "bloodPressure", "mmHg", (20, 200), unit_goes_without_saying=True),
+    Measure("hba1c", "HbA1c", "hba1c", "%", (3, 20), units.HBA1C, look_back=None),
+    Measure("glucose", "glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
+    Measure("fasting_glucose", "fasting glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
+    Flag("ifg", "impaired fasting glucose", "glucose", look_back=LOOK_BACK_MONTHS),
+    _cholesterol("total_cholesterol", "total cholesterol", (50, 1000)),
+    _cholesterol("hdl", "HDL cholesterol", (5, 200)),
+    _cholesterol("non_hdl", "non-HDL cholesterol", (10, 995)),
+    _cholesterol("ldl", "LDL cholesterol", (5, 900)),
+    Measure("triglycerides", "triglycerides", "chemistry", "mg/dL", (10, 10_000), units.TRIGLYCERIDES),
+    Measure("creatinine", "creatinine", "chemistry", "mg/dL", (0.1, 25), units.CREATININE),
+    Measure("egfr", "eGFR", "chemistry", "mL/min/1.73m2", (1, 200), unit_goes_without_saying=True),
+    Measure("alt", "ALT", "chemistry", "U/L", (1, 10_000)),
+    Measure("ast", "AST", "chemistry", "U/L", (1, 10_000)),
+    Measure("hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN),
+    Measure("mcv", "MCV", "bloodCount", "fL", (30, 160)),
+    Measure("mch", "MCH", "bloodCount", "pg", (10, 80)),
+    Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN),
+    Measure("rdw", "RDW", "bloodCount", "%", (5, 45)),
+    Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), {"/uL": Conversion(0.001)}),
+    Choice("smoking", "smoking", "socialHistory", ("current", "former", "never")),
+    Measure(
+        "sleep_hours",
+        "sleep",
+        "socialHistory",
+        "h/day",
+        (1, 18),
+        {"min": Conversion(1 / 60), "min/day": Conversion(1 / 60)},
+    ),
+    Measure(
+        "vigorous_minutes",
+        "vigorous exercise",
+        "socialHistory",
+        "min/week",
+        (0, 3000),
+        {"min/day": Conversion(7)},
+    ),
+    Measure(
+        "fruit_servings",
+        "fruit servings",
+        "socialHistory",
+        "/month",
+        (0, 900),
+        {"/day": Conversion(30), "/week": Conversion(30 / 7)},
+    ),
+    Measure("alcohol_drinks", "alcoholic drinks", "socialHistory", "/day", (0, 50), {"/week": Conversion(1 / 7)}),
+    Flag("hypertension", "hypertension", "conditions", ("hypertension",)),
+    Flag("prediabetes", "prediabetes", "conditions", ("prediabetes",)),
+    Flag(
+        "gestational_diabetes",
+        "gestational diabetes",
+        "conditions",
+        ("gestational_diabetes", "gestational_diabetes_history"),
+    ),
+    Flag(
+        "cardiovascular_disease",
+        "cardiovascular disease",
+        "conditions",
+        ("cvd_coronary", "cvd_stroke", "cvd_peripheral"),
+    ),
+    Flag("cancer", "cancer", "conditions", ("cancer",)),
+    Flag("kidney_disease", "kidney disease", "conditions", ("ckd", "ckd_stage5_or_esrd")),
+    Flag("anemia", "anemia", "conditions", ("anemia", "anemia_hemolytic", "anemia_iron_deficiency")),
+    Flag("pcos", "polycystic ovary syndrome", "conditions", ("pcos",)),
+    Flag("antihypertensive", "blood pressure drug", "medicationRequests", ("antihypertensive",)),
+    Flag("steroids", "systemic steroid", "medicationRequests", ("corticosteroid_systemic",)),
+    Flag("family_history", "diabetes in a parent, sibling or child", "familyHistory"),
+    Flag("parent_diabetes", "diabetes in a parent", "familyHistory"),
+    Flag("sibling_diabetes", "diabetes in a sibling", "familyHistory"),
+    Flag("second_degree_diabetes", "diabetes in a second-degree relative", "familyHistory"),
+)
+
+PREDICTORS: Mapping[str, Predictor] = {predictor.name: predictor for predictor in _DECLARATIONS}
+MEASURES: Mapping[str, Measure] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Measure)}
+CHOICES: Mapping[str, Choice] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Choice)}
+FLAGS: Mapping[str, Flag] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Flag)}

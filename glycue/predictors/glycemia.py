@@ -1,0 +1,54 @@
+"""The tests of blood sugar and their ranges (ADA Standards of Care, outside pregnancy)."""
+
+from enum import Enum, auto
+from math import inf
+from typing import NamedTuple
+
+from glycue.predictors.catalogue import MEASURES, Measure
+
+
+class Range(Enum):
+    NORMAL = auto()
+    PREDIABETIC = auto()
+    DIABETIC = auto()
+
+
+class Assay(NamedTuple):
+    label: str
+    measure: Measure
+    cut_offs: dict[str, tuple[float, float]]
+    """By unit, where the prediabetic and the diabetic range start."""
+    diagnostic: bool = False
+    """Counts towards a diagnosis without symptoms."""
+    meter: bool = False
+
+
+_FASTING = {"mg/dL": (100, 126), "mmol/L": (5.6, 7.0), "g/L": (1.0, 1.26)}
+_TWO_HOUR = {"mg/dL": (140, 200), "mmol/L": (7.8, 11.1), "g/L": (1.4, 2.0)}
+_RANDOM = {unit: (inf, diabetic) for unit, (_, diabetic) in _TWO_HOUR.items()}
+_GLUCOSE = MEASURES["glucose"]
+
+ASSAYS = {
+    "hba1c": Assay("HbA1c", MEASURES["hba1c"], {"%": (5.7, 6.5), "mmol/mol": (39, 48)}, diagnostic=True),
+    "fasting_glucose": Assay("fasting glucose", _GLUCOSE, _FASTING, diagnostic=True),
+    "two_hour_glucose": Assay("2-hour glucose", _GLUCOSE, _TWO_HOUR, diagnostic=True),
+    "glucose": Assay("random glucose", _GLUCOSE, _RANDOM),
+    "meter_glucose": Assay("meter glucose", _GLUCOSE, _RANDOM, meter=True),
+    "meter_fasting_glucose": Assay("fasting meter glucose", _GLUCOSE, _FASTING, meter=True),
+}
+
+
+def classify(assay: str, number: float, unit: str, comparator: str = "") -> Range | None:
+    """The range of a result, or None for a bound such as ">5" that spans several.
+
+    It is judged in the unit reported: 11.1 mmol/L is diabetic, though it converts to 199.98 mg/dL.
+    """
+    prediabetic, diabetic = ASSAYS[assay].cut_offs[unit]
+    if comparator.startswith("<"):
+        limit = min(prediabetic, diabetic)
+        return Range.NORMAL if number < limit or (number == limit and comparator == "<") else None
+    if number >= diabetic:
+        return Range.DIABETIC
+    if comparator:
+        return None
+    return Range.PREDIABETIC if number >= prediabetic else Range.NORMAL
