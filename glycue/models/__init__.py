@@ -1,0 +1,1 @@
+"""Risk models: their files, and inference and explanation. Fitting lives in `glycue.workbench`."""

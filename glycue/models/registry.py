@@ -1,0 +1,52 @@
+"""The models that come with Glycue, the ready-made lists of them, and reading and writing model files."""
+
+import json
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from glycue.errors import ModelError
+from glycue.models.model import FORMAT, Model
+
+PROFILES = {
+    "us": ("wells-refit", "age-sex-bmi-refit"),
+    "hong-kong": ("hong-kong-lr", "age-sex-bmi-refit"),
+    "china": ("guangzhou-bn", "age-sex-bmi-refit"),
+}
+_FILES = Path(__file__).parent / "files"
+
+
+@cache
+def built_in_ids() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in _FILES.glob("*.json")))
+
+
+def load_model(model: str | PathLike[str]) -> Model:
+    """A built-in model by its id, or any model by the path of its file."""
+    if isinstance(model, str) and model in built_in_ids():
+        return _built_in(model)
+    if not Path(model).is_file():
+        raise ModelError(f"{model} is neither a model file nor one of: {', '.join(built_in_ids())}.")
+    return _read(Path(model))
+
+
+@cache
+def _built_in(model_id: str) -> Model:
+    return _read(_FILES / f"{model_id}.json")
+
+
+def _read(path: Path) -> Model:
+    try:
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > FORMAT:
+            raise ModelError(f"{path} has format {version}, which needs a newer Glycue.")
+        # Going through msgspec's own JSON turns NaN and Infinity into null, which no parameter may be.
+        return msgspec.json.decode(msgspec.json.encode(content), type=Model)
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise ModelError(f"{path} is not a valid model file: {error}") from None
+
+
+def save_model(model: Model, path: Path) -> None:
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(model), indent=2) + b"\n")

@@ -1,0 +1,1 @@
+"""Data sets and fitting. It needs the `workbench` extra."""
