@@ -1,0 +1,1 @@
+"""Assessment -> CDS Hooks cards, and the FHIR resources in them."""

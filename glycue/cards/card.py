@@ -1,0 +1,73 @@
+"""The card for an assessment (CDS Hooks 2.0; a 1.0 client passes over the fields that it does not know)."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import uuid4
+
+from glycue.cards.detail import detail
+from glycue.cards.orders import OrderCodes, Visit, service_request
+from glycue.screening.assessment import Assessment, Decision
+
+Card = dict[str, Any]
+SelectionBehavior = Literal["at-most-one", "any"]
+
+_LONGEST_SUMMARY = 139
+# Epic remembers a dismissal by its topic, and takes only letters and digits in the code.
+_TOPICS = {
+    Decision.RECOMMEND: ("glycueRecommend", "Screening for diabetes is due"),
+    Decision.CONFIRM: ("glycueConfirm", "A result in the diabetic range needs follow-up"),
+}
+_OVERRIDE_REASONS = {
+    "patient-declined": "Patient declined",
+    "tested-elsewhere": "Tested elsewhere",
+    "known-diabetes": "Already has diabetes",
+    "not-appropriate": "Not appropriate for this patient",
+    "later": "Will address at a later visit",
+    "data-wrong": "The data shown is wrong",
+}
+
+
+@dataclass(frozen=True)
+class CardStyle:
+    order_codes: OrderCodes
+    selection_behavior: SelectionBehavior
+
+
+def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[Card]:
+    if assessment.decision not in _TOPICS:
+        return []
+    topic, display = _TOPICS[assessment.decision]
+    card: Card = {
+        "uuid": str(uuid4()),
+        "summary": _summary(assessment),
+        "indicator": "warning" if assessment.decision is Decision.CONFIRM else "info",
+        "detail": detail(assessment),
+        "source": {
+            "label": "Glycue",
+            "topic": {"system": "urn:glycue:topic", "code": topic, "display": display},
+        },
+        "overrideReasons": [
+            {"system": "urn:glycue:override-reason", "code": code, "display": reason}
+            for code, reason in _OVERRIDE_REASONS.items()
+        ],
+    }
+    if assessment.offers_order:
+        label = f"Order {assessment.test.with_article}"
+        # Epic shows the action's description and not the label.
+        order = service_request(assessment, style.order_codes, visit)
+        action = {"type": "create", "description": label, "resource": order}
+        card["suggestions"] = [{"label": label, "uuid": str(uuid4()), "isRecommended": True, "actions": [action]}]
+        card["selectionBehavior"] = style.selection_behavior
+    return [card]
+
+
+def _summary(assessment: Assessment) -> str:
+    test, estimate = assessment.test.with_article, assessment.estimate
+    if assessment.decision is Decision.CONFIRM:
+        action = f"confirm with {test}" if assessment.offers_order else "review the diagnosis"
+        return f"{assessment.headline}: {action}"
+    summary = f"{assessment.headline}: consider {test}"
+    if estimate and estimate.reaches_threshold and estimate.describe().lower() not in summary.lower():
+        with_risk = f"{summary} ({estimate.describe()})"
+        return with_risk if len(with_risk) <= _LONGEST_SUMMARY else summary
+    return summary

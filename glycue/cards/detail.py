@@ -1,0 +1,65 @@
+"""The body of a card: what a clinician needs in order to judge the advice for themselves."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from glycue.cards.markdown import escape
+from glycue.fhir_mappers.known import Known
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.predictors.glycemia import ASSAYS
+from glycue.screening.assessment import Assessment
+
+_LOST = {
+    **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},
+    "Condition": ("diagnosis", "diagnoses"),
+    "MedicationRequest": ("prescription", "prescriptions"),
+    "MedicationStatement": ("reported medication", "reported medications"),
+    "Observation": ("result", "results"),
+    "ServiceRequest": ("order", "orders"),
+}
+_OTHER = ("other entry", "other entries")
+
+
+def detail(assessment: Assessment) -> str:
+    # Lists, not tables: they stay readable in an EHR that shows Markdown as plain text.
+    blocks = ["**Why**", "\n".join(f"- {escape(reason)}" for reason in assessment.reasons)]
+    if estimate := assessment.estimate:
+        used = [assessment.predictors[name] for name in estimate.contributions if name in assessment.predictors]
+        if used:
+            blocks += ["**Values used**", "\n".join(f"- {escape(line)}" for line in value_lines(used))]
+    blocks += [f"**{heading}:** {escape(text)}." for heading, text in gaps(assessment)]
+    if estimate:
+        card = estimate.model.card
+        about = f"{card.name} ({estimate.model.id}). {card.validation}"
+        blocks.append(f"**Model:** {escape(about)}")
+    return "\n\n".join(blocks)
+
+
+def value_lines(values: list[Known]) -> Iterator[str]:
+    """One line for who the patient is, then one for each dated value."""
+    if personal := [_value(known) for known in values if PREDICTORS[known.name].source == "patient"]:
+        yield " · ".join(personal)
+    yield from (_value(known) for known in values if PREDICTORS[known.name].source != "patient")
+
+
+def _value(known: Known) -> str:
+    label = PREDICTORS[known.name].label
+    if label != "eGFR":
+        label = label[0].upper() + label[1:]
+    remarks = "; ".join(filter(None, (known.when.text, known.note)))
+    return f"{label}: {known.show()}" + (f" ({remarks})" if remarks else "")
+
+
+def gaps(assessment: Assessment) -> Iterator[tuple[str, str]]:
+    """What the decision was made without, under headings."""
+    if assessment.missing:
+        yield "Missing or too old", ", ".join(PREDICTORS[name].label for name in assessment.missing)
+    if assessment.unread:
+        yield "Not read in full", ", ".join(SOURCES[key].label for key in assessment.unread)
+    lost = Counter(_LOST.get(ignored.lost, _OTHER) for ignored in assessment.ignored if ignored.lost)
+    if lost:
+        yield (
+            "Set aside as unusable",
+            ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in lost.items()),
+        )

@@ -1,0 +1,55 @@
+"""The draft order that a card offers."""
+
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from glycue.fhir_mappers.terminology import LOINC, Text
+from glycue.screening.assessment import Assessment, LabTest
+
+
+class OrderCode(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    system: Text
+    code: Text
+    display: Text | None = None
+
+
+class OrderCodes(BaseModel):
+    """What to order. Epic takes only an item of the site's own preference list."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    hba1c: OrderCode = OrderCode(system=LOINC, code="4548-4", display="Hemoglobin A1c/Hemoglobin.total in Blood")
+    fasting_glucose: OrderCode = OrderCode(
+        system=LOINC, code="1558-6", display="Fasting glucose [Mass/volume] in Serum or Plasma"
+    )
+
+    def of(self, test: LabTest) -> OrderCode:
+        return self.hba1c if test is LabTest.HBA1C else self.fasting_glucose
+
+
+class Visit(NamedTuple):
+    """References to who opened the chart, and in which encounter."""
+
+    clinician: str | None = None
+    encounter: str | None = None
+
+
+def service_request(assessment: Assessment, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
+    """A draft: it becomes an order only when a clinician signs it."""
+    references = {"encounter": visit.encounter, "requester": visit.clinician}
+    return {
+        "resourceType": "ServiceRequest",
+        "status": "draft",
+        "intent": "order",
+        "code": {
+            "coding": [codes.of(assessment.test).model_dump(exclude_none=True)],
+            "text": assessment.test.label,
+        },
+        "subject": {"reference": f"Patient/{assessment.patient}"},
+        **{name: {"reference": reference} for name, reference in references.items() if reference},
+        "authoredOn": assessment.as_of.isoformat(),
+        "reasonCode": [{"text": assessment.headline}],
+    }

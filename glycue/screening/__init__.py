@@ -1,0 +1,1 @@
+"""Chart -> Assessment: which test, whether it is due, and why."""

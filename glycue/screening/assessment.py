@@ -1,0 +1,104 @@
+"""The outcome of screening one patient."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+from glycue.fhir_mappers.chart import Ignored
+from glycue.fhir_mappers.known import Known
+from glycue.models.model import Model
+
+
+class Decision(StrEnum):
+    NOT_ELIGIBLE = "not-eligible"
+    CONFIRM = "confirm"
+    INSUFFICIENT_DATA = "insufficient-data"
+    UP_TO_DATE = "up-to-date"
+    RECOMMEND = "recommend"
+    NO_MODEL = "no-model"
+    BELOW_THRESHOLD = "below-threshold"
+
+
+class LabTest(StrEnum):
+    HBA1C = "hba1c"
+    FASTING_GLUCOSE = "fasting-glucose"
+
+    @property
+    def assay(self) -> str:
+        return self.replace("-", "_")
+
+    @property
+    def label(self) -> str:
+        return "HbA1c" if self is LabTest.HBA1C else "fasting glucose"
+
+    @property
+    def with_article(self) -> str:
+        return "an HbA1c" if self is LabTest.HBA1C else "a fasting glucose"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    model: Model
+    risk: float
+    threshold: float
+    contributions: dict[str, float]
+
+    @property
+    def reaches_threshold(self) -> bool:
+        return self.risk >= self.threshold
+
+    def describe(self) -> str:
+        return f"{percent(self.risk)} risk of {self.model.card.predicts}"
+
+
+@dataclass
+class Assessment:
+    patient: str
+    as_of: date
+    decision: Decision
+    test: LabTest
+    reasons: list[str]
+    """Sentences. The first is the ground of the decision."""
+    estimate: Estimate | None
+    predictors: dict[str, Known]
+    missing: list[str]
+    """Predictors that this model, or one listed before it, would have used."""
+    ignored: list[Ignored]
+    unread: dict[str, str]
+    """By prefetch key, why a source could not be read in full."""
+    headline: str = ""
+    """The ground in a few words, for a decision that gives a card. It holds no text from the record."""
+    offers_order: bool = False
+    cards: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def risk(self) -> float | None:
+        return self.estimate.risk if self.estimate else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `glycue assess --json` prints."""
+        estimate = self.estimate
+        return {
+            "patient": self.patient,
+            "as_of": self.as_of.isoformat(),
+            "decision": self.decision.value,
+            "test": self.test.value,
+            "reasons": self.reasons,
+            "model": estimate.model.id if estimate else None,
+            "risk": self.risk,
+            "threshold": estimate.threshold if estimate else None,
+            "contributions": estimate.contributions if estimate else {},
+            "predictors": {name: known.to_dict() for name, known in self.predictors.items()},
+            "missing": self.missing,
+            "ignored": [{"source": ignored.source, "why": ignored.why} for ignored in self.ignored],
+            "unread": self.unread,
+            "cards": self.cards,
+        }
+
+
+def percent(probability: float) -> str:
+    """No model here is good enough to claim certainty."""
+    if probability < 0.005:
+        return "under 1%"
+    return "over 99%" if probability >= 0.995 else f"{probability:.0%}"

@@ -1,0 +1,36 @@
+"""What a patient's glucose-lowering drugs say about diabetes."""
+
+from glycue.fhir_mappers.chart import Chart, Drug
+from glycue.screening.pregnancy import was_pregnant_on
+
+_ONLY_FOR_DIABETES = {
+    "insulin",
+    "sulfonylurea",
+    "meglitinide",
+    "dpp4_inhibitor",
+    "amylin_analogue",
+    "glucose_lowering_combination",
+}
+# These are also given for weight, heart failure, kidney disease, fatty liver or polycystic ovaries.
+_ALSO_WITHOUT_DIABETES = {
+    "biguanide",
+    "glp1_ra",
+    "sglt2_inhibitor",
+    "thiazolidinedione",
+    "alpha_glucosidase_inhibitor",
+}
+_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
+
+
+def glucose_lowering(chart: Chart) -> list[Drug]:
+    """Insulin in hospital is left out: it treats high potassium and stress, and stops at discharge."""
+    return [
+        drug for drug in chart.drugs if drug.classes & _LOWERING and not (drug.inpatient and "insulin" in drug.classes)
+    ]
+
+
+def means_diabetes(drug: Drug, chart: Chart) -> bool:
+    classes = drug.classes & _LOWERING
+    if classes == {"insulin"}:
+        return not was_pregnant_on(drug.start.day, chart)
+    return len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)

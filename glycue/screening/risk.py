@@ -1,0 +1,64 @@
+"""The applicable model, and the risk that it gives."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.known import Known
+from glycue.predictors.catalogue import FLAGS, PREDICTORS
+from glycue.screening.assessment import Estimate
+from glycue.screening.drugs import glucose_lowering
+from glycue.screening.policy import Policy
+
+# In log-odds: about a tenth more in the odds.
+_WORTH_NAMING = 0.1
+_MOST_NAMED = 3
+
+
+@dataclass
+class ModelChoice:
+    estimate: Estimate | None = None
+    passed_over: list[str] = field(default_factory=list)
+    """Why each model before this one does not apply."""
+    missing: list[str] = field(default_factory=list)
+
+
+def choose_model(chart: Chart, predictors: Mapping[str, Known], policy: Policy) -> ModelChoice:
+    """The first listed model whose population and required inputs fit."""
+    if (chart.age or 0) > policy.rules.max_model_age:
+        return ModelChoice(passed_over=[f"No model is applied above age {policy.rules.max_model_age}."])
+    if drugs := glucose_lowering(chart):
+        return ModelChoice(passed_over=[f"No model was built on people who take {drugs[-1].name}."])
+    values = {name: known.value for name, known in predictors.items()}
+    choice = ModelChoice()
+    for model in policy.models:
+        if outside := model.population.why_outside(values):
+            choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
+            continue
+        choice.missing += [name for name in model.estimator.inputs if name not in {*values, *choice.missing}]
+        if lacking := model.lacks(values):
+            choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
+            continue
+        risk, contributions, _ = model.predict(**values)
+        choice.estimate = Estimate(model, risk, policy.thresholds.get(model.id, model.threshold), contributions)
+        break
+    return choice
+
+
+def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:
+    """What raises this patient's risk most, such as "BMI 33.1 kg/m2"."""
+    factors: defaultdict[str, list[str]] = defaultdict(list)
+    for name in estimate.contributions:
+        if name in predictors:
+            factors[PREDICTORS[name].factor or name].append(name)
+    weights = {factor: sum(estimate.contributions[name] for name in names) for factor, names in factors.items()}
+    raising = sorted((factor for factor in factors if weights[factor] >= _WORTH_NAMING), key=lambda f: -weights[f])
+    return [" with ".join(_phrase(predictors[name]) for name in factors[factor]) for factor in raising[:_MOST_NAMED]]
+
+
+def _phrase(known: Known) -> str:
+    label = PREDICTORS[known.name].label
+    if known.name in FLAGS:
+        return label if known.value else f"no {label}"
+    return f"{known.show()} {label}" if isinstance(known.value, str) else f"{label} {known.show()}"

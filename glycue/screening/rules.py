@@ -1,0 +1,192 @@
+"""The screening rules. The first that fits decides."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from glycue.fhir_mappers.chart import Chart, Order, on
+from glycue.fhir_mappers.dates import months_before, same_draw
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.predictors.glycemia import Range
+from glycue.screening.assessment import Assessment, Decision, Estimate, LabTest, percent
+from glycue.screening.case import Case
+from glycue.screening.choice_of_test import hba1c_cautions
+from glycue.screening.drugs import glucose_lowering, means_diabetes
+from glycue.screening.policy import Policy
+from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY, is_pregnant
+from glycue.screening.risk import ModelChoice, main_factors
+
+_IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample known to be fasting."
+
+
+@dataclass
+class Verdict:
+    decision: Decision
+    reasons: list[str]
+    headline: str = ""
+    offers_order: bool = False
+    choice: ModelChoice = field(default_factory=ModelChoice)
+
+
+def not_eligible(case: Case) -> Verdict | None:
+    reason = next(_exclusions(case.chart, case.policy.rules.min_age), None)
+    return Verdict(Decision.NOT_ELIGIBLE, [reason]) if reason else None
+
+
+def _exclusions(chart: Chart, min_age: int) -> Iterator[str]:
+    if chart.deceased:
+        yield "The patient has died."
+    if chart.age is not None and chart.age < min_age:
+        yield f"The patient is under {min_age}."
+    if diagnoses := chart.found("diabetes"):
+        yield f"Diabetes is already diagnosed ({diagnoses[0].source})."
+    if is_pregnant(chart):
+        yield "The patient is pregnant; obstetric screening applies."
+    if any(finding.active for finding in chart.found("hospice_or_palliative")):
+        yield "The patient is in hospice or palliative care."
+    for drug in glucose_lowering(chart):
+        if means_diabetes(drug, chart):
+            yield f"The patient takes {drug.name}, which nearly always means diabetes."
+
+
+def result_in_diabetic_range(case: Case) -> Verdict | None:
+    if not (unsettled := case.results.unsettled):
+        return None
+    reasons = [f"In the diabetic range: {'; '.join(result.describe() for result in unsettled)}."]
+    if case.results.criteria_met:
+        headline = "Laboratory criteria for diabetes are met, with no diagnosis on record"
+        reasons.append("Two such results meet the laboratory criteria for diabetes, but no diagnosis was found.")
+    else:
+        headline = _sentence_case(f"{unsettled[-1].describe()} is in the diabetic range, with no diagnosis")
+        reasons.append("No diagnosis of diabetes was found, and no later test settles it.")
+    if (last := case.last_result) and last.range is not Range.DIABETIC:
+        beside = " That is the same draw, so not a repeat." * same_draw(last.when, unsettled[-1].when)
+        reasons.append(case.describe_last_test() + beside)
+    if order := case.open_order:
+        reasons.append(_describe_order(order, case.test))
+    reasons += [f"The patient takes {drug.name}, which lowers glucose." for drug in glucose_lowering(case.chart)[-1:]]
+    return Verdict(Decision.CONFIRM, reasons, headline, offers_order=not (case.results.criteria_met or order))
+
+
+def required_data_unread(case: Case) -> Verdict | None:
+    unread = case.chart.unread
+    required = ("patient", "conditions", "hba1c" if case.test is LabTest.HBA1C else "glucose")
+    reasons = [f"Could not read {SOURCES[key].label} in full: {unread[key]}." for key in required if key in unread]
+    if case.chart.age is None and "patient" not in unread:
+        reasons.append("The patient's age is unknown.")
+    return Verdict(Decision.INSUFFICIENT_DATA, reasons) if reasons else None
+
+
+def already_ordered(case: Case) -> Verdict | None:
+    if not (order := case.open_order):
+        return None
+    return Verdict(Decision.UP_TO_DATE, [_describe_order(order, case.test)])
+
+
+def _describe_order(order: Order, test: LabTest) -> str:
+    return f"An order for {test.with_article} has been open since {order.when.text}."
+
+
+def recently_tested(case: Case) -> Verdict | None:
+    if case.untested_high_reading:
+        return None
+    rules, last = case.policy.rules, case.last_result
+    known_normal = last and last.when == case.last_tested and not any(case.signs_of_prediabetes())
+    months = rules.retest_months if known_normal else rules.prediabetes_retest_months
+    if case.last_tested.day < months_before(case.chart.now.today, months):
+        return None
+    return Verdict(Decision.UP_TO_DATE, [f"{case.describe_last_test()} That is within {months} months."])
+
+
+def due_by_guideline(case: Case) -> Verdict | None:
+    if not (grounds := list(_guideline_grounds(case))):
+        return None
+    reasons = [_sentence_case(f"{' and '.join(facts)}: {advice}.") for facts, advice in grounds]
+    fasting = case.results.latest.get("fasting_glucose")
+    reasons += [_IFG] if fasting and fasting.range is Range.PREDIABETIC else []
+    last = case.last_result
+    reasons += [] if last and last.range is not Range.NORMAL else [case.describe_last_test()]
+    choice = case.model_choice if case.model_choice.estimate else ModelChoice()
+    if choice.estimate:
+        reasons += _explain(choice.estimate, case)
+    return Verdict(Decision.RECOMMEND, reasons, _sentence_case(grounds[0][0][0]), offers_order=True, choice=choice)
+
+
+def _guideline_grounds(case: Case) -> Iterator[tuple[list[str], str]]:
+    """Facts from the chart, and what follows from them."""
+    if reading := case.untested_high_reading:
+        setting = "during an admission" if reading.admitted else "on a meter"
+        yield [f"{reading.describe()} was high"], f"a reading {setting} is not diagnostic, and needs a follow-up test"
+    if signs := list(case.signs_of_prediabetes()):
+        yield signs, "the ADA advises a yearly test"
+    if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history"):
+        yield ["diabetes in a past pregnancy is on record"], "the ADA advises a test at least every 3 years, for life"
+
+
+def by_risk(case: Case) -> Verdict:
+    choice = case.model_choice
+    if not (estimate := choice.estimate):
+        return Verdict(Decision.NO_MODEL, ["No risk model covers this patient.", *choice.passed_over], choice=choice)
+    reasons = [*_explain(estimate, case), case.describe_last_test()]
+    if estimate.reaches_threshold:
+        return Verdict(Decision.RECOMMEND, reasons, _sentence_case(estimate.describe()), True, choice)
+    return Verdict(Decision.BELOW_THRESHOLD, [*reasons, "This is not advice against routine screening."], choice=choice)
+
+
+def _explain(estimate: Estimate, case: Case) -> list[str]:
+    side = "reaches" if estimate.reaches_threshold else "is below"
+    risk, threshold = percent(estimate.risk), percent(estimate.threshold)
+    if risk == threshold:
+        side = "just reaches" if estimate.reaches_threshold else "is just below"
+    factors = main_factors(estimate, case.predictors)
+    return [
+        f"The risk of {estimate.model.card.predicts}, {risk}, {side} the threshold of {threshold}.",
+        *([f"Raised most by {'; '.join(factors)}."] if factors else []),
+    ]
+
+
+_RULES: tuple[Callable[[Case], Verdict | None], ...] = (
+    not_eligible,
+    result_in_diabetic_range,
+    required_data_unread,
+    already_ordered,
+    recently_tested,
+    due_by_guideline,
+)
+
+
+def screen(chart: Chart, policy: Policy) -> Assessment:
+    case = Case(chart, policy)
+    verdict = next((verdict for rule in _RULES if (verdict := rule(case))), None) or by_risk(case)
+    return Assessment(
+        patient=chart.patient_id,
+        as_of=chart.now.today,
+        decision=verdict.decision,
+        test=case.test,
+        reasons=[*verdict.reasons, *_remarks(case, verdict)],
+        estimate=verdict.choice.estimate,
+        predictors=case.predictors,
+        missing=verdict.choice.missing,
+        ignored=sorted(set(chart.ignored), key=lambda ignored: (ignored.source, ignored.why)),
+        unread={key: chart.unread[key] for key in SOURCES if key in chart.unread},
+        headline=verdict.headline,
+        offers_order=verdict.offers_order,
+    )
+
+
+def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
+    if verdict.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
+        return
+    if case.hba1c_misleads:
+        yield f"HbA1c misleads with {case.hba1c_misleads}, so the test is a fasting glucose."
+    if not verdict.headline:
+        return
+    if not case.hba1c_misleads:
+        yield from hba1c_cautions(case.chart, case.predictors)
+    if unconfirmed := case.chart.found("diabetes_unconfirmed"):
+        yield f"Diabetes was listed as unconfirmed {on(unconfirmed[-1].start)}."
+    if case.chart.found("diabetes_drug_therapy_status"):
+        yield "Long-term use of a glucose-lowering drug is coded, but no diagnosis of diabetes."
+
+
+def _sentence_case(text: str) -> str:
+    return text[0].upper() + text[1:]
