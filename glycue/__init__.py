@@ -1,0 +1,41 @@
+"""Glycue finds undiagnosed prediabetes and diabetes in FHIR records."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from glycue.errors import GlycueError, InputError, ModelError, SettingsError
+
+if TYPE_CHECKING:
+    from glycue.api import assess
+    from glycue.models.registry import load_model
+    from glycue.screening.assessment import Assessment, Decision
+    from glycue.settings import Settings, load_settings
+
+__all__ = [
+    "Assessment",
+    "Decision",
+    "GlycueError",
+    "InputError",
+    "ModelError",
+    "Settings",
+    "SettingsError",
+    "assess",
+    "load_model",
+    "load_settings",
+]
+
+# Loaded on first use, so that `glycue --help` does not wait for NumPy and pydantic.
+_HOMES = {
+    "assess": "glycue.api",
+    "load_model": "glycue.models.registry",
+    "Assessment": "glycue.screening.assessment",
+    "Decision": "glycue.screening.assessment",
+    "Settings": "glycue.settings",
+    "load_settings": "glycue.settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'glycue' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from glycue.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""Assessing one patient from Python or the command line."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import TypeAdapter, ValidationError
+
+from glycue.errors import InputError
+from glycue.fhir_mappers.prefetch import read_prefetch
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Patient
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.hook_request import parse_request
+from glycue.pipeline import Pipeline
+from glycue.screening.assessment import Assessment
+from glycue.settings import Day, Settings, load_settings
+
+MOST_FILE_BYTES = 256 * 2**20
+_DAY: TypeAdapter[date] = TypeAdapter(Day)
+
+
+def assess(
+    record: Mapping[str, Any] | str | PathLike[str],
+    *,
+    as_of: date | str | None = None,
+    model: str | PathLike[str] | None = None,
+    settings: Settings | None = None,
+) -> Assessment:
+    """Screen one patient. Nothing is fetched.
+
+    `record` is a FHIR Bundle or a CDS Hooks request: parsed JSON, or the path of a .json or .json.gz file.
+    `model` is an id or a model file, and takes the place of the site's list.
+    """
+    pipeline = Pipeline(settings or load_settings(), model)
+    document = record if isinstance(record, Mapping) else _read(Path(record))
+    day = _day(as_of) if as_of else None
+    try:
+        body = msgspec.json.encode(document)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"The record is not valid JSON: {error}") from None
+    if "hook" in document and "resourceType" not in document:
+        request = parse_request(body)
+        patient_id = request.context.patient_id
+        resources, _ = read_prefetch(request.prefetch or {}, pipeline.templates, patient_id)
+        return pipeline.assess(resources, patient_id, request.visit, day)
+    resources = _whole_record(body)
+    return pipeline.assess(resources, _only_patient(resources), as_of=day)
+
+
+def _day(as_of: date | str) -> date:
+    try:
+        return _DAY.validate_python(as_of)
+    except ValidationError as error:
+        raise InputError(f"as_of: {error.errors()[0]['msg']}.") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read(MOST_FILE_BYTES + 1)
+        if len(content) > MOST_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MOST_FILE_BYTES // 2**20} MB for one patient.")
+        document = json.loads(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not one JSON document in UTF-8 or UTF-16: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} holds neither a FHIR Bundle nor a CDS Hooks request.")
+    return document
+
+
+def _whole_record(body: bytes) -> Record:
+    """A Bundle is taken for the whole record, unless it says that it is not."""
+    record = Record()
+    page = record.add(body)
+    if problem := page.problem or (page.next_url and "the Bundle has further pages"):
+        record.unread = dict.fromkeys(SOURCES, problem)
+    return record
+
+
+def _only_patient(record: Record) -> str:
+    ids = {"unknown" if patient.id is None else str(patient.id) for patient in record.resources(Patient)}
+    if len(ids) > 1:
+        raise InputError(f"The Bundle holds {len(ids)} patients; give it one.")
+    if not ids:
+        broken = "".join(f" {bad.source} is {bad.why}." for bad in record.malformed if bad.lost == "Patient")
+        raise InputError(f"Found no Patient. Give a FHIR Bundle that holds one, or a CDS Hooks request.{broken}")
+    return ids.pop()

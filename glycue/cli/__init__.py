@@ -1,0 +1,130 @@
+"""The `glycue` command. Each command imports what it needs when it runs, so that help comes at once."""
+
+import json
+import os
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glycue.errors import GlycueError, InputError, MissingExtraError
+
+app = typer.Typer(
+    help="Find undiagnosed prediabetes and diabetes in FHIR records.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can print local variables, which here hold patient data.
+    pretty_exceptions_enable=False,
+)
+
+AsOf = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Read records as on this day. Default: today."),
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+_VERSION = typer.Option("--version", is_eager=True, help="Print the version.")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"glycue {metadata.version('glycue')}")
+        raise typer.Exit
+
+
+@app.command()
+def demo(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free port.", show_default=False)] = 0,
+    once: Annotated[bool, typer.Option("--once", help="Stop after printing the cards.")] = False,
+) -> None:
+    """Start the service, call it for a few made-up patients, and print the cards."""
+    from glycue.cli.demo import run_demo
+
+    run_demo(port, keep_serving=sys.stdin.isatty() and sys.stdout.isatty() and not once)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
+    config: Config = None,
+    as_of: AsOf = None,
+) -> None:
+    """Run the CDS Hooks service."""
+    from glycue.cds.server import run
+    from glycue.settings import CONFIG_VARIABLE
+
+    # Each worker reads its own settings.
+    if config:
+        os.environ[CONFIG_VARIABLE] = str(config)
+    if as_of:
+        os.environ["GLYCUE_AS_OF"] = as_of.date().isoformat()
+    run(host, port, workers)
+
+
+@app.command()
+def assess(
+    file: Annotated[Path, typer.Argument(help="A FHIR Bundle or a saved hook request (.json or .json.gz).")],
+    as_of: AsOf = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="Use only this model: an id or a file.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: Config = None,
+) -> None:
+    """Screen one patient, and say why."""
+    from glycue import api
+    from glycue.settings import load_settings
+
+    assessment = api.assess(file, as_of=as_of, model=model, settings=load_settings(config))
+    if as_json:
+        print(json.dumps(assessment.to_dict(), indent=2))
+    else:
+        from glycue.cli.display import show_assessment
+
+        show_assessment(assessment)
+
+
+@app.command()
+def models(
+    model: Annotated[str | None, typer.Argument(metavar="[ID]", help="An id or a model file.")] = None,
+) -> None:
+    """List the models, or print one model card."""
+    from glycue.cli.display import show_model, show_models
+    from glycue.models.registry import built_in_ids, load_model
+
+    if model:
+        show_model(load_model(model))
+    else:
+        show_models([load_model(model_id) for model_id in built_in_ids()])
+
+
+@app.command()
+def fit(
+    recipe: Annotated[str, typer.Argument(help="wells-refit or age-sex-bmi-refit.")],
+    nhanes: Annotated[Path, typer.Option(metavar="DIR", help="A folder of CDC's NHANES files, 2007 to 2020.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The model file to write.")],
+) -> None:
+    """Fit a model on NHANES 2007-2016, test it on 2017-2020, and write its model file."""
+    try:
+        from glycue.workbench import recipes
+    except ModuleNotFoundError:
+        raise MissingExtraError("workbench") from None
+    from glycue.cli.display import show_model
+    from glycue.models.registry import save_model
+
+    if not out.parent.is_dir():
+        raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
+    model = recipes.fit(recipe, nhanes)
+    save_model(model, out)
+    show_model(model)
+
+
+def main() -> None:
+    try:
+        app()
+    except (GlycueError, OSError) as error:
+        sys.exit(f"glycue: {error}")

@@ -1,0 +1,121 @@
+"""Assessments, cards and model cards in a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rich.console import Console, Group
+from rich.markdown import Markdown
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from glycue.cards.card import Card
+from glycue.cards.detail import gaps, value_lines
+from glycue.cards.markdown import printable
+from glycue.models.model import Model
+from glycue.models.registry import PROFILES
+from glycue.predictors.catalogue import MEASURES
+from glycue.screening.assessment import Assessment
+
+_WIDEST = 110
+_SOURCES_NAMED = 3
+
+
+def console() -> Console:
+    """Markup is off, so that text from a record stays text."""
+    plain = Console(markup=False, highlight=False, emoji=False)
+    plain.width = min(plain.width, _WIDEST)
+    return plain
+
+
+def show_card(card: Card) -> None:
+    buttons = [Text(f"\n[ {suggestion['label']} ]", "bold") for suggestion in card.get("suggestions", ())]
+    body = Group(Text(f"{card['summary']}\n", "bold"), Markdown(card["detail"]), *buttons)
+    color = "yellow" if card["indicator"] == "warning" else "blue"
+    console().print(
+        Panel(
+            body,
+            title=f"{card['source']['label']}: {card['indicator']}",
+            title_align="left",
+            border_style=color,
+        )
+    )
+
+
+def show_assessment(assessment: Assessment) -> None:
+    heading = f"Patient {printable(assessment.patient)} as of {assessment.as_of}: {assessment.decision}\n"
+    console().print(heading, style="bold")
+    for card in assessment.cards:
+        show_card(card)
+    if not assessment.cards:
+        _section(
+            "Why there is no card",
+            [*assessment.reasons, *(f"{title}: {text}." for title, text in gaps(assessment))],
+        )
+    # A false flag has no source: nothing was found.
+    _section("Predictors", value_lines([known for known in assessment.predictors.values() if known.source]))
+    sources_by_reason = defaultdict(list)
+    for ignored in assessment.ignored:
+        sources_by_reason[ignored.why].append(ignored.source)
+    _section("Ignored", (f"{why}: {_some(sources)}" for why, sources in sources_by_reason.items()))
+
+
+def _some(sources: list[str]) -> str:
+    more = len(sources) - _SOURCES_NAMED
+    return ", ".join(sources[:_SOURCES_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    table = Table.grid(padding=(0, 1))
+    table.add_column()
+    table.add_column(overflow="fold")
+    for line in lines:
+        table.add_row(" -", printable(line))
+    if table.row_count:
+        console().print(Text(title, "bold"), table, "")
+
+
+def show_models(models: Iterable[Model]) -> None:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("id", no_wrap=True)
+    for heading in ("parameters", "predicts", "threshold", "profiles"):
+        table.add_column(heading)
+    for model in models:
+        profiles = ", ".join(profile for profile, ids in PROFILES.items() if model.id in ids)
+        table.add_row(model.id, model.card.origin, model.card.predicts, f"{model.threshold:.1%}", profiles)
+    console().print(table)
+
+
+def show_model(model: Model) -> None:
+    card = model.card
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    rows = [
+        (model.id, card.name),
+        (
+            "Parameters",
+            "The authors' own, as published." if card.origin == "published" else "A refit by Glycue.",
+        ),
+        ("Outcome", card.outcome),
+        ("Population", f"{model.population.describe()}."),
+        ("Inputs", ", ".join(_input(name, model) for name in model.estimator.inputs)),
+        ("Method", card.method),
+        ("Development", card.development),
+        ("Validation", card.validation),
+        ("Threshold", f"{model.threshold:.1%}. {card.threshold}"),
+        *(("Limits" * (index == 0), f"- {limit}") for index, limit in enumerate(card.limits)),
+        ("Source", card.citation),
+        (
+            "Use",
+            "It informs a clinician's choice to test. It does not diagnose, and is not a certified device.",
+        ),
+    ]
+    for heading, text in rows:
+        table.add_row(heading, printable(text))
+    console().print(table)
+
+
+def _input(name: str, model: Model) -> str:
+    remarks = [MEASURES[name].unit] if name in MEASURES else []
+    remarks += [] if name in model.estimator.required else ["optional"]
+    return name + (f" ({', '.join(remarks)})" if remarks else "")

@@ -1,0 +1,1 @@
+"""Talking to an EHR: what each vendor accepts, and all outgoing HTTP."""

@@ -1,0 +1,26 @@
+"""What each kind of EHR accepts. None of this has been tested against the vendors' own products."""
+
+from typing import Literal, NamedTuple
+
+EhrName = Literal["standard", "epic", "oracle", "sandbox"]
+
+
+class Preset(NamedTuple):
+    absent_sources: tuple[str, ...] = ()
+    page_size: int | None = 200
+    """The most that Oracle gives."""
+    selection_behavior: Literal["at-most-one", "any"] = "at-most-one"
+    """CDS Hooks 1.0 has only this value."""
+    cors_origins: tuple[str, ...] = ()
+
+
+# Neither vendor serves MedicationStatement in R4, or is known to search Encounters by HL7's class codes.
+_ABSENT_AT_VENDORS = ("medicationStatements", "admissions")
+
+PRESETS: dict[EhrName, Preset] = {
+    "standard": Preset(),
+    # Epic chooses its own page size, and refuses a card with any other selection behavior.
+    "epic": Preset(_ABSENT_AT_VENDORS, page_size=None, selection_behavior="any"),
+    "oracle": Preset(_ABSENT_AT_VENDORS),
+    "sandbox": Preset(cors_origins=("https://sandbox.cds-hooks.org",)),
+}

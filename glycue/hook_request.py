@@ -1,0 +1,69 @@
+"""A CDS Hooks request, as it arrives or as someone saved it."""
+
+import re
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from glycue.cards.orders import Visit
+from glycue.errors import InputError
+from glycue.fhir_mappers.decoding import UNREADABLE
+
+# Wider than FHIR's ids, which Epic's outgrow; narrow enough to stand in a path, a search or a reference.
+_ID = r"(?!\.+\Z)[A-Za-z0-9._~=+:-]{1,512}"
+_PATIENT = re.compile(rf"(?:Patient/)?({_ID})")
+_ENCOUNTER = re.compile(rf"(?:Encounter/)?({_ID})")
+_CLINICIAN = re.compile(rf"Practitioner(?:Role)?/{_ID}")
+
+
+class Context(Struct, rename="camel"):
+    patient_id: str
+    user_id: str | None = None
+    encounter_id: str | None = None
+
+
+class Authorization(Struct):
+    access_token: Annotated[str, Meta(pattern=r"^[!-~]*\Z")] | None = None
+    """It goes into a header, so it holds no spaces, line breaks or letters outside ASCII."""
+
+    def __repr__(self) -> str:
+        return "Authorization(...)"
+
+
+class HookRequest(Struct, rename="camel"):
+    hook: str
+    hook_instance: str
+    context: Context
+    prefetch: dict[str, Raw] | None = None
+    fhir_server: str | None = None
+    fhir_authorization: Authorization | None = None
+
+    @property
+    def visit(self) -> Visit:
+        encounter = _ENCOUNTER.fullmatch(self.context.encounter_id or "")
+        clinician = _CLINICIAN.fullmatch(self.context.user_id or "")
+        return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
+
+    @property
+    def user_is_lay(self) -> bool:
+        """A patient portal fires the same hook."""
+        return (self.context.user_id or "").startswith(("Patient/", "RelatedPerson/"))
+
+
+_decode = msgspec.json.Decoder(HookRequest).decode
+
+
+def parse_request(body: bytes) -> HookRequest:
+    """No error repeats anything from the body."""
+    try:
+        request = _decode(body)
+    except msgspec.ValidationError as error:
+        # These name our own fields and JSON types.
+        raise InputError(f"Not a CDS Hooks request: {error}.") from None
+    except UNREADABLE:
+        raise InputError("The body is not valid JSON in UTF-8, or is nested too deeply.") from None
+    if not (patient := _PATIENT.fullmatch(request.context.patient_id)):
+        raise InputError("context.patientId is not a FHIR id.")
+    request.context.patient_id = patient[1]
+    return request

@@ -1,0 +1,58 @@
+"""The one path from a record to its cards, set up for a site. Every interface goes through it."""
+
+from datetime import date
+from functools import lru_cache
+from os import PathLike
+
+from glycue.cards.card import CardStyle, build_cards
+from glycue.cards.orders import Visit
+from glycue.ehr.presets import PRESETS
+from glycue.errors import SettingsError
+from glycue.fhir_mappers.dates import Now
+from glycue.fhir_mappers.mapper import read_chart
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.sources import templates
+from glycue.fhir_mappers.terminology import LocalCode, Terminology
+from glycue.models.registry import PROFILES, built_in_ids, load_model
+from glycue.screening.assessment import Assessment, LabTest
+from glycue.screening.policy import Policy
+from glycue.screening.rules import screen
+from glycue.settings import Settings
+
+_terminology = lru_cache(maxsize=4)(Terminology)
+_NO_VISIT = Visit()
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, model: str | PathLike[str] | None = None) -> None:
+        """`model` takes the place of the site's list."""
+        preset = PRESETS[settings.ehr]
+        absent = preset.absent_sources if settings.absent_sources is None else settings.absent_sources
+        self.settings = settings
+        self.policy = _policy(settings, model)
+        self.templates = templates(_terminology(settings.local_codes), absent=absent, page_size=preset.page_size)
+        self._terminology = _terminology(settings.local_codes + _order_codes(settings))
+        self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
+
+    def assess(
+        self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None
+    ) -> Assessment:
+        day = as_of or self.settings.as_of
+        chart = read_chart(record, patient_id, Now.on(day) if day else Now.live(date.today()), self._terminology)
+        assessment = screen(chart, self.policy)
+        assessment.cards = build_cards(assessment, self._style, visit)
+        return assessment
+
+
+def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
+    listed = tuple(map(load_model, settings.models or PROFILES[settings.profile]))
+    models = (load_model(only),) if only else listed
+    if unknown := settings.thresholds.keys() - {model.id for model in listed + models} - set(built_in_ids()):
+        raise SettingsError(f"thresholds names no known model: {', '.join(sorted(unknown))}.")
+    return Policy(models, settings.rules, settings.thresholds, settings.look_back_months)
+
+
+def _order_codes(settings: Settings) -> tuple[LocalCode, ...]:
+    """An order placed from a card must be recognised when the chart is next opened."""
+    own = {test: settings.orders.of(test) for test in LabTest if test.assay in settings.orders.model_fields_set}
+    return tuple(LocalCode(system=c.system, code=c.code, concept=f"{test.assay}_order") for test, c in own.items())

@@ -1,0 +1,155 @@
+"""A site's settings, from a TOML file and GLYCUE_* variables. The variables win."""
+
+import os
+import tomllib
+from datetime import date
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import pydantic_settings
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from glycue.cards.card import SelectionBehavior
+from glycue.cards.orders import OrderCodes
+from glycue.ehr.addresses import canonical, is_loopback
+from glycue.ehr.presets import EhrName
+from glycue.errors import SettingsError
+from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
+from glycue.fhir_mappers.terminology import LocalCode
+from glycue.models.registry import built_in_ids
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.screening.policy import Rules
+
+CONFIG_VARIABLE = "GLYCUE_CONFIG"
+_PREFIX = "GLYCUE_"
+
+
+def _listed(value: object) -> object:
+    """A variable gives a list as a,b or as ["a", "b"]."""
+    if not isinstance(value, str):
+        return value
+    return [item for part in value.strip("[] ").split(",") if (item := part.strip("\"' "))]
+
+
+def _fhir_server(url: str) -> str:
+    parts = urlsplit(url)
+    if not canonical(url) or parts.query or parts.fragment:
+        raise ValueError("give the server's base address, such as https://ehr.example.org/fhir/r4")
+    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+        raise ValueError("tokens and patient data need https, except on loopback")
+    return url
+
+
+def _origin(origin: str) -> str:
+    if not canonical(origin) or urlsplit(origin).path.strip("/"):
+        raise ValueError("give an origin, such as https://ehr.example.org")
+    return origin.rstrip("/").lower()
+
+
+def _optional_source(key: str) -> str:
+    if key not in SOURCES or key in ALWAYS_ASKED:
+        raise ValueError(f"must be one of {', '.join(key for key in SOURCES if key not in ALWAYS_ASKED)}")
+    return key
+
+
+def _dated_predictor(name: str) -> str:
+    dated = [name for name, predictor in PREDICTORS.items() if predictor.look_back or name == "height"]
+    if name not in dated:
+        raise ValueError(f"must be one of {', '.join(dated)}")
+    return name
+
+
+FhirBase = Annotated[str, AfterValidator(_fhir_server)]
+Origin = Annotated[str, AfterValidator(_origin)]
+OptionalSource = Annotated[str, AfterValidator(_optional_source)]
+DatedPredictor = Annotated[str, AfterValidator(_dated_predictor)]
+Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2999, 12, 31))]
+_LIST = BeforeValidator(_listed)
+
+
+class Settings(BaseSettings):
+    """Each setting is described in docs/settings.md."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    profile: Literal["us", "hong-kong", "china"] = "us"
+    models: Annotated[tuple[str, ...], NoDecode, _LIST] = ()
+    thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    rules: Rules = Rules()
+    look_back_months: dict[DatedPredictor, Annotated[int, Field(ge=1, le=1200)]] = {}
+    local_codes: tuple[LocalCode, ...] = ()
+    orders: OrderCodes = OrderCodes()
+
+    ehr: EhrName = "standard"
+    fhir_servers: Annotated[tuple[FhirBase, ...], NoDecode, _LIST] = ()
+    fetch_timeout: float = Field(default=2.0, gt=0, le=60)
+    absent_sources: Annotated[tuple[OptionalSource, ...] | None, NoDecode, _LIST] = None
+    selection_behavior: SelectionBehavior | None = None
+    cors_origins: Annotated[tuple[Origin, ...], NoDecode, _LIST] = ()
+    as_of: Day | None = None
+
+
+class _FileSettings(Settings):
+    """Its arguments come from a file, so here the environment overrides them."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(path: str | PathLike[str] | None = None) -> Settings:
+    """From this file, or else the one that GLYCUE_CONFIG names, and from the environment."""
+    path = path or os.environ.get(CONFIG_VARIABLE)
+    _refuse_misspelt_variables()
+    try:
+        return _FileSettings(**(_read(Path(path)) if path else {}))
+    except ValidationError as invalid:
+        problems = [f"  {'.'.join(map(str, error['loc']))}: {_explain(error)}" for error in invalid.errors()]
+        raise SettingsError("\n".join(["The settings are invalid:", *problems])) from None
+    except pydantic_settings.SettingsError as invalid:
+        raise SettingsError(f"A {_PREFIX} variable is not valid JSON: {invalid}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise SettingsError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
+    # pydantic-settings would take a key such as _env_file for an instruction to itself.
+    if private := [key for key in values if key.startswith("_")]:
+        raise SettingsError(f"The settings are invalid:\n  {private[0]}: unknown setting")
+    if isinstance(models := _listed(values.get("models")), list):
+        # The path of a model file is relative to the settings file.
+        values["models"] = [name if name in built_in_ids() else str(path.parent / str(name)) for name in models]
+    return values
+
+
+def _explain(error: Any) -> str:
+    if error["type"] != "extra_forbidden":
+        return str(error["msg"]).removeprefix("Value error, ")
+    close = get_close_matches(str(error["loc"][-1]), [*Settings.model_fields, *Rules.model_fields], n=1)
+    if close == [error["loc"][-1]]:
+        return "this setting does not belong here; a key after a [table] line is inside that table"
+    return "unknown setting" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def _refuse_misspelt_variables() -> None:
+    """Other GLYCUE_* variables are let be: Kubernetes sets some for any service of this name."""
+    known = [*Settings.model_fields, "config"]
+    for variable in os.environ:
+        name = variable.removeprefix(_PREFIX).partition("__")[0].lower()
+        if variable.startswith(_PREFIX) and name not in known and (close := get_close_matches(name, known, 1, 0.8)):
+            raise SettingsError(f"{variable} is not a setting; did you mean {_PREFIX}{close[0].upper()}?")
