@@ -1,0 +1,142 @@
+"""The commands, run as a user runs them."""
+
+import gzip
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+
+from tests.fake_ehr import HOOK_PATH, FakeEhr, cards
+from tests.records import TODAY, bmi, bundle, full_panel, hba1c, patient, prescription
+
+GLYCUE = [sys.executable, "-m", "glycue"]
+
+
+def run(*arguments, command=GLYCUE):
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, input="", timeout=120)
+
+
+def output(*arguments):
+    done = run(*arguments)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def words(text):
+    return " ".join(text.replace("│", " ").split())
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(document):
+        (tmp_path / "record.json").write_text(json.dumps(document))
+        return tmp_path / "record.json"
+
+    return save
+
+
+def test_demo_prints_cards_and_ends():
+    text = words(output("demo"))
+    assert "% risk of undiagnosed prediabetes or diabetes: consider an HbA1c" in text
+    assert all(part in text for part in ("Glycue: warning", "[ Order a fasting glucose ]", "No card.", "/cds-services"))
+
+
+def test_assess_json(saved):
+    record = bundle(patient(), *full_panel(), hba1c(9, id="9", status="entered-in-error"))
+    found = json.loads(output("assess", saved(record), "--as-of", TODAY, "--json"))
+    expected = {
+        "patient": "p1",
+        "as_of": "2024-06-01",
+        "decision": "recommend",
+        "test": "hba1c",
+        "model": "wells-refit",
+    }
+    assert found.items() >= expected.items()
+    assert found["threshold"] < found["risk"] < 1
+    assert found["predictors"]["bmi"]["value"] == 34
+    assert found["ignored"] == [{"source": "Observation/9", "why": "entered-in-error"}]
+    assert len(found["cards"]) == 1
+
+
+def test_assess_says_why_there_is_no_card(saved):
+    text = words(output("assess", saved(bundle(patient(), bmi(34), hba1c(5.2))), "--as-of", TODAY))
+    assert "up-to-date Why there is no card - Last HbA1c 5.2% on 2024-05-01. That is within 36 months." in text
+
+
+def test_assess_a_gzipped_hook_request(tmp_path):
+    path = tmp_path / "request.json.gz"
+    path.write_bytes(gzip.compress(json.dumps(FakeEhr(bmi(34)).request()).encode()))
+    assert "[ Order an HbA1c ]" in output("assess", path, "--as-of", TODAY)
+
+
+@pytest.mark.parametrize("chart", [[], [hba1c(9)]])
+def test_text_from_a_record_cannot_steer_the_terminal(saved, chart):
+    record = bundle(patient(), prescription("metformin \x1b[2J [bold]x[/bold]"), *chart)
+    text = output("assess", saved(record), "--as-of", TODAY)
+    assert "\x1b" not in text
+    assert "[bold]x[/bold]" in text
+
+
+def test_models():
+    assert all(name in output("models") for name in ("wells-refit", "guangzhou-bn", "hong-kong-lr"))
+    assert "not like for like" in words(output("models", "wells-refit"))
+
+
+def test_fit_writes_a_model_that_assess_can_use(data, tmp_path, saved):
+    model = tmp_path / "model.json"
+    assert "NHANES 2007-2016" in words(output("fit", "age-sex-bmi-refit", "--nhanes", data / "nhanes", "--out", model))
+    found = output("assess", saved(bundle(patient(), *full_panel())), "--as-of", TODAY, "--model", model, "--json")
+    assert json.loads(found)["model"] == "age-sex-bmi-refit"
+
+
+def test_fit_without_its_extra_gives_the_install_command(tmp_path):
+    without_pandas = [sys.executable, "-c", "import sys; sys.modules['pandas'] = None; import glycue.__main__"]
+    done = run("fit", "wells-refit", "--nhanes", tmp_path, "--out", tmp_path / "m.json", command=without_pandas)
+    assert "pip install '.[workbench]'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["assess", "nowhere.json"], "No such file"),
+        (["models", "wells"], "wells-refit"),
+        (["serve", "--config", "nowhere.toml"], "nowhere.toml"),
+        (["fit", "other", "--nhanes", ".", "--out", "m.json"], "no recipe"),
+    ],
+)
+def test_a_mistake_gets_one_plain_line(arguments, message):
+    done = run(*arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert message in done.stderr
+
+
+def test_serve_on_loopback_with_two_workers_and_a_settings_file(tmp_path):
+    (tmp_path / "glycue.toml").write_text('ehr = "epic"')
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["--port", port, "--workers", 2, "--config", tmp_path / "glycue.toml", "--as-of", TODAY]
+    with (
+        subprocess.Popen([*GLYCUE, "serve", *map(str, options)], stdout=-1, stderr=subprocess.STDOUT) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http,
+    ):
+        try:
+            for _ in range(600):
+                with suppress(httpx.TransportError):
+                    http.get("/healthz").raise_for_status()
+                    break
+                time.sleep(0.1)
+            [card] = cards(http.post(HOOK_PATH, json=FakeEhr(bmi(34)).request()))
+            addresses = {each.laddr.ip for each in psutil.Process(server.pid).net_connections()}
+        finally:
+            server.terminate()
+        log = server.communicate()[0].decode()
+    assert card["selectionBehavior"] == "any"
+    assert addresses == {"127.0.0.1"}
+    assert HOOK_PATH in log
+    assert "secret-token" not in log

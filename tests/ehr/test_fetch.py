@@ -1,0 +1,183 @@
+"""Fetching what the prefetch lacks. Every server here is an in-process transport."""
+
+import asyncio
+import logging
+
+import httpx
+import pytest
+
+from glycue.ehr import client, fetch
+from tests.fake_ehr import BASE, FakeEhr, cards, listed, refusal
+from tests.records import RXNORM, ago, bmi, bundle, coded, condition, full_panel, hba1c, outcome, prescription
+
+
+def next_page(url):
+    return bundle(link=[{"relation": "next", "url": url}])
+
+
+def fetch_all(ehr, **changes):
+    return ehr.post(ehr.request() | {"prefetch": None} | changes)
+
+
+def test_pre_8_prefetch_alone_and_the_server_alone_give_one_card():
+    ehr = listed(*full_panel())
+    [prefetched] = cards(ehr.open_chart())
+    assert ehr.requests == []
+    [fetched] = cards(fetch_all(ehr))
+    assert fetched["detail"] == prefetched["detail"]
+    assert {request.headers["authorization"] for request in ehr.requests} == {"Bearer secret-token"}
+
+
+def test_pre_4_only_what_is_missing_is_fetched():
+    ehr = listed(bmi(34), condition("E11.9"))
+    assert cards(ehr.open_chart(without=["conditions"], orders=None, procedures=outcome())) == []
+    assert [str(request.url) for request in ehr.requests] == [f"{BASE}/Condition?patient=p1"]
+
+
+def test_req_3_a_server_without_a_token():
+    ehr = listed(bmi(34))
+    assert cards(fetch_all(ehr, fhirAuthorization=None, fhirServer="https://EHR.example.org:443/fhir/"))
+    assert not any("authorization" in request.headers for request in ehr.requests)
+
+
+def test_searches_run_at_once():
+    ehr = listed(bmi(34))
+    all_waiting = asyncio.Barrier(3)
+
+    async def wait_for_the_others(_):
+        await all_waiting.wait()
+        return httpx.Response(200, json=bundle())
+
+    ehr.handlers = dict.fromkeys(["Condition", "Procedure", "ServiceRequest"], wait_for_the_others)
+    assert "Not read" not in cards(fetch_all(ehr))[0]["detail"]
+
+
+def test_pre_6_every_page_is_followed():
+    ehr = listed(bmi(34), *(hba1c(5.2, ago(years=years)) for years in range(9, 0, -1)), page_size=2)
+    assert cards(fetch_all(ehr)) == []
+
+
+def test_a_search_cut_short_is_fetched_again():
+    ehr = listed(bmi(34), condition("I10"), condition("E11.9"))
+    assert cards(ehr.open_chart(conditions=bundle(condition("I10"), total=2))) == []
+
+
+def test_epic_10_a_404_on_medication_statement_is_named_and_fails_nothing():
+    ehr = listed(bmi(34))
+    ehr.handlers["MedicationStatement"] = lambda _: httpx.Response(404)
+    assert "**Not read in full:** reported medications." in cards(fetch_all(ehr))[0]["detail"]
+
+
+def refuse_connection(request):
+    raise httpx.ConnectError(f"cannot reach {request.url}")
+
+
+@pytest.mark.parametrize(
+    ("handler", "why"),
+    [
+        (lambda _: httpx.Response(500), "answered 500"),
+        (lambda _: httpx.Response(401, json=outcome()), "answered 401"),
+        (lambda _: httpx.Response(200, json=outcome()), "reported an error"),
+        (lambda _: httpx.Response(200, text="<html>Sign in</html>"), "not a FHIR resource"),
+        (lambda _: httpx.Response(200, json=next_page(f"{BASE}/Condition?page=2")), "loop"),
+        (refuse_connection, "ConnectError"),
+    ],
+)
+def test_a_failed_required_search_is_a_412_that_says_why(handler, why, caplog):
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = handler
+    with caplog.at_level(logging.DEBUG):
+        assert why in refusal(fetch_all(ehr), 412)
+    assert "p1" not in caplog.text
+
+
+def test_endless_pages_are_capped():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda _: httpx.Response(200, json=next_page(f"Condition?page={len(ehr.requests)}"))
+    refusal(ehr.open_chart(without=["conditions"]), 412)
+    assert len(ehr.requests) == fetch.MOST_PAGES
+
+
+def test_the_bytes_fetched_are_capped():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda _: httpx.Response(200, content=b" " * (client.MOST_BYTES + 1))
+    assert "more than 64 MB" in refusal(ehr.open_chart(without=["conditions"]), 412)
+
+
+def test_at_the_deadline_what_has_come_is_used():
+    async def never(_):
+        await asyncio.Event().wait()
+
+    ehr = listed(bmi(34), fetch_timeout=0.5)
+    ehr.handlers["MedicationRequest"] = never
+    assert "**Not read in full:** prescriptions." in cards(fetch_all(ehr))[0]["detail"]
+    ehr.handlers["Condition"] = never
+    assert "fetch_timeout" in refusal(fetch_all(ehr), 412)
+
+
+def test_med_1_a_medication_is_fetched_only_when_nothing_else_names_it():
+    glipizide = {"resourceType": "Medication", "id": "m1", "code": coded("310490", RXNORM)}
+    named = prescription(medicationReference={"reference": "Medication/m2", "display": "aspirin"})
+    ehr = listed(bmi(34), glipizide, named, prescription(medicationReference={"reference": f"{BASE}/Medication/m1"}))
+    assert cards(ehr.open_chart()) == []
+    assert [str(request.url) for request in ehr.requests] == [f"{BASE}/Medication/m1"]
+    assert cards(fetch_all(ehr)) == []
+
+
+def test_auth_5_no_server_is_called_by_default():
+    ehr = FakeEhr(bmi(34))
+    assert "fhir_servers" in refusal(fetch_all(ehr), 412)
+    assert ehr.requests == []
+
+
+ELSEWHERE = [
+    "https://other.example.org/fhir",
+    "https://ehr.example.org.other.example.org/fhir",
+    "https://ehr.example.org@other.example.org/fhir",
+    "https://user@ehr.example.org/fhir",
+    "http://ehr.example.org/fhir",
+    "https://ehr.example.org:8443/fhir",
+    "https://ehr.example.org/fhir2",
+    "https://ehr.example.org/fhir/../admin",
+    "https://ehr.example.org/fhir/%2e%2e/admin",
+    "//other.example.org/fhir",
+    "https://[broken/fhir",
+]
+
+
+@pytest.mark.parametrize("address", ELSEWHERE)
+def test_auth_5_the_token_goes_nowhere_but_the_listed_server(address):
+    ehr = listed(bmi(34), prescription(medicationReference={"reference": f"{address}/Medication/1"}))
+    refusal(fetch_all(ehr, fhirServer=address), 412)
+    assert "outside" in refusal(ehr.open_chart(conditions=next_page(f"{address}/Condition?page=2")), 412)
+    assert ehr.requests == []
+
+
+def test_auth_5_a_redirect_is_not_followed():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda _: httpx.Response(302, headers={"Location": "https://other.example.org/"})
+    assert "302" in refusal(ehr.open_chart(without=["conditions"]), 412)
+    assert len(ehr.requests) == 1
+
+
+def test_bun_3_a_next_link_is_opaque():
+    link = f"{BASE}?_getpages=a%2Fb&_offset=50"
+    ehr = listed(bmi(34))
+    ehr.handlers["/fhir"] = lambda _: httpx.Response(200, json=bundle(condition("E11.9")))
+    assert cards(ehr.open_chart(conditions=next_page(link))) == []
+    assert str(ehr.requests[0].url) == link
+
+
+def test_no_cookie_passes_from_one_call_to_the_next():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda _: httpx.Response(200, json=bundle(), headers={"Set-Cookie": "session=1"})
+    for _ in range(2):
+        ehr.open_chart(without=["conditions"])
+    assert [request.headers.get("cookie") for request in ehr.requests] == [None, None]
+
+
+@pytest.mark.parametrize("token", ["a\r\nX-Injected: 1", "tökén"])
+def test_a_token_that_cannot_stand_in_a_header_is_refused(token):
+    ehr = listed(bmi(34))
+    assert token not in refusal(fetch_all(ehr, fhirAuthorization={"access_token": token}), 400)
+    assert ehr.requests == []

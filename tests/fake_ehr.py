@@ -1,0 +1,103 @@
+"""An EHR for tests: a FHIR server as an httpx transport, and the CDS client that calls Glycue."""
+
+import asyncio
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import httpx
+
+import glycue
+from glycue.cds.app import create_app
+from tests.records import TODAY, bundle, with_patient
+
+BASE = "https://ehr.example.org/fhir"
+HOOK_PATH = "/cds-services/diabetes-screening"
+
+
+class FakeEhr:
+    def __init__(self, *resources, patient_id="p1", page_size=10_000, **settings):
+        self.resources = with_patient(resources)
+        self.patient_id = patient_id
+        self.page_size = page_size
+        self.requests = []
+        self.handlers = {}
+        """By resource type, what to answer in place of the search."""
+        self.settings = glycue.Settings(**{"as_of": TODAY} | settings)
+        self.app = create_app(self.settings, httpx.MockTransport(self.serve))
+
+    async def serve(self, request):
+        self.requests.append(request)
+        link = str(request.url).removeprefix(f"{BASE}/")
+        if handler := self.handlers.get(urlsplit(link).path):
+            return await handler(request) if asyncio.iscoroutinefunction(handler) else handler(request)
+        found = self.get(link)
+        return httpx.Response(200, json=found) if found else httpx.Response(404)
+
+    def get(self, link):
+        parts = urlsplit(link)
+        kind, _, resource_id = parts.path.partition("/")
+        found = [each for each in self.resources if each["resourceType"] == kind]
+        if resource_id:
+            return next((each for each in found if each["id"] == unquote(resource_id)), None)
+        query = parse_qs(parts.query)
+        assert query["patient"] == [self.patient_id]
+        if "code" in query:
+            wanted = set(query["code"][0].split(","))
+            found = [each for each in found if wanted & _tokens(each)]
+        if "class" in query:
+            found = [each for each in found if each.get("class", {}).get("code") in query["class"][0].split(",")]
+        start = int(query.get("start", [0])[0])
+        end = start + self.page_size
+        following = [{"relation": "next", "url": f"{BASE}/{link.partition('&start=')[0]}&start={end}"}]
+        return bundle(*found[start:end], total=len(found), link=following if end < len(found) else None)
+
+    def templates(self):
+        return self.send("GET", "/cds-services").json()["services"][0]["prefetch"]
+
+    def request(self, *, without=(), **prefetch):
+        """With every template filled, but for the keys `without`; keywords replace a key's value."""
+        filled = {
+            key: self.get(template.replace("{{context.patientId}}", self.patient_id))
+            for key, template in self.templates().items()
+            if key not in without
+        }
+        return {
+            "hook": "patient-view",
+            "hookInstance": "d1577c69-dfbe-44ad-ba6d-3e05e953b2ea",
+            "fhirServer": BASE,
+            "fhirAuthorization": {"access_token": "secret-token", "token_type": "Bearer", "expires_in": 300},
+            "context": {"userId": "Practitioner/doc", "patientId": self.patient_id, "encounterId": "visit"},
+            "prefetch": filled | prefetch,
+        }
+
+    def open_chart(self, **changes):
+        return self.post(self.request(**changes))
+
+    def post(self, request):
+        return self.send("POST", HOOK_PATH, json=request)
+
+    def send(self, method, path, **options):
+        async def exchange():
+            async with httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url="http://127.0.0.1") as http:
+                return await http.request(method, path, **options)
+
+        return asyncio.run(exchange())
+
+
+def listed(*resources, **options):
+    """An EHR whose FHIR server Glycue may call."""
+    return FakeEhr(*resources, fhir_servers=[BASE], **options)
+
+
+def _tokens(resource):
+    return {f"{coding.get('system')}|{coding.get('code')}" for coding in resource.get("code", {}).get("coding", [])}
+
+
+def cards(response):
+    assert response.status_code == 200, response.text
+    return response.json()["cards"]
+
+
+def refusal(response, status):
+    assert response.status_code == status, response.text
+    assert response.json()["resourceType"] == "OperationOutcome"
+    return response.json()["issue"][0]["diagnostics"]

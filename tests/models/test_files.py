@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import glycue
+
+FILES = Path(glycue.__file__).parent / "models" / "files"
+
+
+@pytest.mark.parametrize(
+    ("model", "old", "new", "message"),
+    [
+        ("hong-kong-lr", '"format": 1', '"format": 2', "needs a newer Glycue"),
+        ("hong-kong-lr", '"intercept"', '"intercpt"', "unknown field `intercpt`"),
+        ("hong-kong-lr", "-6.0591", "NaN", "intercept"),
+        ("hong-kong-lr", '"threshold": 0.11', '"threshold": 11', "threshold"),
+        ("hong-kong-lr", '"bmi"', '"hba1c"', "never an input"),
+        ("hong-kong-lr", '"bmi"', '"shoe_size"', "shoe_size"),
+        ("hong-kong-lr", '"former": 0,', "", "each level of smoking"),
+        ("hong-kong-lr", '"cancer"', '"age"', "yes-or-no"),
+        ("guangzhou-bn", "[true, true, true]", "[true, true, false]", "one cell for each combination"),
+        ("guangzhou-bn", "{", "[", "not a valid model file"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_cause(tmp_path, model, old, new, message):
+    text = (FILES / f"{model}.json").read_text()
+    assert old in text
+    (tmp_path / "model.json").write_text(text.replace(old, new))
+    with pytest.raises(glycue.ModelError, match=message):
+        glycue.load_model(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows(tmp_path, encoding):
+    content = json.loads((FILES / "wells-refit.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(content, indent=4), encoding, newline="\r\n")
+    assert glycue.load_model(tmp_path / "model.json") == glycue.load_model("wells-refit")
+
+
+def test_an_unknown_id_lists_the_known_ones():
+    with pytest.raises(glycue.ModelError, match="wells-refit"):
+        glycue.load_model("wells")

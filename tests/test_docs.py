@@ -1,0 +1,74 @@
+"""The docs agree with the code, and their examples run."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import glycue
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.fhir_mappers.terminology import tables_by_concept
+from glycue.pipeline import Pipeline
+from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
+from glycue.screening.policy import Rules
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.stem: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def examples(language):
+    return [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+def predictor_table():
+    def row(name, predictor):
+        if measure := MEASURES.get(name):
+            low, high = measure.plausible
+            values, other_units = f"{low:g} to {high:g} {measure.unit}", ", ".join(measure.other_units)
+        else:
+            values, other_units = ", ".join(CHOICES[name].levels) if name in CHOICES else "true, false", ""
+        return f"| `{name}` | {predictor.label} | {values} | {other_units} | {predictor.look_back or ''} |"
+
+    return "\n".join(row(name, predictor) for name, predictor in PREDICTORS.items())
+
+
+def test_the_table_of_predictors():
+    assert predictor_table() in PAGES["records"], f"docs/records.md should hold:\n{predictor_table()}"
+
+
+def test_every_setting_and_prefetch_key_is_described():
+    assert [name for name in glycue.Settings.model_fields if f"`{name}" not in PAGES["settings"]] == []
+    assert [name for name in Rules.model_fields if f"`rules.{name}`" not in PAGES["settings"]] == []
+    assert [key for key in SOURCES if f"`{key}`" not in PAGES["service"]] == []
+
+
+def test_the_concepts_named_for_local_codes_exist():
+    table = PAGES["records"].partition("| what | concepts |")[2].partition("\n\n")[0]
+    assert {"hba1c_order"} < set(re.findall(r"`(\w+)`", table)) <= tables_by_concept().keys()
+
+
+@pytest.mark.parametrize("model", ["wells-refit", "age-sex-bmi-refit"])
+def test_the_figures_are_the_model_cards(model):
+    card = glycue.load_model(model).card
+    figures = re.findall(r"\d+[.,]\d+", card.validation + card.threshold)
+    assert len(figures) == 7
+    assert [figure for figure in figures if figure not in PAGES["models"]] == []
+    assert figures[0] in PAGES["README"]
+
+
+@pytest.mark.parametrize("example", examples("toml"))
+def test_settings_examples_are_valid(example, tmp_path):
+    (tmp_path / "glycue.toml").write_text(example)
+    assert Pipeline(glycue.load_settings(tmp_path / "glycue.toml")).templates
+
+
+@pytest.mark.parametrize("example", examples("python"))
+def test_python_examples_run(example, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(example, {})
+    assert "consider an HbA1c" in capsys.readouterr().out
+
+
+def test_the_readmes_card_is_the_demos():
+    found = glycue.assess(ROOT / "glycue/demo/patients/at-risk.json", as_of="2026-06-01")
+    assert all(line in PAGES["README"] for line in (found.cards[0]["summary"], *found.reasons[1:]))
