@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from datetime import datetime
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -124,6 +125,9 @@ def fit(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Output sent to a file on Windows is in a code page that lacks some characters.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except (GlycueError, OSError) as error:

@@ -1,5 +1,6 @@
 """JSON into resources, one entry at a time."""
 
+import re
 from typing import Any, get_args
 
 import msgspec
@@ -13,6 +14,7 @@ UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
 """What msgspec raises for JSON that is malformed, of the wrong shape, badly encoded or nested too deeply."""
 
 TYPES_READ = frozenset(resource.__name__ for resource in get_args(AnyResource))
+_TYPE_NAME = re.compile("(?:[A-Z][a-z]+)+")
 # Without one of these a resource says less, but nothing false. The same is not true of a status or a subject.
 _DISPENSABLE = frozenset(
     {
@@ -55,6 +57,11 @@ class Entry(Element):
 
 decode_outline = msgspec.json.Decoder(Outline).decode
 decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def is_misspelt(resource_type: str) -> bool:
+    """Such an entry must not pass for one of the many types that Glycue has no use for."""
+    return not _TYPE_NAME.fullmatch(resource_type)
 
 
 def salvage(entry: Outline) -> tuple[Entry, list[str]] | None:

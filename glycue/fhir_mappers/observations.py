@@ -119,7 +119,7 @@ def _result(
     if concept not in _MEASURE_OF:
         concept = _other_scale(concept, quantity.code or quantity.unit, when, source, chart)
     if when is UNDATED and concept not in ASSAYS:
-        raise UnusableError("no date")
+        raise UnusableError("no valid date")
     if concept in _BODY_SIZE and completed_years(chart.birth.day, when.day) < _ADULT:
         raise UnusableError("measured in childhood")
     has_unit = quantity.code not in {None, "", "1"}
@@ -151,7 +151,7 @@ def _other_scale(concept: str, unit: str | None, when: When, source: str, chart:
 
 def _read_answer(concept: str, part: Observation | Component, when: When, source: str, reader: Reader) -> None:
     if when is UNDATED:
-        raise UnusableError("no date")
+        raise UnusableError("no valid date")
     findings = reader.chart.findings
     answers = reader.terminology.answers.match(part.value_codeable_concept)
     said_yes = bool(part.value_boolean) or "yes" in answers

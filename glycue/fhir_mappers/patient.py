@@ -23,7 +23,7 @@ def read_patient(patient: Patient, chart: Chart, terminology: Terminology) -> No
 def _read_age(patient: Patient, chart: Chart) -> None:
     birth = first_date(patient.birth_date)
     if birth is UNDATED:
-        chart.ignore(patient.source, "no valid birth date")
+        chart.ignore(patient.source, "no birth date in the form YYYY-MM-DD")
     elif chart.has_happened(birth, patient.source):
         # A partial date gives the youngest age that fits, so that no child is taken for an adult.
         age = max(completed_years(last_possible_day(birth), chart.now.today), 0)

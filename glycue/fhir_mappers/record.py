@@ -16,6 +16,7 @@ from glycue.fhir_mappers.decoding import (
     Outline,
     decode_entry,
     decode_outline,
+    is_misspelt,
     salvage,
 )
 from glycue.fhir_mappers.references import relative
@@ -96,7 +97,7 @@ class Record:
         if kind == "Bundle":
             page = self.add(entry.resource, depth=depth + 1)
             return page.problem or (TRUNCATED if page.next_url else None)
-        if kind is None:
+        if not kind or is_misspelt(kind):
             self.malformed.append(Ignored("Bundle.entry", f"malformed: {error}", lost="entry"))
         elif kind in TYPES_READ and (salvaged := salvage(entry)):
             readable, broken = salvaged

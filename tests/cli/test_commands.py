@@ -47,6 +47,11 @@ def test_demo_prints_cards_and_ends():
     assert all(part in text for part in ("Glycue: warning", "[ Order a fasting glucose ]", "No card.", "/cds-services"))
 
 
+def test_output_to_a_stream_that_is_not_unicode(saved, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "consider an HbA1c" in words(output("assess", saved(bundle(patient(), bmi(34))), "--as-of", TODAY))
+
+
 def test_assess_json(saved):
     record = bundle(patient(), *full_panel(), hba1c(9, id="9", status="entered-in-error"))
     found = json.loads(output("assess", saved(record), "--as-of", TODAY, "--json"))

@@ -110,6 +110,7 @@ def test_bun_5_an_object_where_an_array_belongs():
         glucose(104, valueQuantity=[1]),
         glucose(104) | {"code": "2345-7"},
         glucose(104, subject="Patient/p1"),
+        glucose(104) | {"resourceType": "observation"},
         7,
         None,
         {},

@@ -52,7 +52,7 @@ def test_date_2_every_form_of_the_effective_time(form):
 def test_date_3_an_undated_value_is_neither_newest_nor_recent(when):
     assert values(glucose(104, ago(months=20)), glucose(150, when))["glucose"] == 104
     assert assess(bmi(34), hba1c(5.2, when)).decision == "recommend"
-    assert why_ignored(bmi(34, when)) == "no date"
+    assert why_ignored(bmi(34, when)) == "no valid date"
 
 
 def test_date_3_an_undated_diabetic_result_stands_until_a_dated_test():
