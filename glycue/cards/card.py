@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from glycue.cards.detail import detail
 from glycue.cards.orders import OrderCodes, Visit, service_request
-from glycue.screening.assessment import Assessment, Decision
+from glycue.screening.assessment import Advice, Assessment, Decision, Estimate
 
 Card = dict[str, Any]
 SelectionBehavior = Literal["at-most-one", "any"]
@@ -34,12 +34,12 @@ class CardStyle:
 
 
 def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[Card]:
-    if assessment.decision not in _TOPICS:
+    if not (advice := assessment.advice):
         return []
     topic, display = _TOPICS[assessment.decision]
     card: Card = {
         "uuid": str(uuid4()),
-        "summary": _summary(assessment),
+        "summary": _summary(advice, assessment.estimate),
         "indicator": "warning" if assessment.decision is Decision.CONFIRM else "info",
         "detail": detail(assessment),
         "source": {
@@ -51,22 +51,18 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
             for code, reason in _OVERRIDE_REASONS.items()
         ],
     }
-    if assessment.offers_order:
+    if advice.offers_order:
         label = f"Order {assessment.test.with_article}"
         # Epic shows the action's description and not the label.
-        order = service_request(assessment, style.order_codes, visit)
+        order = service_request(assessment, advice.finding, style.order_codes, visit)
         action = {"type": "create", "description": label, "resource": order}
         card["suggestions"] = [{"label": label, "uuid": str(uuid4()), "isRecommended": True, "actions": [action]}]
         card["selectionBehavior"] = style.selection_behavior
     return [card]
 
 
-def _summary(assessment: Assessment) -> str:
-    test, estimate = assessment.test.with_article, assessment.estimate
-    if assessment.decision is Decision.CONFIRM:
-        action = f"confirm with {test}" if assessment.offers_order else "review the diagnosis"
-        return f"{assessment.headline}: {action}"
-    summary = f"{assessment.headline}: consider {test}"
+def _summary(advice: Advice, estimate: Estimate | None) -> str:
+    summary = f"{advice.finding}: {advice.action}"
     if estimate and estimate.reaches_threshold and estimate.describe().lower() not in summary.lower():
         with_risk = f"{summary} ({estimate.describe()})"
         return with_risk if len(with_risk) <= _LONGEST_SUMMARY else summary

@@ -37,7 +37,7 @@ class Visit(NamedTuple):
     encounter: str | None = None
 
 
-def service_request(assessment: Assessment, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
+def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
     """A draft: it becomes an order only when a clinician signs it."""
     references = {"encounter": visit.encounter, "requester": visit.clinician}
     return {
@@ -51,5 +51,5 @@ def service_request(assessment: Assessment, codes: OrderCodes, visit: Visit) -> 
         "subject": {"reference": f"Patient/{assessment.patient}"},
         **{name: {"reference": reference} for name, reference in references.items() if reference},
         "authoredOn": assessment.as_of.isoformat(),
-        "reasonCode": [{"text": assessment.headline}],
+        "reasonCode": [{"text": reason}],
     }

@@ -40,13 +40,17 @@ class Result(Struct, gc=False):
     admitted: bool = False
     based_on: tuple[Reference, ...] = ()
 
+    def place(self) -> tuple[float, float, str]:
+        """For sorting. Ties go to the higher value and then the id, so the order of entries never matters."""
+        return self.when.instant, self.value, self.source
+
     @property
     def range(self) -> Range | None:
         return classify(self.concept, self.reported, self.unit, self.comparator)
 
     def describe(self) -> str:
         """For a test of blood sugar: "HbA1c 6.8% on 2024-02-11"."""
-        reading = f"{ASSAYS[self.concept].label} {self.comparator}{amount(self.reported, self.unit)}"
+        reading = f"{ASSAYS[self.concept].label} {self.comparator}{amount(self.reported, self.unit, exact=True)}"
         return f"{reading} {on(self.when)}"
 
 
@@ -103,6 +107,8 @@ class Chart:
     findings: defaultdict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     """By concept, oldest first."""
     drugs: list[Drug] = field(default_factory=list)
+    has_uncoded_drugs: bool = False
+    """A name shows that a drug is not for diabetes, but not that it is in none of the other classes."""
     orders: list[Order] = field(default_factory=list)
     relatives: list[Relative] = field(default_factory=list)
     ignored: list[Ignored] = field(default_factory=list)

@@ -17,7 +17,9 @@ _NOT_PERFORMED = {"preparation", "not-done", "entered-in-error"}
 _MENTION_LASTS_DAYS = 300
 _TYPE = r"type (?:1|2|i|ii)"
 _DIABETES_IN_WORDS = re.compile(
-    rf"(?:{_TYPE} )?diabetes(?: mellitus)?(?:,? {_TYPE})?(?: with(?:out)? .*)?", re.IGNORECASE
+    rf"(?:(?:{_TYPE} )?diabetes(?: mellitus)?(?:,? {_TYPE})?|t[12]dm|dm ?[12])"
+    r"(?:,? (?:with|without|uncontrolled|controlled)\b.*| \((?:[a-z]+[-/])?(?:hcc|disorder)\))?",
+    re.IGNORECASE,
 )
 
 
@@ -53,6 +55,8 @@ def read_conditions(conditions: Iterable[Condition], reader: Reader) -> None:
 def _add(condition: Condition, concepts: frozenset[str], chart: Chart) -> None:
     onset, abatement = condition.onset_period or Period(), condition.abatement_period or Period()
     start = first_date(condition.onset_date_time, onset.start, onset.end, condition.recorded_date)
+    if start.day > chart.now.last_day and (recorded := first_date(condition.recorded_date)) is not UNDATED:
+        start = min(start, recorded)
     end = first_date(condition.abatement_date_time, abatement.end, abatement.start)
     categories = {code for category in each(condition.category) for code in category.codes()}
     status = _codes(condition.clinical_status)

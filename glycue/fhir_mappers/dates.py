@@ -73,6 +73,11 @@ def same_draw(one: When, other: When) -> bool:
     return one.day == other.day or abs(one.instant - other.instant) < 12 * 3600
 
 
+def is_later(one: When, other: When) -> bool:
+    """Later, and not of the same draw."""
+    return one.instant > other.instant and not same_draw(one, other)
+
+
 def completed_years(birth: date, day: date) -> int:
     return day.year - birth.year - ((day.month, day.day) < (birth.month, birth.day))
 

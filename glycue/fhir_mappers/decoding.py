@@ -19,7 +19,8 @@ _TYPE_NAME = re.compile("(?:[A-Z][a-z]+)+")
 _DISPENSABLE = frozenset(
     {
         *("category", "extension", "identifier", "gender", "meta", "contained", "component"),
-        *("encounter", "context", "specimen", "basedOn", "onsetPeriod", "clinicalStatus", "ingredient"),
+        *("encounter", "context", "specimen", "basedOn", "ingredient", "dispenseRequest"),
+        *("onsetPeriod", "abatementPeriod", "clinicalStatus"),
     }
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from glycue.fhir_mappers.chart import Chart, Result, on
-from glycue.fhir_mappers.dates import UNDATED, When, months_before, same_draw
+from glycue.fhir_mappers.dates import UNDATED, When, is_later, months_before, same_draw
 from glycue.fhir_mappers.histories import history_flags, smoking
 from glycue.fhir_mappers.known import Known
 from glycue.predictors import formulas
@@ -60,7 +60,7 @@ def _demographics(chart: Chart) -> Iterator[Known]:
     source = (f"Patient/{chart.patient_id}",)
     if chart.age is not None:
         partial = len(chart.birth.text) < len("2024-06-01")
-        yield Known("age", chart.age, source, note="the youngest that a partial birth date allows" * partial)
+        yield Known("age", chart.age, source, note="the youngest that a partial birth date allows" if partial else "")
     if chart.sex:
         yield Known("sex", chart.sex, source)
     if chart.race:
@@ -127,14 +127,14 @@ def _egfr(found: Mapping[str, Known]) -> Iterator[Known]:
 
 
 def _is_later(known: Known | None, other: When) -> bool:
-    return known is not None and known.when.instant > other.instant and not same_draw(known.when, other)
+    return known is not None and is_later(known.when, other)
 
 
 def _newest_pair(chart: Chart, first: str, second: str) -> tuple[Result, Result] | None:
     """The newest two results of these concepts that come from one sample."""
     others = list(chart.results.get(second, ()))
     for result in reversed(chart.results.get(first, ())):
-        while others and others[-1].when.instant > result.when.instant and not same_draw(others[-1].when, result.when):
+        while others and is_later(others[-1].when, result.when):
             others.pop()
         matches = [
             other

@@ -22,7 +22,7 @@ def read_family(histories: Iterable[FamilyMemberHistory], reader: Reader) -> Non
         present = [condition for condition in each(history.condition) if not _is_denied(condition, terminology)]
         diagnoses = [diagnoses_in(condition.code, terminology) for condition in present]
         diabetes = any(concepts and concepts & {"diabetes", "family_history_diabetes"} for concepts in diagnoses)
-        if diabetes or (history.status == "completed" and None not in diagnoses):
+        if diabetes or (history.status == "completed" and not history.data_absent_reason and None not in diagnoses):
             relationship = terminology.relatives.match(history.relationship)
             chart.relatives.append(Relative(relationship, diabetes, when, history.source))
 

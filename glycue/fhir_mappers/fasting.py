@@ -1,6 +1,7 @@
-"""Which plain glucose results are known to be fasting."""
+"""Which plain glucose results are fasting."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 
 from glycue.fhir_mappers.chart import Chart, Order, Result
 from glycue.fhir_mappers.reading import Reader
@@ -8,26 +9,52 @@ from glycue.fhir_mappers.resources import ServiceRequest
 
 # Tighter than a blood draw elsewhere: a patient who fasted at eight has eaten by noon.
 _STATUS_HOLDS_SECONDS = 3600
-_ANSWERED_WITHIN_SECONDS = 30 * 24 * 3600
+_ANSWERED_WITHIN_DAYS = 30
 
 
 def mark_fasting(reader: Reader) -> None:
-    """Move to `fasting_glucose` each glucose that has a fasting status beside it, or answers a fasting order."""
+    """A glucose is known to be fasting by a fasting status beside it, or by its link to a fasting order."""
     chart = reader.chart
-    statuses = sorted(finding.start.instant for finding in chart.found("fasting"))
+    fasted, ate = _statuses(chart, "fasting"), _statuses(chart, "not_fasting")
     orders = {order.source for order in chart.orders if order.assay == "fasting_glucose"}
-    if not (statuses or orders):
+    if not (fasted or orders):
         return
-    glucose = sorted(chart.results["glucose"], key=lambda result: (result.when.instant, result.source))
-    presumed = _first_after_completed_orders(glucose, chart)
-    chart.results["glucose"] = []
-    for position, result in enumerate(glucose):
+    notes = {}
+    for position, result in enumerate(chart.results["glucose"]):
         requests = (reader.record.find(ServiceRequest, order.reference) for order in result.based_on)
-        if position in presumed or any(request and request.source in orders for request in requests):
-            result.concept, result.note = "fasting_glucose", "answers an order for a fasting glucose"
-        elif _has_status(result, statuses):
-            result.concept = "fasting_glucose"
-        chart.results[result.concept].append(result)
+        if _has_status(result, fasted):
+            notes[position] = ""
+        elif any(request and request.source in orders for request in requests) and not _has_status(result, ate):
+            notes[position] = "answers an order for a fasting glucose"
+    _move_to_fasting(notes, chart)
+
+
+def presume_fasting(chart: Chart) -> None:
+    """Take the first glucose soon after a fasting order for its answer, though nothing links the two.
+
+    Laboratories often answer with the plain code. A patient whose test is a fasting glucose would stay due for ever.
+    """
+    glucose, ate = chart.results["glucose"], _statuses(chart, "not_fasting")
+    notes = {}
+    for order in chart.orders:
+        if order.assay == "fasting_glucose" and _answer(order, chart.results["fasting_glucose"]) is None:
+            position = _answer(order, glucose)
+            if position is not None and not (glucose[position].based_on or _has_status(glucose[position], ate)):
+                notes[position] = "taken as fasting, since it followed an order for a fasting glucose"
+    _move_to_fasting(notes, chart)
+
+
+def _move_to_fasting(notes: Mapping[int, str], chart: Chart) -> None:
+    glucose, fasting = chart.results["glucose"], chart.results["fasting_glucose"]
+    for position, note in notes.items():
+        glucose[position].concept, glucose[position].note = "fasting_glucose", note
+        fasting.append(glucose[position])
+    fasting.sort(key=Result.place)
+    glucose[:] = [result for result in glucose if result.concept == "glucose"]
+
+
+def _statuses(chart: Chart, concept: str) -> list[float]:
+    return [finding.start.instant for finding in chart.found(concept)]
 
 
 def _has_status(result: Result, statuses: list[float]) -> bool:
@@ -35,24 +62,8 @@ def _has_status(result: Result, statuses: list[float]) -> bool:
     return nearest < len(statuses) and statuses[nearest] <= result.when.instant + _STATUS_HOLDS_SECONDS
 
 
-def _first_after_completed_orders(glucose: list[Result], chart: Chart) -> set[int]:
-    """Laboratories often answer with the plain glucose code and no link to the order."""
-    coded_fasting = sorted(chart.results["fasting_glucose"], key=_instant)
-    positions = set()
-    for order in chart.orders:
-        if order.assay == "fasting_glucose" and order.completed and _answer(order, coded_fasting) is None:
-            position = _answer(order, glucose)
-            if position is not None and not glucose[position].based_on:
-                positions.add(position)
-    return positions
-
-
 def _answer(order: Order, results: list[Result]) -> int | None:
-    """The position of the first result soon after the order."""
-    position = bisect_left(results, order.when.instant, key=_instant)
-    soon = position < len(results) and _instant(results[position]) - order.when.instant <= _ANSWERED_WITHIN_SECONDS
+    """The position of the first result from the day of the order or soon after."""
+    position = bisect_left(results, order.when.day, key=lambda result: result.when.day)
+    soon = position < len(results) and (results[position].when.day - order.when.day).days <= _ANSWERED_WITHIN_DAYS
     return position if soon else None
-
-
-def _instant(result: Result) -> float:
-    return result.when.instant

@@ -29,7 +29,7 @@ def history_flags(chart: Chart) -> Iterator[Known]:
         )
 
     diagnoses_read = read_in_full("conditions")
-    drugs_read = read_in_full("medicationRequests", "medicationStatements")
+    drugs_read = read_in_full("medicationRequests", "medicationStatements") and not chart.has_uncoded_drugs
     for name, flag in FLAGS.items():
         if flag.source == "conditions":
             evidence = [(finding.start, finding.source) for finding in chart.found(*flag.concepts)]

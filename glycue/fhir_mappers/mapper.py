@@ -39,16 +39,14 @@ def read_chart(record: Record, patient_id: str, now: Now, terminology: Terminolo
     read_medications(reader.resources(fhir.MedicationStatement), reader)
     read_orders(reader.resources(fhir.ServiceRequest), reader)
     read_family(reader.resources(fhir.FamilyMemberHistory), reader)
-    mark_fasting(reader)
     _put_in_order(chart)
+    mark_fasting(reader)
     return chart
 
 
 def _put_in_order(chart: Chart) -> None:
-    """Oldest first. Ties go to the higher value and then the id, so the order of entries never matters."""
     for concept, results in chart.results.items():
-        chart.results[concept] = _without_superseded(results, chart)
-        chart.results[concept].sort(key=lambda result: (result.when.instant, result.value, result.source))
+        chart.results[concept] = sorted(_without_superseded(results, chart), key=Result.place)
     for findings in chart.findings.values():
         findings.sort(key=lambda finding: (finding.start, finding.source))
     chart.drugs.sort(key=lambda drug: (drug.start, drug.source))
@@ -58,7 +56,7 @@ def _put_in_order(chart: Chart) -> None:
 
 def _without_superseded(results: list[Result], chart: Chart) -> list[Result]:
     """Some interfaces send a correction as a new resource, and leave the first one standing."""
-    corrections = {result.when.instant for result in results if result.corrected} - {UNDATED.instant}
+    corrections = {result.when.instant for result in results if result.corrected and _names_one_sample(result)}
     if not corrections:
         return results
     kept = []
@@ -68,3 +66,9 @@ def _without_superseded(results: list[Result], chart: Chart) -> list[Result]:
         else:
             kept.append(result)
     return kept
+
+
+def _names_one_sample(result: Result) -> bool:
+    """A random glucose is drawn several times a day, so its date alone does not."""
+    has_no_time = result.when.instant % (24 * 3600) == 0
+    return result.when is not UNDATED and not (has_no_time and result.concept in {"glucose", "meter_glucose"})

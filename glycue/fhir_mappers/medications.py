@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from glycue.fhir_mappers.chart import Drug
-from glycue.fhir_mappers.dates import UNDATED, first_date, last_possible_day
+from glycue.fhir_mappers.chart import Chart, Drug
+from glycue.fhir_mappers.dates import UNDATED, When, first_date, last_possible_day
 from glycue.fhir_mappers.decoding import UNREADABLE
 from glycue.fhir_mappers.reading import Reader
 from glycue.fhir_mappers.record import Record
@@ -15,7 +15,6 @@ from glycue.fhir_mappers.resources import (
     Medication,
     MedicationRequest,
     MedicationStatement,
-    Period,
     each,
 )
 from glycue.fhir_mappers.terminology import DRUG_NAME, Terminology, is_standard
@@ -25,7 +24,11 @@ Use = MedicationRequest | MedicationStatement
 _NOT_TAKEN = {"stopped", "completed", "cancelled", "entered-in-error", "draft", "intended", "not-taken"}
 _NOT_PRESCRIBED = {"proposal", "option"}
 _WORD = re.compile(r"[a-z]+")
-_NOT_INSULIN = re.compile(r"(?:non-?)insulin|insulin[- ](?:like|syringe|needle|pen needle)")
+_NOT_INSULIN = re.compile(
+    r"non-?insulin|insulin[- ]like|insulin (?:u-?\d+ )?(?:syringe|needle|pen needle)|needle, insulin"
+)
+_SETTINGS = {"inpatient", "outpatient", "community", "discharge"}
+_SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
 _LONGEST_NAME = 200
 
 
@@ -35,28 +38,40 @@ def read_medications(uses: Iterable[Use], reader: Reader) -> None:
         descriptions = _descriptions(use, reader.record)
         classes = _classes(descriptions, reader.terminology)
         if not classes and _is_identified(descriptions):
+            chart.has_uncoded_drugs |= not (_why_not_taken(use) or any(map(is_standard, descriptions)))
             continue
-        if why := _why_not_taken(use):
+        start, inpatient = _start(use), _is_inpatient(use, reader)
+        if why := _why_not_taken(use) or _why_over(use, start, inpatient, chart):
             chart.ignore(use.source, why)
-            continue
-        if isinstance(use, MedicationRequest):
-            start, end = first_date(use.authored_on), UNDATED
-        else:
-            period = use.effective_period or Period()
-            start, end = (
-                first_date(use.effective_date_time, period.start, use.date_asserted),
-                first_date(period.end),
-            )
-        if not chart.has_happened(start, use.source):
-            continue
-        if end is not UNDATED and last_possible_day(end) < chart.now.today:
-            chart.ignore(use.source, f"ended {end.text}")
         elif not classes:
             chart.ignore(use.source, "the drug could not be identified", lost=type(use).__name__)
-        else:
+        elif chart.has_happened(start, use.source):
             names = [name for description in descriptions for name in description.names()]
             name = names[0][:_LONGEST_NAME] if names else " and ".join(sorted(classes)).replace("_", " ")
-            chart.drugs.append(Drug(classes, name, start, use.source, _is_inpatient(use, reader)))
+            chart.drugs.append(Drug(classes, name, start, use.source, inpatient))
+
+
+def _start(use: Use) -> When:
+    if isinstance(use, MedicationRequest):
+        return first_date(use.authored_on)
+    return first_date(use.effective_date_time, use.effective_period and use.effective_period.start, use.date_asserted)
+
+
+def _why_over(use: Use, start: When, inpatient: bool, chart: Chart) -> str | None:
+    """Old orders are left open, and one for insulin would stop all screening for good."""
+    if isinstance(use, MedicationRequest):
+        period, grace_days = use.dispense_request and use.dispense_request.validity_period, _SUPPLY_LASTS_DAYS
+    else:
+        period, grace_days = use.effective_period, 0
+    end = first_date(period and period.end)
+    if end is not UNDATED and chart.days_since(last_possible_day(end)) > grace_days:
+        return f"ended {end.text}"
+    age = 0 if start is UNDATED else chart.days_since(start.day)
+    if inpatient and age > _STAY_LASTS_DAYS:
+        return f"an inpatient order of {start.text}"
+    if use.status == "unknown" and age > 2 * _SUPPLY_LASTS_DAYS:
+        return f"of unknown status since {start.text}"
+    return None
 
 
 def unresolved_references(record: Record) -> set[str]:
@@ -118,5 +133,5 @@ def _classes(descriptions: list[CodeableConcept], terminology: Terminology) -> f
 
 def _is_inpatient(use: Use, reader: Reader) -> bool:
     # A discharge prescription belongs to an admission too, so its own category comes first.
-    categories = {code for category in each(use.category) for code in category.codes()}
+    categories = {code for category in each(use.category) for code in category.codes()} & _SETTINGS
     return "inpatient" in categories if categories else reader.is_admission(use.encounter)

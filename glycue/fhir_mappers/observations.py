@@ -1,16 +1,17 @@
-"""Observations as results (numbers) and findings (coded answers)."""
+"""Observations as results."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 
+from glycue.fhir_mappers.answers import QUESTIONS, is_smoking_answer, read_answer
 from glycue.fhir_mappers.chart import Chart, Finding, Result
 from glycue.fhir_mappers.dates import UNDATED, When, completed_years, first_date
 from glycue.fhir_mappers.quantities import UnusableError, quantity_of, read_quantity
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import Component, Observation, each
+from glycue.fhir_mappers.resources import Component, Observation, Quantity, each
 from glycue.fhir_mappers.terminology import describe_codes, is_standard
 from glycue.predictors.catalogue import MEASURES
-from glycue.predictors.glycemia import ASSAYS
+from glycue.predictors.glycemia import ASSAYS, might_be_diabetic
 from glycue.predictors.units import unit_named
 
 # A preliminary result, or one whose status a converter lost, is still a real measurement.
@@ -31,7 +32,6 @@ _MOST_SPECIFIC_FIRST = (
 )
 _SYNONYMS = {"hba1c_order": "hba1c", "fasting_glucose_order": "fasting_glucose"}
 _LOOK_ALIKES = {"glucose_other", "creatinine_other", "bmi_percentile", "bp_panel"}
-_CODED = {"smoking", "pregnancy_status", "due_date", "fasting_status"}
 _AMBIGUOUS = "ambiguous"
 _BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
 _MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}
@@ -45,7 +45,7 @@ def read_observations(observations: Iterable[Observation], reader: Reader) -> No
         parts: list[tuple[str, Observation | Component]] = [(concept, observation)] if concept else []
         if observation.component:
             parts += [(c, part) for part in each(observation.component) if (c := _concept(table.match(part.code)))]
-        if not parts and _is_smoking_answer(observation, reader):
+        if not parts and is_smoking_answer(observation, reader):
             parts = [("smoking", observation)]
         if parts:
             _read(observation, parts, reader)
@@ -61,14 +61,6 @@ def _concept(concepts: frozenset[str]) -> str | None:
     if len(concepts) > 1:
         return _AMBIGUOUS
     return next((_SYNONYMS.get(concept, concept) for concept in concepts), None)
-
-
-def _is_smoking_answer(observation: Observation, reader: Reader) -> bool:
-    """C-CDA codes smoking status as ASSERTION; only the answer shows what it is about."""
-    if not (observation.value_codeable_concept and observation.code and "assertion" in observation.code.codes()):
-        return False
-    answers = reader.terminology.answers.match(observation.value_codeable_concept)
-    return any(answer.startswith("smoking_") for answer in answers)
 
 
 def _read(observation: Observation, parts: list[tuple[str, Observation | Component]], reader: Reader) -> None:
@@ -91,14 +83,20 @@ def _read(observation: Observation, parts: list[tuple[str, Observation | Compone
     if not chart.has_happened(when, source):
         return None
     for concept, part in parts:
+        quantity = None
         try:
-            if concept in _CODED:
-                _read_answer(concept, part, when, source, reader)
-            elif result := _result(concept, part, observation, when, reader):
+            if concept in QUESTIONS:
+                read_answer(concept, part, when, source, reader)
+            elif quantity := quantity_of(part):
+                result = _result(concept, quantity, part, observation, when, reader)
                 result.corrected = status in _CORRECTED
                 chart.results[result.concept].append(result)
+            elif part is not observation or not (observation.component or observation.has_member):
+                chart.ignore(source, "no value")
         except UnusableError as unusable:
             chart.ignore(source, str(unusable), lost=_assay(concept))
+            if quantity:
+                _note_lost_test(concept, quantity, when, source, chart)
     return None
 
 
@@ -107,17 +105,16 @@ def _assay(concept: str) -> str | None:
 
 
 def _result(
-    concept: str, part: Observation | Component, observation: Observation, when: When, reader: Reader
-) -> Result | None:
+    concept: str,
+    quantity: Quantity,
+    part: Observation | Component,
+    observation: Observation,
+    when: When,
+    reader: Reader,
+) -> Result:
     chart, source = reader.chart, observation.source
-    quantity = quantity_of(part)
-    if quantity is None:
-        is_panel = part is observation and (observation.component or observation.has_member)
-        if not is_panel:
-            chart.ignore(source, "no value")
-        return None
     if concept not in _MEASURE_OF:
-        concept = _other_scale(concept, quantity.code or quantity.unit, when, source, chart)
+        concept = _settle_concept(concept, quantity)
     if when is UNDATED and concept not in ASSAYS:
         raise UnusableError("no valid date")
     if concept in _BODY_SIZE and completed_years(chart.birth.day, when.day) < _ADULT:
@@ -137,37 +134,21 @@ def _result(
     return result
 
 
-def _other_scale(concept: str, unit: str | None, when: When, source: str, chart: Chart) -> str:
-    """The concept for a number under a code that does not settle what the number means."""
+def _settle_concept(concept: str, quantity: Quantity) -> str:
+    """For a number under a code that does not say outright what the number means."""
     if concept == _AMBIGUOUS:
         raise UnusableError("its codes name different measurements")
     if concept == "egfr_other":
         raise UnusableError("an eGFR by an equation other than CKD-EPI 2021")
-    if concept == "hba1c_other" and MEASURES["hba1c"].conversion(unit_named(unit or "")):
+    if concept == "hba1c_other" and MEASURES["hba1c"].conversion(unit_named(quantity.code or quantity.unit or "")):
         return "hba1c"
-    chart.findings["hba1c_done"].append(Finding(when, source))
     raise UnusableError("an HbA1c on a scale other than % (NGSP) or mmol/mol")
 
 
-def _read_answer(concept: str, part: Observation | Component, when: When, source: str, reader: Reader) -> None:
-    if when is UNDATED:
-        raise UnusableError("no valid date")
-    findings = reader.chart.findings
-    answers = reader.terminology.answers.match(part.value_codeable_concept)
-    said_yes = bool(part.value_boolean) or "yes" in answers
-    if concept == "fasting_status":
-        words = part.value_codeable_concept.names() if part.value_codeable_concept else [part.value_string or ""]
-        if said_yes or "fasting" in answers or {word.lower() for word in words} & {"y", "yes", "fasting"}:
-            findings["fasting"].append(Finding(when, source))
-    elif concept == "due_date":
-        if (due := first_date(part.value_date_time)) is not UNDATED:
-            findings["pregnancy"].append(Finding(when, source, active=reader.chart.days_since(due.day) <= 14))
-    elif concept == "pregnancy_status":
-        if said_yes or "pregnant" in answers:
-            findings["pregnancy"].append(Finding(when, source, active=True))
-        elif part.value_boolean is False or "not_pregnant" in answers:
-            findings["not_pregnant"].append(Finding(when, source))
-    elif smoking := [answer for answer in answers if answer.startswith("smoking_")]:
-        findings[min(smoking)].append(Finding(when, source))
-    else:
-        raise UnusableError(f"smoking status: {describe_codes(part.value_codeable_concept)}")
+def _note_lost_test(concept: str, quantity: Quantity, when: When, source: str, chart: Chart) -> None:
+    """A test of blood sugar whose number cannot be used must not reassure if that number looks high."""
+    assay = _assay(concept)
+    if assay and not quantity.comparator and might_be_diabetic(assay, float(quantity.value or 0)):
+        chart.findings["unreadable_and_high"].append(Finding(when, source))
+    elif concept in {"hba1c_other", "hba1c_jds"}:
+        chart.findings["hba1c_done"].append(Finding(when, source))

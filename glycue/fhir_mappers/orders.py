@@ -31,5 +31,6 @@ def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
             chart.ignore(request.source, status)
         elif request.do_not_perform or request.intent in _NOT_ORDERED:
             chart.ignore(request.source, "not an order")
-        elif chart.has_happened(when, request.source):
+        # An order for next week is open today, so only the day on which it was written can be too late.
+        elif chart.has_happened(first_date(request.authored_on), request.source):
             chart.orders += [Order(assay, when, request.source, status == "completed") for assay in assays]

@@ -17,6 +17,7 @@ _COMPARATORS = {"": "", "=": "", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "�
 }
 # A comma is decimal only before one or two digits: 1,200 could be either.
 _TEXT_RESULT = re.compile(r"(<=?|>=?|[=≤≥]|[LG][TE]|) *([0-9]+(?:\.[0-9]+|,[0-9]{1,2})?)(?![0-9.,]) *(.*)")
+_FLAG = re.compile(r" +\(?[HL]\)?\Z")
 _LONGEST_TEXT = 40
 
 
@@ -49,7 +50,7 @@ def quantity_of(part: Observation | Component) -> Quantity | None:
 def _parse(text: str) -> Quantity:
     """Only text that is wholly a comparator, a number and a unit: the first digits of prose are no result."""
     text = text.strip()
-    match = _TEXT_RESULT.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
+    match = _TEXT_RESULT.fullmatch(_FLAG.sub("", text)) if len(text) <= _LONGEST_TEXT else None
     if not match or (match[3] and not unit_named(match[3])):
         raise UnusableError("the result is text, not a number")
     return Quantity(float(match[2].replace(",", ".")), match[1], match[3])

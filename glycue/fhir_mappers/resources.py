@@ -162,7 +162,12 @@ class MedicationUse(AboutPatient):
     category: Concepts = None
 
 
+class DispenseRequest(Element):
+    validity_period: Period | None = None
+
+
 class MedicationRequest(MedicationUse):
+    dispense_request: DispenseRequest | None = None
     intent: str | None = None
     do_not_perform: bool | None = None
     authored_on: DateText = None
@@ -199,6 +204,7 @@ class RelativeCondition(Element):
 class FamilyMemberHistory(AboutPatient):
     subject: Reference | None = field(default=None, name="patient")
     relationship: CodeableConcept | None = None
+    data_absent_reason: CodeableConcept | None = None
     condition: tuple[RelativeCondition, ...] | RelativeCondition | None = None
     date: DateText = None
 

@@ -52,3 +52,9 @@ def classify(assay: str, number: float, unit: str, comparator: str = "") -> Rang
     if comparator:
         return None
     return Range.PREDIABETIC if number >= prediabetic else Range.NORMAL
+
+
+def might_be_diabetic(assay: str, number: float) -> bool:
+    """For a number whose unit is unknown: it is in the diabetic range as people report it in some usual unit."""
+    cut_offs = (diabetic for unit, (_, diabetic) in ASSAYS[assay].cut_offs.items() if unit != "g/L")
+    return any(diabetic <= number <= 3.5 * diabetic for diabetic in cut_offs)

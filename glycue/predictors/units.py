@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from math import floor
 from typing import NamedTuple
 
 RATIO = "ratio"
@@ -13,7 +14,17 @@ _SPELLINGS = {
     "umol/L": ["mcmol/L", "micromol/L"],
     "g/dL": ["gm/dL", "g%"],
     "g/L": [],
-    "%": ["percent", "% of total Hgb", "% total Hgb", "% Hgb", "% Hb", "% A1c", "% NGSP"],
+    "%": [
+        "percent",
+        "% of total Hgb",
+        "% total Hgb",
+        "% of Hb",
+        "% of total hemoglobin",
+        "% Hgb",
+        "% Hb",
+        "% A1c",
+        "% NGSP",
+    ],
     "mmol/mol": ["mmol/mol Hb"],
     "kg": ["kgs", "kilogram", "kilograms"],
     "g": ["gram", "grams"],
@@ -79,7 +90,11 @@ LENGTH = {"m": Conversion(100), "in": Conversion(2.54)}
 MASS = {"g": Conversion(0.001), "lb": Conversion(0.45359237), "oz": Conversion(0.028349523125)}
 
 
-def amount(number: float, unit: str) -> str:
-    """A number as a clinician writes it: three significant digits, and the unit."""
+def amount(number: float, unit: str, *, exact: bool = False) -> str:
+    """A number as a clinician writes it, with its unit. `exact` never rounds up to a cut-off: 125.6 is not 126."""
     digits = f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
+    if exact:
+        digits = f"{floor(round(number * 100, 6)) / 100:g}"
+    if unit in {"%", "mmol/L"} and "." not in digits:
+        digits += ".0"
     return digits + {"%": "%", RATIO: ""}.get(unit, f" {unit}")

@@ -52,6 +52,15 @@ class Estimate:
         return f"{percent(self.risk)} risk of {self.model.card.predicts}"
 
 
+@dataclass(frozen=True)
+class Advice:
+    """In a few words, none of them from the record."""
+
+    finding: str
+    action: str
+    offers_order: bool
+
+
 @dataclass
 class Assessment:
     patient: str
@@ -67,9 +76,8 @@ class Assessment:
     ignored: list[Ignored]
     unread: dict[str, str]
     """By prefetch key, why a source could not be read in full."""
-    headline: str = ""
-    """The ground in a few words, for a decision that gives a card. It holds no text from the record."""
-    offers_order: bool = False
+    advice: Advice | None = None
+    """Set for a decision that gives a card."""
     cards: list[dict[str, Any]] = field(default_factory=list)
 
     @property

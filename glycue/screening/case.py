@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from glycue.fhir_mappers.chart import Chart, Order, Result, on
-from glycue.fhir_mappers.dates import UNDATED, When, same_draw
+from glycue.fhir_mappers.dates import UNDATED, When, is_later, same_draw
 from glycue.fhir_mappers.derivation import derive_predictors
-from glycue.predictors.glycemia import Range
+from glycue.fhir_mappers.fasting import presume_fasting
+from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
-from glycue.screening.choice_of_test import why_hba1c_misleads
+from glycue.screening.choice_of_test import hba1c_distortions
+from glycue.screening.drugs import glucose_lowering
 from glycue.screening.policy import Policy
-from glycue.screening.results import review_results
+from glycue.screening.pregnancy import Pregnancies
+from glycue.screening.results import Hint, sort_results, unsettled_results
 from glycue.screening.risk import ModelChoice, choose_model
 
 
@@ -18,20 +21,24 @@ class Case:
     def __init__(self, chart: Chart, policy: Policy) -> None:
         self.chart = chart
         self.policy = policy
-        self.predictors = derive_predictors(chart, policy.look_backs)
-        self.hba1c_misleads = why_hba1c_misleads(chart)
+        self.pregnancies = Pregnancies(chart)
+        distortions = hba1c_distortions(chart, self.pregnancies)
+        self.hba1c_misleads = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
         self.test = LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
-        self.results = review_results(chart, self.test)
+        if self.hba1c_misleads:
+            presume_fasting(chart)
+        self.predictors = derive_predictors(chart, policy.look_backs)
+        self.drugs = glucose_lowering(chart)
+        trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
+        self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
+        self.last_result = self.latest.get(self.test.assay)
+        self.unsettled = unsettled_results(trusted, self.test, treated=bool(self.drugs))
 
     @cached_property
     def model_choice(self) -> ModelChoice:
         return choose_model(self.chart, self.predictors, self.policy)
 
-    @property
-    def last_result(self) -> Result | None:
-        return self.results.latest.get(self.test.assay)
-
-    @property
+    @cached_property
     def last_tested(self) -> When:
         """It can be later than the last result: an HbA1c on another scale was done, but cannot be read."""
         unreadable = self.chart.found("hba1c_done") if self.test is LabTest.HBA1C else []
@@ -39,39 +46,37 @@ class Case:
 
     @property
     def open_order(self) -> Order | None:
-        """An order is left open by many EHRs after its result is in, so one with a later result is not."""
+        """Many EHRs leave an order open after its result is in, and date an add-on order after the draw."""
         waiting = [
             order
             for order in self.chart.orders
             if order.assay == self.test.assay and not order.completed
             if self.chart.days_since(order.when.day) < self.policy.rules.open_order_days
-            if order.when.instant > self.last_tested.instant
+            if is_later(order.when, self.last_tested)
         ]
         return waiting[-1] if waiting else None
 
-    @property
-    def untested_high_reading(self) -> Result | None:
-        reading, tested = self.results.unsettled_hint, self.last_tested
-        if reading and (tested is UNDATED or (reading.when > tested and not same_draw(reading.when, tested))):
-            return reading
-        return None
+    @cached_property
+    def hint(self) -> Hint | None:
+        """The latest, unless the test was done with it or a diagnostic test came after it."""
+        if not (hint := max(self._hints, default=None)):
+            return None
+        checked = self.last_result and same_draw(hint.when, self.last_result.when)
+        return None if checked or any(is_later(result.when, hint.when) for result in self.latest.values()) else hint
 
     def signs_of_prediabetes(self) -> Iterator[str]:
-        latest = self.results.latest
-        if (hba1c := latest.get("hba1c")) and hba1c.range is not Range.NORMAL:
-            yield _with_range(hba1c)
-        if (fasting := latest.get("fasting_glucose")) and fasting.range is not Range.NORMAL:
-            yield _with_range(fasting)
+        for assay, result in sorted(self.latest.items(), key=lambda item: item[1].when, reverse=True):
+            # A tolerance test is seldom repeated, so any later test takes its place.
+            replaced = assay == "two_hour_glucose" and is_later(self.last_tested, result.when)
+            if result.range is not Range.NORMAL and not replaced:
+                yield _with_range(result)
         if self.chart.found("prediabetes"):
             yield "prediabetes is on record"
-        # A tolerance test is seldom repeated, so any later test takes its place.
-        two_hour = latest.get("two_hour_glucose")
-        if two_hour and two_hour.range is not Range.NORMAL and two_hour.when >= self.last_tested:
-            yield _with_range(two_hour)
 
     def describe_last_test(self) -> str:
         if self.last_result and self.last_result.when == self.last_tested:
-            return f"Last {self.last_result.describe()}."
+            some_lost = any(ignored.lost == self.test.assay for ignored in self.chart.ignored)
+            return f"Last {'usable ' if some_lost else ''}{self.last_result.describe()}."
         if self.last_tested is not UNDATED:
             return f"Last {self.test.label} {on(self.last_tested)}, on a scale that cannot be read."
         return f"No usable {self.test.label} is on record."

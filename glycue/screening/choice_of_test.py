@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import date
 
 from glycue.fhir_mappers.chart import Chart, on
-from glycue.fhir_mappers.dates import UNDATED, When
+from glycue.fhir_mappers.dates import UNDATED
 from glycue.fhir_mappers.known import Known
-from glycue.screening.pregnancy import deliveries
+from glycue.screening.periods import Period, Periods, shifted
+from glycue.screening.pregnancy import Pregnancies
 
 # The ADA's list of states in which only plasma glucose can diagnose, with hemolysis and kidney failure.
 _LIFELONG = {
@@ -25,8 +26,15 @@ _POSTPARTUM_DAYS = 12 * 7
 _ANEMIC_BELOW = {"male": 13, "female": 12}
 
 
-def why_hba1c_misleads(chart: Chart) -> str | None:
-    return next(_states(chart), None) or passing_distortion(chart, chart.now.today)
+def hba1c_distortions(chart: Chart, pregnancies: Pregnancies) -> Periods:
+    """When an HbA1c misleads, and why. A state that holds now is taken to have held at every earlier draw."""
+    periods = [Period(date.min, date.max, state) for state in _states(chart)][:1] + pregnancies.periods
+    for day in pregnancies.deliveries:
+        periods.append(Period(day, shifted(day, _POSTPARTUM_DAYS), f"a pregnancy that ended about {day}"))
+    for concept, label in _EVENTS.items():
+        dated = (found.start for found in chart.found(concept) if found.start is not UNDATED)
+        periods += [Period(when.day, shifted(when.day, _RED_CELL_DAYS), f"{label} {on(when)}") for when in dated]
+    return Periods(periods)
 
 
 def _states(chart: Chart) -> Iterator[str]:
@@ -36,19 +44,6 @@ def _states(chart: Chart) -> Iterator[str]:
             yield label
     if any("erythropoiesis_stimulant" in drug.classes for drug in chart.drugs):
         yield "erythropoietin treatment"
-
-
-def passing_distortion(chart: Chart, day: date) -> str | None:
-    """An event shortly before `day` that would distort an HbA1c drawn then."""
-    events: list[tuple[When, int, str]] = [
-        (when, _POSTPARTUM_DAYS, "a pregnancy that ended") for when in deliveries(chart)
-    ]
-    events += [(found.start, _RED_CELL_DAYS, label) for key, label in _EVENTS.items() for found in chart.found(key)]
-    # From the day before, as the record's clock may be a day ahead of ours.
-    recent = [
-        (when, label) for when, days, label in events if when is not UNDATED and -1 <= (day - when.day).days <= days
-    ]
-    return f"{max(recent)[1]} {on(max(recent)[0])}" if recent else None
 
 
 def hba1c_cautions(chart: Chart, predictors: dict[str, Known]) -> Iterator[str]:

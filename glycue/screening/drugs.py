@@ -1,7 +1,7 @@
 """What a patient's glucose-lowering drugs say about diabetes."""
 
 from glycue.fhir_mappers.chart import Chart, Drug
-from glycue.screening.pregnancy import was_pregnant_on
+from glycue.screening.pregnancy import Pregnancies
 
 _ONLY_FOR_DIABETES = {
     "insulin",
@@ -29,8 +29,7 @@ def glucose_lowering(chart: Chart) -> list[Drug]:
     ]
 
 
-def means_diabetes(drug: Drug, chart: Chart) -> bool:
+def means_diabetes(drug: Drug, pregnancies: Pregnancies) -> bool:
+    """An order from a pregnancy was for gestational diabetes, and is often never closed."""
     classes = drug.classes & _LOWERING
-    if classes == {"insulin"}:
-        return not was_pregnant_on(drug.start.day, chart)
-    return len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)
+    return (len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)) and not pregnancies.on(drug.start.day)

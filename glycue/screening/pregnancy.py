@@ -1,39 +1,76 @@
-"""Whether a patient is pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses."""
+"""When a patient was pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses."""
 
+from bisect import bisect_left, bisect_right, insort
 from datetime import date
 
 from glycue.fhir_mappers.chart import Chart, Finding
-from glycue.fhir_mappers.dates import UNDATED, When
+from glycue.fhir_mappers.dates import UNDATED, completed_years
+from glycue.screening.periods import Period, Periods, shifted
 
-_LONGEST_DAYS = 42 * 7
-_OLDEST_WITHOUT_A_DATE = 54
 DIABETES_OF_PREGNANCY = ("gestational_diabetes", "diabetes_in_pregnancy_unspecified")
+_TERM_DAYS, _LONGEST_DAYS = 40 * 7, 42 * 7
+# A complication is coded some weeks into a pregnancy, and after the test that found it.
+_BEFORE_A_COMPLICATION_DAYS = 6 * 7
+_OLDEST_ON_A_WEAK_SIGN = 54
 
 
-def deliveries(chart: Chart) -> list[When]:
-    """When each pregnancy is known to have ended."""
-    ends = [finding.end for finding in chart.found("pregnancy")]
-    return [when for when in ends + [finding.start for finding in chart.found("postpartum")] if when is not UNDATED]
+class Pregnancies:
+    def __init__(self, chart: Chart) -> None:
+        self._chart = chart
+        self.deliveries = _deliveries(chart)
+        self._endings = sorted(self.deliveries + _days(chart.found("pregnancy_loss")))
+        self._denials = _days(chart.found("not_pregnant"))
+        complications = chart.found(*DIABETES_OF_PREGNANCY, "pregnancy_care")
+        signs = [(sign, 0) for sign in chart.found("pregnancy") if sign.start is not UNDATED]
+        signs += [(sign, _BEFORE_A_COMPLICATION_DAYS) for sign in complications if self._implies_pregnancy(sign)]
+        spans = [(shifted(sign.start.day, -lead), self._last_day(sign)) for sign, lead in signs]
+        spans += [(shifted(day, -_TERM_DAYS), shifted(day, -1)) for day in _days(chart.found("delivery"))]
+        self.periods = [Period(first, last, "pregnancy") for first, last in spans]
+        self._periods = Periods(self.periods)
+
+    def on(self, day: date) -> bool:
+        return self._periods.on(day) is not None
+
+    def now(self) -> bool:
+        chart = self._chart
+        undated = any(sign.active and sign.start is UNDATED for sign in chart.found("pregnancy"))
+        if undated and not (self._endings or self._denials) and (chart.age or 0) <= _OLDEST_ON_A_WEAK_SIGN:
+            return True
+        return any(period.last >= chart.now.today for period in self.periods)
+
+    def _implies_pregnancy(self, complication: Finding) -> bool:
+        """These are also coded at the visits after a pregnancy, and as history decades later."""
+        day, birth = complication.start.day, self._chart.birth
+        young_enough = birth is UNDATED or completed_years(birth.day, day) <= _OLDEST_ON_A_WEAK_SIGN
+        return complication.start is not UNDATED and young_enough and not _within_a_year_after(self._endings, day)
+
+    def _last_day(self, sign: Finding) -> date:
+        day = sign.start.day
+        ending, denial = bisect_left(self._endings, day), bisect_right(self._denials, day)
+        over = [*self._endings[ending : ending + 1], *self._denials[denial : denial + 1]]
+        if not sign.active:
+            over.append(self._chart.now.today if sign.end is UNDATED else sign.end.day)
+        return min([shifted(day, _LONGEST_DAYS), *(shifted(each, -1) for each in over)])
 
 
-def is_pregnant(chart: Chart) -> bool:
-    endings = deliveries(chart) + [finding.start for finding in chart.found("pregnancy_loss")]
-    ended = max(endings, default=UNDATED)
-    denied = max((finding.start for finding in chart.found("not_pregnant")), default=UNDATED)
-    signs = chart.found("pregnancy")
-    # Gestational diabetes implies a pregnancy, but is also coded at the visits after one.
-    if chart.days_since(ended.day) > 365:
-        signs += [finding for finding in chart.found(*DIABETES_OF_PREGNANCY) if finding.start is not UNDATED]
-
-    def still_holds(sign: Finding) -> bool:
-        if sign.start is UNDATED:
-            return ended is denied is UNDATED and (chart.age or 0) <= _OLDEST_WITHOUT_A_DATE
-        recent = chart.days_since(sign.start.day) <= _LONGEST_DAYS
-        return recent and sign.start.day > ended.day and sign.start.instant >= denied.instant
-
-    return any(sign.active and still_holds(sign) for sign in signs)
+def _deliveries(chart: Chart) -> list[date]:
+    """A postpartum visit, or the day on which a pregnancy was closed, stands in where no delivery is recorded."""
+    deliveries = _days(chart.found("delivery"))
+    closed = [
+        sign.end.day if sign.start is UNDATED else min(sign.end.day, shifted(sign.start.day, _LONGEST_DAYS))
+        for sign in chart.found("pregnancy")
+        if sign.end is not UNDATED
+    ]
+    for day in sorted(closed + _days(chart.found("postpartum_visit"))):
+        if not _within_a_year_after(deliveries, day):
+            insort(deliveries, day)
+    return deliveries
 
 
-def was_pregnant_on(day: date, chart: Chart) -> bool:
-    signs = chart.found("pregnancy", *DIABETES_OF_PREGNANCY)
-    return any(0 <= (day - sign.start.day).days <= _LONGEST_DAYS for sign in signs if sign.start is not UNDATED)
+def _within_a_year_after(events: list[date], day: date) -> bool:
+    earlier = bisect_right(events, day)
+    return bool(earlier) and (day - events[earlier - 1]).days <= 365
+
+
+def _days(findings: list[Finding]) -> list[date]:
+    return sorted(finding.start.day for finding in findings if finding.start is not UNDATED)

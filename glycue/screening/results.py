@@ -1,74 +1,83 @@
 """What a patient's tests of blood sugar have left open."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from glycue.fhir_mappers.chart import Chart, Result
-from glycue.fhir_mappers.dates import same_draw
+from glycue.fhir_mappers.chart import Chart, Result, on
+from glycue.fhir_mappers.dates import When, same_draw
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
-from glycue.screening.choice_of_test import passing_distortion
+from glycue.screening.periods import Periods
+from glycue.screening.pregnancy import Pregnancies
 
 
-@dataclass(frozen=True)
-class Results:
-    latest: dict[str, Result]
-    """By assay, of the laboratory's diagnostic tests."""
-    unsettled: list[Result]
-    """In the diabetic range, with no later test that settles them; oldest first."""
-    unsettled_hint: Result | None
-    """The same, but from a meter or an admission."""
+class Hint(NamedTuple):
+    """A high result that cannot be trusted. It makes the test due, and no more."""
 
-    @property
-    def criteria_met(self) -> bool:
-        return _meet_criteria(self.unsettled)
+    when: When
+    finding: str
+    doubt: str
 
 
-def review_results(chart: Chart, test: LabTest) -> Results:
-    latest: dict[str, Result] = {}
-    # Two draws of an assay are as many as any rule counts.
-    unsettled: defaultdict[str, list[Result]] = defaultdict(list)
-    hint = None
-    for result in _telling_results(chart, test):
-        assay = ASSAYS[result.concept]
-        if assay.meter or result.admitted:
-            hint = result if result.range is Range.DIABETIC else hint
+def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Periods) -> tuple[list[Result], list[Hint]]:
+    """The results that can be trusted, oldest first, and the hints among the rest."""
+    trusted, hints = [], list(_unreadable(chart))
+    for name, assay in ASSAYS.items():
+        # Without normal hemoglobin the number means nothing at all.
+        if name == "hba1c" and chart.found("hemoglobinopathy"):
             continue
-        if assay.diagnostic:
-            latest[result.concept] = result
-            hint = None if hint and not same_draw(hint.when, result.when) else hint
+        for result in chart.results.get(name, ()):
+            high = result.range is Range.DIABETIC
+            if not (high or assay.diagnostic):
+                continue
+            if not (doubt := _doubt(result, pregnancies, distortions)):
+                trusted.append(result)
+            elif high:
+                hints.append(Hint(result.when, f"{result.describe()} was high", doubt))
+    return sorted(trusted, key=lambda result: result.when.instant), hints
+
+
+def _unreadable(chart: Chart) -> Iterator[Hint]:
+    for finding in chart.found("unreadable_and_high"):
+        yield Hint(finding.start, f"a test of blood sugar {on(finding.start)} may be high", "its unit cannot be read")
+
+
+def _doubt(result: Result, pregnancies: Pregnancies, distortions: Periods) -> str | None:
+    if result.concept == "hba1c":
+        cause = distortions.on(result.when.day)
+        return cause and f"HbA1c misleads with {cause}"
+    if ASSAYS[result.concept].meter:
+        return "a meter reading is not diagnostic"
+    if result.admitted:
+        return "a glucose during an admission is not diagnostic"
+    return "it was taken in pregnancy" if pregnancies.on(result.when.day) else None
+
+
+def unsettled_results(trusted: list[Result], test: LabTest, *, treated: bool) -> list[Result]:
+    """Those in the diabetic range that no later test settles, oldest first.
+
+    Only the last two draws of an assay are kept, which is as many as any rule counts.
+    """
+    unsettled: defaultdict[str, list[Result]] = defaultdict(list)
+    for result in trusted:
         if result.range is Range.DIABETIC:
             earlier = [other for other in unsettled[result.concept] if not same_draw(other.when, result.when)]
             unsettled[result.concept] = [*earlier[-1:], result]
-        elif unsettled:
+        # A lower result on a glucose-lowering drug is the drug working.
+        elif unsettled and not (treated and meet_criteria(_all(unsettled))):
             _settle(unsettled, result, test)
-    return Results(latest, sorted(_all(unsettled), key=lambda result: result.when), hint)
+    return sorted(_all(unsettled), key=lambda result: result.when)
 
 
-def _telling_results(chart: Chart, test: LabTest) -> list[Result]:
-    """Oldest first. A random glucose tells nothing unless it is high."""
-    telling = [
-        result
-        for name, assay in ASSAYS.items()
-        if name != "hba1c" or test is LabTest.HBA1C
-        for result in chart.results.get(name, ())
-        if result.range is Range.DIABETIC or (assay.diagnostic and _can_reassure(result, chart))
-    ]
-    return sorted(telling, key=lambda result: result.when.instant)
-
-
-def _can_reassure(result: Result, chart: Chart) -> bool:
-    return result.concept != "hba1c" or not passing_distortion(chart, result.when.day)
-
-
-def _settle(unsettled: defaultdict[str, list[Result]], later: Result, test: LabTest) -> None:
+def _settle(unsettled: dict[str, list[Result]], later: Result, test: LabTest) -> None:
     """Drop the results that this one, which is below the diabetic range, puts to rest."""
-    if _meet_criteria(_all(unsettled)) and not unsettled[later.concept]:
-        return
+    of_other_assays = (result for result in _all(unsettled) if result.concept != later.concept)
+    others_stand = meet_criteria(of_other_assays)
     for assay, results in unsettled.items():
         # A high HbA1c is not undone by a normal glucose: the ADA has the abnormal test repeated.
-        if later.concept in {assay, test.assay} or not ASSAYS[assay].diagnostic:
+        outranked = later.concept == test.assay or not ASSAYS[assay].diagnostic
+        if assay == later.concept or (outranked and not others_stand):
             results[:] = [result for result in results if same_draw(result.when, later.when)]
 
 
@@ -76,6 +85,6 @@ def _all(unsettled: dict[str, list[Result]]) -> list[Result]:
     return [result for results in unsettled.values() for result in results]
 
 
-def _meet_criteria(results: Iterable[Result]) -> bool:
+def meet_criteria(high: Iterable[Result]) -> bool:
     """Two abnormal diagnostic results, from one sample or two."""
-    return sum(ASSAYS[result.concept].diagnostic for result in results) >= 2
+    return sum(ASSAYS[result.concept].diagnostic for result in high) >= 2

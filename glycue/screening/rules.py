@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from glycue.fhir_mappers.chart import Chart, Order, on
+from glycue.fhir_mappers.chart import Chart, Order, Result, on
 from glycue.fhir_mappers.dates import months_before, same_draw
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.predictors.glycemia import Range
-from glycue.screening.assessment import Assessment, Decision, Estimate, LabTest, percent
+from glycue.screening.assessment import Advice, Assessment, Decision, Estimate, LabTest, percent
 from glycue.screening.case import Case
 from glycue.screening.choice_of_test import hba1c_cautions
-from glycue.screening.drugs import glucose_lowering, means_diabetes
+from glycue.screening.drugs import means_diabetes
 from glycue.screening.policy import Policy
-from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY, is_pregnant
+from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
+from glycue.screening.results import meet_criteria
 from glycue.screening.risk import ModelChoice, main_factors
 
 _IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample known to be fasting."
@@ -22,49 +23,57 @@ _IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample k
 class Verdict:
     decision: Decision
     reasons: list[str]
-    headline: str = ""
-    offers_order: bool = False
+    advice: Advice | None = None
     choice: ModelChoice = field(default_factory=ModelChoice)
 
 
 def not_eligible(case: Case) -> Verdict | None:
-    reason = next(_exclusions(case.chart, case.policy.rules.min_age), None)
+    reason = next(_exclusions(case), None)
     return Verdict(Decision.NOT_ELIGIBLE, [reason]) if reason else None
 
 
-def _exclusions(chart: Chart, min_age: int) -> Iterator[str]:
+def _exclusions(case: Case) -> Iterator[str]:
+    chart, min_age = case.chart, case.policy.rules.min_age
     if chart.deceased:
         yield "The patient has died."
     if chart.age is not None and chart.age < min_age:
         yield f"The patient is under {min_age}."
     if diagnoses := chart.found("diabetes"):
         yield f"Diabetes is already diagnosed ({diagnoses[0].source})."
-    if is_pregnant(chart):
+    if case.pregnancies.now():
         yield "The patient is pregnant; obstetric screening applies."
     if any(finding.active for finding in chart.found("hospice_or_palliative")):
         yield "The patient is in hospice or palliative care."
-    for drug in glucose_lowering(chart):
-        if means_diabetes(drug, chart):
+    for drug in case.drugs:
+        if means_diabetes(drug, case.pregnancies):
             yield f"The patient takes {drug.name}, which nearly always means diabetes."
 
 
 def result_in_diabetic_range(case: Case) -> Verdict | None:
-    if not (unsettled := case.results.unsettled):
+    if not case.unsettled:
         return None
-    reasons = [f"In the diabetic range: {'; '.join(result.describe() for result in unsettled)}."]
-    if case.results.criteria_met:
-        headline = "Laboratory criteria for diabetes are met, with no diagnosis on record"
+    latest, order = case.unsettled[-1], case.open_order
+    reasons = [f"Latest in the diabetic range: {'; '.join(map(_with_note, case.unsettled))}."]
+    if criteria_met := meet_criteria(case.unsettled):
+        headline, action = (
+            "Laboratory criteria for diabetes are met, with no diagnosis on record",
+            "review the diagnosis",
+        )
         reasons.append("Two such results meet the laboratory criteria for diabetes, but no diagnosis was found.")
     else:
-        headline = _sentence_case(f"{unsettled[-1].describe()} is in the diabetic range, with no diagnosis")
+        headline = _sentence_case(f"{latest.describe()} is in the diabetic range, with no diagnosis")
+        action = "a test is on order" if order else f"confirm with {case.test.with_article}"
         reasons.append("No diagnosis of diabetes was found, and no later test settles it.")
     if (last := case.last_result) and last.range is not Range.DIABETIC:
-        beside = " That is the same draw, so not a repeat." * same_draw(last.when, unsettled[-1].when)
+        beside = " That is the same draw, so not a repeat." if same_draw(last.when, latest.when) else ""
         reasons.append(case.describe_last_test() + beside)
-    if order := case.open_order:
+    if order:
         reasons.append(_describe_order(order, case.test))
-    reasons += [f"The patient takes {drug.name}, which lowers glucose." for drug in glucose_lowering(case.chart)[-1:]]
-    return Verdict(Decision.CONFIRM, reasons, headline, offers_order=not (case.results.criteria_met or order))
+    return Verdict(Decision.CONFIRM, reasons, Advice(headline, action, offers_order=not (criteria_met or order)))
+
+
+def _with_note(result: Result) -> str:
+    return f"{result.describe()} ({result.note})" if result.note else result.describe()
 
 
 def required_data_unread(case: Case) -> Verdict | None:
@@ -83,11 +92,11 @@ def already_ordered(case: Case) -> Verdict | None:
 
 
 def _describe_order(order: Order, test: LabTest) -> str:
-    return f"An order for {test.with_article} has been open since {order.when.text}."
+    return f"An order for {test.with_article} dated {order.when.text} is open."
 
 
 def recently_tested(case: Case) -> Verdict | None:
-    if case.untested_high_reading:
+    if case.hint:
         return None
     rules, last = case.policy.rules, case.last_result
     known_normal = last and last.when == case.last_tested and not any(case.signs_of_prediabetes())
@@ -101,23 +110,22 @@ def due_by_guideline(case: Case) -> Verdict | None:
     if not (grounds := list(_guideline_grounds(case))):
         return None
     reasons = [_sentence_case(f"{' and '.join(facts)}: {advice}.") for facts, advice in grounds]
-    fasting = case.results.latest.get("fasting_glucose")
+    fasting = case.latest.get("fasting_glucose")
     reasons += [_IFG] if fasting and fasting.range is Range.PREDIABETIC else []
     last = case.last_result
     reasons += [] if last and last.range is not Range.NORMAL else [case.describe_last_test()]
     choice = case.model_choice if case.model_choice.estimate else ModelChoice()
     if choice.estimate:
         reasons += _explain(choice.estimate, case)
-    return Verdict(Decision.RECOMMEND, reasons, _sentence_case(grounds[0][0][0]), offers_order=True, choice=choice)
+    return Verdict(Decision.RECOMMEND, reasons, _consider(grounds[0][0][0], case), choice)
 
 
 def _guideline_grounds(case: Case) -> Iterator[tuple[list[str], str]]:
     """Facts from the chart, and what follows from them."""
-    if reading := case.untested_high_reading:
-        setting = "during an admission" if reading.admitted else "on a meter"
-        yield [f"{reading.describe()} was high"], f"a reading {setting} is not diagnostic, and needs a follow-up test"
+    if hint := case.hint:
+        yield [hint.finding], f"{hint.doubt}, so it needs a follow-up test"
     if signs := list(case.signs_of_prediabetes()):
-        yield signs, "the ADA advises a yearly test"
+        yield signs, "test yearly, as the ADA advises for prediabetes"
     if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history"):
         yield ["diabetes in a past pregnancy is on record"], "the ADA advises a test at least every 3 years, for life"
 
@@ -128,8 +136,12 @@ def by_risk(case: Case) -> Verdict:
         return Verdict(Decision.NO_MODEL, ["No risk model covers this patient.", *choice.passed_over], choice=choice)
     reasons = [*_explain(estimate, case), case.describe_last_test()]
     if estimate.reaches_threshold:
-        return Verdict(Decision.RECOMMEND, reasons, _sentence_case(estimate.describe()), True, choice)
+        return Verdict(Decision.RECOMMEND, reasons, _consider(estimate.describe(), case), choice)
     return Verdict(Decision.BELOW_THRESHOLD, [*reasons, "This is not advice against routine screening."], choice=choice)
+
+
+def _consider(finding: str, case: Case) -> Advice:
+    return Advice(_sentence_case(finding), f"consider {case.test.with_article}", offers_order=True)
 
 
 def _explain(estimate: Estimate, case: Case) -> list[str]:
@@ -168,8 +180,7 @@ def screen(chart: Chart, policy: Policy) -> Assessment:
         missing=verdict.choice.missing,
         ignored=sorted(set(chart.ignored), key=lambda ignored: (ignored.source, ignored.why)),
         unread={key: chart.unread[key] for key in SOURCES if key in chart.unread},
-        headline=verdict.headline,
-        offers_order=verdict.offers_order,
+        advice=verdict.advice,
     )
 
 
@@ -178,8 +189,10 @@ def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
         return
     if case.hba1c_misleads:
         yield f"HbA1c misleads with {case.hba1c_misleads}, so the test is a fasting glucose."
-    if not verdict.headline:
+    if not verdict.advice:
         return
+    if case.drugs:
+        yield f"The patient takes {case.drugs[-1].name}, which lowers glucose."
     if not case.hba1c_misleads:
         yield from hba1c_cautions(case.chart, case.predictors)
     if unconfirmed := case.chart.found("diabetes_unconfirmed"):

@@ -124,7 +124,15 @@ def test_one_bad_resource_is_set_aside_with_its_reason(broken):
     assert "Set aside" in found.cards[0]["detail"]
 
 
-@pytest.mark.parametrize("flaw", [{"category": "problem"}, {"onsetDateTime": 2015}, {"clinicalStatus": [1]}])
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        {"category": "problem"},
+        {"onsetDateTime": 2015},
+        {"clinicalStatus": [1]},
+        {"onsetDateTime": "2204", "recordedDate": "2020"},
+    ],
+)
 def test_a_flaw_in_a_minor_field_does_not_lose_a_diagnosis(flaw):
     assert assess(bmi(34), condition("E11.9") | flaw).decision == "not-eligible"
 

@@ -154,6 +154,10 @@ def test_code_7_the_code_overrules_the_text():
     [
         ("Type 2 diabetes mellitus without complications", True),
         ("Diabetes", True),
+        ("Type 2 diabetes mellitus (HCC)", True),
+        ("Diabetes mellitus, type II, uncontrolled", True),
+        ("T2DM", True),
+        ("Diabetes (mother)", False),
         ("Prediabetes", False),
         ("Family history of diabetes", False),
         ("Diabetes insipidus", False),

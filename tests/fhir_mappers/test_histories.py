@@ -95,6 +95,7 @@ def test_med_1_an_unresolved_drug_is_unknown_and_not_absent():
     assert "steroids" not in found.predictors
     assert "Set aside as unusable:** 1 prescription" in found.cards[0]["detail"]
     assert values()["steroids"] is False
+    assert "steroids" not in values(prescription("Medrol"))
 
 
 def test_med_2_a_product_code_among_proprietary_ones():
@@ -109,7 +110,10 @@ def test_med_2_a_product_newer_than_the_value_sets_is_known_by_name():
     assert assess(bmi(34), mounjaro).decision == "no-model"
 
 
-@pytest.mark.parametrize("name", ["insulin-like growth factor", "INSULIN SYRINGE 1 mL", "lactose", "galactosamine"])
+@pytest.mark.parametrize(
+    "name",
+    ["insulin-like growth factor", "INSULIN SYRINGE 1 mL", "insulin U-100 syringe-needle", "lactose", "galactosamine"],
+)
 def test_med_2_only_whole_words_name_a_drug(name):
     assert assess(bmi(34), prescription(name)).decision == "recommend"
 

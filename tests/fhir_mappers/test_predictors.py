@@ -183,11 +183,14 @@ def test_a_glucose_that_answers_a_fasting_order_is_fasting():
     assert "fasting_glucose" not in values(order("24321-2", id="o1"), linked)
 
 
-def test_without_a_link_only_the_first_glucose_soon_after_a_completed_order_answers_it():
-    done = order("1558-6", ago(days=60), status="completed")
-    assert values(done, glucose(105, ago(days=58)), glucose(150, ago(days=50)))["fasting_glucose"] == 105
-    assert "fasting_glucose" not in values(done, glucose(150, ago(days=10)))
-    assert values(done, fasting_glucose(92, ago(days=55)), glucose(150, ago(days=58)))["fasting_glucose"] == 92
+def test_without_a_link_the_first_glucose_soon_after_answers_the_order_only_where_it_is_the_test():
+    ordered = [condition("D57.1"), order("1558-6", f"{ago(days=60)}T08:00:00Z")]
+    first = glucose(105, ago(days=60))
+    assert values(*ordered, first, glucose(150, ago(days=50)))["fasting_glucose"] == 105
+    assert values(*ordered, first, fasting_glucose(92, ago(days=55)))["fasting_glucose"] == 92
+    assert "fasting_glucose" not in values(*ordered, glucose(150, ago(days=10)))
+    assert "fasting_glucose" not in values(*ordered, first, observation("49541-6", when=ago(days=60), valueString="No"))
+    assert "fasting_glucose" not in values(ordered[1], first)
 
 
 @pytest.mark.parametrize(
@@ -235,6 +238,7 @@ def test_the_exercise_vital_sign_is_not_vigorous_exercise():
         ([condition("Z83.3")], True),
         ([relative("FTH", INFARCT)], None),
         ([relative("FTH", INFARCT), relative("MTH")], False),
+        ([relative("FTH"), relative("MTH", dataAbsentReason=coded("withheld"))], None),
         ([relative("FTH"), relative("MTH", status="health-unknown")], None),
         ([relative("FTH"), relative("MTH"), relative("FAMMEMB", DIABETES)], None),
         ([relative("FTH"), relative("MTH"), relative("MGRMTH", DIABETES)], False),

@@ -125,7 +125,7 @@ def test_val_1_a_bound_is_no_predictor():
 def test_val_1_a_bound_counts_where_it_settles_the_range():
     found = assess(quantity("4548-4", value=14, comparator=">", unit="%"))
     assert found.decision == "confirm"
-    assert "HbA1c >14%" in found.cards[0]["summary"]
+    assert "HbA1c >14.0%" in found.cards[0]["summary"]
     assert "hba1c" not in found.predictors
     assert why_ignored(quantity("4548-4", value=5, comparator=">", unit="%")) == "a bound, not a measurement"
 
@@ -140,6 +140,7 @@ def test_val_2_comparators_that_r4_forbids():
     [
         {"valueString": "6.8 %"},
         {"valueString": " 6,8% "},
+        {"valueString": "9.1 % H"},
         {"valueString": ">=14.0 %"},
         {"valueCodeableConcept": {"text": "GT 14 %"}},
         {"valueQuantity": {"value": "6.8", "unit": "%"}},
@@ -202,9 +203,18 @@ def test_a_correction_replaces_the_result_that_it_corrects():
     assert (found.decision, found.predictors["hba1c"].value) == ("up-to-date", 4.9)
 
 
+def test_a_correction_leaves_another_glucose_of_that_day():
+    assert assess(glucose(320), glucose(110, status="corrected")).decision == "confirm"
+
+
+def test_a_result_is_never_shown_rounded_up_to_a_cut_off():
+    assert "125.6 mg/dL" in assess(fasting_glucose(125.6)).cards[0]["summary"]
+    assert "6.49%" in assess(hba1c(6.499, ago(years=2))).cards[0]["summary"]
+
+
 def test_an_hba1c_under_a_vague_code_is_read_only_in_a_known_unit():
     assert assess(observation("55454-3", 7.2, "%")).decision == "confirm"
-    for other_scale in (observation("41995-2", 0.9, "g/dL"), observation("62388-4", 7.2, "%")):
+    for other_scale in (observation("41995-2", 0.9, "g/dL"), observation("62388-4", 5.0, "%")):
         found = assess(bmi(34), other_scale)
         assert found.decision == "up-to-date"
         assert "hba1c" not in found.predictors

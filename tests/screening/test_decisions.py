@@ -41,6 +41,13 @@ LAST_YEAR, LONG_AGO = ago(months=14), ago(years=5)
 ONE_VISIT = {"category": [coded("encounter-diagnosis", None)]}
 
 
+IN_A_PAST_PREGNANCY = [
+    fasting_glucose(128, "2021-03-01"),
+    two_hour_glucose(205, "2021-03-01"),
+    condition(GESTATIONAL, "2021-03-04"),
+]
+
+
 def pregnancy_status(is_pregnant, when):
     return answer("82810-3", "77386006" if is_pregnant else "60001007", when)
 
@@ -59,7 +66,10 @@ ELIGIBILITY = [
     ("pregnant by an observation", [pregnancy_status(True, ago(months=2))], NOT_ELIGIBLE),
     ("since seen not pregnant", [pregnancy_status(True, ago(months=6)), pregnancy_status(False, ago(days=3))], RECOMMEND),
     ("a due date ahead", [observation("11778-8", valueDateTime=ago(months=-3))], NOT_ELIGIBLE),
-    ("gestational diabetes now", [condition(GESTATIONAL, ago(months=1))], NOT_ELIGIBLE),
+    ("gestational diabetes now", [patient(38), condition(GESTATIONAL, ago(months=1))], NOT_ELIGIBLE),
+    ("the same, entered as history at 60", [condition(GESTATIONAL, ago(months=1))], RECOMMEND),
+    ("obesity complicating pregnancy", [patient(40), condition("O99.213", ago(days=7))], NOT_ELIGIBLE),
+    ("a pregnancy since lost", [condition("Z34.90", ago(months=6)), condition("O03.9", ago(months=5))], RECOMMEND),
     ("delivered since", [condition(PREGNANCY, ago(months=9)), procedure(CHILDBIRTH, ago(days=7))], RECOMMEND),
     ("in hospice", [condition(HOSPICE)], NOT_ELIGIBLE),
     ("a hospice visit last month", [procedure(HOSPICE)], NOT_ELIGIBLE),
@@ -74,7 +84,11 @@ DRUGS = [
     ("two drugs in one tablet", [prescription("Synjardy")], NOT_ELIGIBLE),
     ("insulin in hospital", [ADMISSION, prescription("insulin lispro", **IN_HOSPITAL)], RECOMMEND),
     ("insulin to take home", [ADMISSION, prescription("Lantus", category=[coded("discharge")], **IN_HOSPITAL)], NOT_ELIGIBLE),
-    ("insulin left from a pregnancy", [condition(GESTATIONAL, "2019-02-01"), prescription("insulin", "2019-03-01")], RECOMMEND),
+    ("insulin left from a pregnancy", [patient(40), condition(GESTATIONAL, "2019-02-01"), prescription("insulin", "2019-03-01")], RECOMMEND),
+    ("insulin that expired years ago", [prescription("insulin", None, dispenseRequest={"validityPeriod": {"end": LONG_AGO}})], RECOMMEND),
+    ("insulin that expired last month", [prescription("insulin", None, dispenseRequest={"validityPeriod": {"end": ago(months=1)}})], NOT_ELIGIBLE),
+    ("insulin of unknown status from years ago", [prescription("insulin", LONG_AGO, status="unknown")], RECOMMEND),
+    ("an inpatient order from years ago", [ADMISSION, prescription("dapagliflozin", LONG_AGO, category=[coded("7")], **IN_HOSPITAL)], RECOMMEND),
     ("metformin", [prescription("metformin")], NO_MODEL),
     ("a GLP-1 drug", [prescription("Wegovy")], NO_MODEL),
     ("an SGLT2 drug", [prescription("dapagliflozin")], NO_MODEL),
@@ -104,6 +118,14 @@ DIABETIC_RANGE = [
     ("one high fasting glucose, then a normal HbA1c", [fasting_glucose(130, LAST_YEAR), hba1c(5.5)], UP_TO_DATE),
     ("two, then a normal HbA1c", [fasting_glucose(130, LONG_AGO), fasting_glucose(135, LAST_YEAR), hba1c(5.5)], CONFIRM),
     ("two high HbA1c, then a normal one", [hba1c(6.6, LONG_AGO), hba1c(6.7, LAST_YEAR), hba1c(5.5)], UP_TO_DATE),
+    ("the same, but on metformin", [hba1c(9, LONG_AGO), hba1c(10, LAST_YEAR), prescription("metformin"), hba1c(6.3)], CONFIRM),
+    ("two high fasting glucoses and a high HbA1c, then a lower HbA1c", [fasting_glucose(150, LONG_AGO), fasting_glucose(160, LAST_YEAR), hba1c(6.6, LAST_YEAR), hba1c(6.2)], CONFIRM),
+    ("a high tolerance test in pregnancy, normal since", [patient(35), *IN_A_PAST_PREGNANCY, hba1c(5.2)], UP_TO_DATE),
+    ("the same, with no test since", [patient(35), *IN_A_PAST_PREGNANCY], RECOMMEND),
+    ("9.8 with no unit, since a normal HbA1c", [YOUNG, hba1c(5.4, LAST_YEAR), hba1c(9.8, unit=None)], RECOMMEND),
+    ("20.5%, which is past the plausible range", [YOUNG, hba1c(5.4, LAST_YEAR), hba1c(20.5)], RECOMMEND),
+    ("10% on the Japanese scale", [YOUNG, observation("62388-4", 10, "%")], RECOMMEND),
+    ("5.2 with no unit, since a normal HbA1c", [YOUNG, hba1c(5.4, LAST_YEAR), hba1c(5.2, unit=None)], UP_TO_DATE),
     ("a high meter reading", [YOUNG, meter_glucose(260)], RECOMMEND),
     ("a high glucose during an admission", [YOUNG, ADMISSION, glucose(260, **IN_HOSPITAL)], RECOMMEND),
     ("a high HbA1c during an admission", [ADMISSION, hba1c(9, **IN_HOSPITAL)], CONFIRM),
@@ -117,6 +139,7 @@ UP_TO_DATE_OR_DUE = [
     ("an order 89 days old", [order(when=ago(days=89))], UP_TO_DATE),
     ("an order 90 days old", [order(when=ago(days=90))], RECOMMEND),
     ("an unsigned order", [order(status="draft")], UP_TO_DATE),
+    ("an order for next week", [order(when=None, occurrenceDateTime=ago(days=-7))], UP_TO_DATE),
     ("a revoked order", [order(status="revoked")], RECOMMEND),
     ("a completed order with no result", [order(status="completed")], RECOMMEND),
     ("an order not to test", [order(doNotPerform=True)], RECOMMEND),
@@ -134,6 +157,7 @@ UP_TO_DATE_OR_DUE = [
     ("impaired glucose tolerance", [YOUNG, two_hour_glucose(160)], RECOMMEND),
     ("past gestational diabetes", [YOUNG, condition(PAST_GESTATIONAL)], RECOMMEND),
     ("the same, tested 14 months ago", [YOUNG, condition(PAST_GESTATIONAL), hba1c(5.2, LAST_YEAR)], UP_TO_DATE),
+    ("a normal HbA1c, but in the last trimester", [hba1c(5, ago(months=15)), procedure(CHILDBIRTH, LAST_YEAR)], RECOMMEND),
     ("prediabetes at 85", [patient(85), condition(PREDIABETES)], RECOMMEND),
     ("80", [patient(80)], RECOMMEND),
     ("81", [patient(81)], NO_MODEL),
@@ -156,6 +180,12 @@ CHOICE_OF_TEST = [
     ("a transfusion not given", [procedure(TRANSFUSION, status="not-done")], RECOMMEND, "hba1c"),
     ("a transfusion 4 months ago", [procedure(TRANSFUSION, ago(months=4))], RECOMMEND, "hba1c"),
     ("an HbA1c just after it", [procedure(TRANSFUSION, ago(months=6)), hba1c(5, ago(months=5))], RECOMMEND, "hba1c"),
+    ("a high HbA1c just after it", [YOUNG, procedure(TRANSFUSION, ago(months=6)), hba1c(7, ago(months=5))], RECOMMEND, "hba1c"),
+    ("a high HbA1c from before a transfusion", [YOUNG, hba1c(11, ago(months=3)), procedure(TRANSFUSION)], CONFIRM, "fasting-glucose"),
+    ("HIV, which lowers HbA1c, and yet 10%", [YOUNG, condition("Z21"), hba1c(10)], RECOMMEND, "fasting-glucose"),
+    ("a lactation visit 10 months after delivery", [procedure(CHILDBIRTH, ago(months=10)), condition("Z39.1", ago(days=20))], RECOMMEND, "hba1c"),
+    ("a postpartum visit, with no delivery recorded", [condition("Z39.2", ago(days=20))], RECOMMEND, "fasting-glucose"),
+    ("an old pregnancy closed last week", [condition(PREGNANCY, LONG_AGO, abatementDateTime=ago(days=7))], RECOMMEND, "hba1c"),
     ("12 weeks after delivery", [procedure(CHILDBIRTH, ago(weeks=12))], RECOMMEND, "fasting-glucose"),
     ("13 weeks after delivery", [procedure(CHILDBIRTH, ago(weeks=13))], RECOMMEND, "hba1c"),
     ("a pregnancy just resolved", [condition(PREGNANCY, ago(months=10), abatementDateTime=ago(days=20))], RECOMMEND, "fasting-glucose"),
@@ -212,12 +242,15 @@ def test_two_diagnostic_results_in_a_row_ask_for_a_review_and_offer_no_order(cha
 
 def test_a_confirm_card_names_an_open_order_and_offers_no_second_one():
     [card] = assess(hba1c(7, LAST_YEAR), order(when="2024-05-20")).cards
-    assert "open since 2024-05-20" in card["detail"]
+    assert "dated 2024-05-20 is open" in card["detail"]
+    assert card["summary"].endswith("a test is on order")
     assert "suggestions" not in card
 
 
 def test_the_order_that_gave_a_result_is_no_longer_open():
     assert "suggestions" in assess(order(when=ago(days=40)), hba1c(7, ago(days=38))).cards[0]
+    added_on = [hba1c(7, "2024-05-20T10:00:00Z"), order(when="2024-05-20T10:05:00Z")]
+    assert "suggestions" in assess(*added_on).cards[0]
 
 
 def test_a_model_that_covers_a_patient_due_by_guideline_still_gives_its_risk():
