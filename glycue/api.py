@@ -9,10 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from glycue.errors import InputError
+from glycue.fhir_mappers.decoding import without_half_characters
 from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
@@ -39,10 +39,10 @@ def assess(
     `model` is an id or a model file, and takes the place of the site's list.
     """
     pipeline = Pipeline(settings or load_settings(), model)
-    document = record if isinstance(record, Mapping) else _read(Path(record))
+    document = _document(record)
     day = _day(as_of) if as_of else None
     try:
-        body = msgspec.json.encode(document)
+        body = without_half_characters(json.dumps(dict(document), allow_nan=False, default=str).encode())
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"The record is not valid JSON: {error}") from None
     if "hook" in document and "resourceType" not in document:
@@ -52,6 +52,15 @@ def assess(
         return pipeline.assess(resources, patient_id, request.visit, day)
     resources = _whole_record(body)
     return pipeline.assess(resources, _only_patient(resources), as_of=day)
+
+
+def _document(record: object) -> Mapping[str, Any]:
+    if isinstance(record, Mapping):
+        return record
+    # JSON text is no path, and an error about that "file" would repeat the whole record.
+    if isinstance(record, str | PathLike) and not str(record).lstrip().startswith("{"):
+        return _read(Path(record))
+    raise InputError("Give the record as parsed JSON (a dict), or as the path of a file.")
 
 
 def _day(as_of: date | str) -> date:
@@ -67,7 +76,7 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MOST_FILE_BYTES + 1)
         if len(content) > MOST_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MOST_FILE_BYTES // 2**20} MB for one patient.")
-        document = json.loads(content)
+        document = json.loads(content, parse_constant=lambda _: None)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     except (ValueError, RecursionError) as error:

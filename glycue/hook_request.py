@@ -8,7 +8,8 @@ from msgspec import Meta, Raw, Struct
 
 from glycue.cards.orders import Visit
 from glycue.errors import InputError
-from glycue.fhir_mappers.decoding import UNREADABLE
+from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
+from glycue.fhir_mappers.references import relative
 
 # Wider than FHIR's ids, which Epic's outgrow; narrow enough to stand in a path, a search or a reference.
 _ID = r"(?!\.+\Z)[A-Za-z0-9._~=+:-]{1,512}"
@@ -20,7 +21,7 @@ _CLINICIAN = re.compile(rf"Practitioner(?:Role)?/{_ID}")
 class Context(Struct, rename="camel"):
     patient_id: str
     user_id: str | None = None
-    encounter_id: str | None = None
+    encounter_id: str | int | None = None
 
 
 class Authorization(Struct):
@@ -41,14 +42,14 @@ class HookRequest(Struct, rename="camel"):
 
     @property
     def visit(self) -> Visit:
-        encounter = _ENCOUNTER.fullmatch(self.context.encounter_id or "")
+        encounter = _ENCOUNTER.fullmatch(str(self.context.encounter_id or ""))
         clinician = _CLINICIAN.fullmatch(self.context.user_id or "")
         return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
 
     @property
     def user_is_lay(self) -> bool:
         """A patient portal fires the same hook."""
-        return (self.context.user_id or "").startswith(("Patient/", "RelatedPerson/"))
+        return relative(self.context.user_id or "").startswith(("Patient/", "RelatedPerson/"))
 
 
 _decode = msgspec.json.Decoder(HookRequest).decode
@@ -57,7 +58,7 @@ _decode = msgspec.json.Decoder(HookRequest).decode
 def parse_request(body: bytes) -> HookRequest:
     """No error repeats anything from the body."""
     try:
-        request = _decode(body)
+        request = _decode(without_half_characters(body))
     except msgspec.ValidationError as error:
         # These name our own fields and JSON types.
         raise InputError(f"Not a CDS Hooks request: {error}.") from None

@@ -30,7 +30,7 @@ class Pipeline:
         absent = preset.absent_sources if settings.absent_sources is None else settings.absent_sources
         self.settings = settings
         self.policy = _policy(settings, model)
-        self.templates = templates(_terminology(settings.local_codes), absent=absent, page_size=preset.page_size)
+        self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
         self._terminology = _terminology(settings.local_codes + _order_codes(settings))
         self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
 

@@ -20,7 +20,6 @@ from glycue.ehr.presets import EhrName
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
 from glycue.fhir_mappers.terminology import LocalCode
-from glycue.models.registry import built_in_ids
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Rules
 
@@ -133,7 +132,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise SettingsError(f"The settings are invalid:\n  {private[0]}: unknown setting")
     if isinstance(models := _listed(values.get("models")), list):
         # The path of a model file is relative to the settings file.
-        values["models"] = [name if name in built_in_ids() else str(path.parent / str(name)) for name in models]
+        values["models"] = [str(path.parent / str(name)) if str(name).endswith(".json") else name for name in models]
     return values
 
 
@@ -148,8 +147,13 @@ def _explain(error: Any) -> str:
 
 def _refuse_misspelt_variables() -> None:
     """Other GLYCUE_* variables are let be: Kubernetes sets some for any service of this name."""
-    known = [*Settings.model_fields, "config"]
+    rules = [f"rules__{name}" for name in Rules.model_fields]
+    known = [*Settings.model_fields, *rules, "config"]
     for variable in os.environ:
-        name = variable.removeprefix(_PREFIX).partition("__")[0].lower()
-        if variable.startswith(_PREFIX) and name not in known and (close := get_close_matches(name, known, 1, 0.8)):
-            raise SettingsError(f"{variable} is not a setting; did you mean {_PREFIX}{close[0].upper()}?")
+        name = variable.removeprefix(_PREFIX).lower()
+        if not variable.startswith(_PREFIX) or name.partition("__")[0] in known:
+            continue
+        related = [setting for setting in known if name.startswith(f"{setting}_") or setting.endswith(f"_{name}")]
+        if close := get_close_matches(name, known, 1, 0.8) or related:
+            hint = f"did you mean {_PREFIX}{close[0].upper()}? Two underscores go between a table and its key."
+            raise SettingsError(f"{variable} is not a setting; {hint}")

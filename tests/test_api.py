@@ -38,6 +38,12 @@ def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, name, content, mes
         glycue.assess(tmp_path / name, as_of=TODAY)
 
 
+@pytest.mark.parametrize("record", [RECORD, RECORD.encode(), []], ids=["text", "bytes", "list"])
+def test_json_text_is_refused_and_not_repeated(record):
+    with pytest.raises(glycue.InputError, match=r"^Give the record as parsed JSON"):
+        glycue.assess(record)
+
+
 def test_the_size_limit_holds_after_unzipping(tmp_path, monkeypatch):
     monkeypatch.setattr(api, "MOST_FILE_BYTES", 2**20)
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(b" " * 2**21))

@@ -50,8 +50,8 @@ def test_the_concepts_named_for_local_codes_exist():
 @pytest.mark.parametrize("model", ["wells-refit", "age-sex-bmi-refit"])
 def test_the_figures_are_the_model_cards(model):
     card = glycue.load_model(model).card
-    figures = re.findall(r"\d+[.,]\d+", card.validation + card.threshold)
-    assert len(figures) == 7
+    figures = re.findall(r"\d+[.,]\d+", card.validation + card.threshold + card.limits[-3])
+    assert len(figures) == 12
     assert [figure for figure in figures if figure not in PAGES["models"]] == []
     assert figures[0] in PAGES["README"]
 

@@ -61,6 +61,13 @@ def test_a_mistake_is_named(load, text, message):
         load(text)
 
 
+@pytest.mark.parametrize("name", ["RULES_RETEST_MONTHS", "RETEST_MONTHS", "ORDERS_HBA1C_CODE", "TIMEOUT"])
+def test_a_variable_that_is_nearly_a_setting(monkeypatch, name):
+    monkeypatch.setenv(f"GLYCUE_{name}", "12")
+    with pytest.raises(glycue.SettingsError, match="did you mean"):
+        glycue.load_settings()
+
+
 def test_a_misspelt_variable_is_an_error_and_a_foreign_one_is_not(monkeypatch):
     monkeypatch.setenv("GLYCUE_SERVICE_HOST", "glycue")
     assert glycue.load_settings().fhir_servers == ()

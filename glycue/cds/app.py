@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from glycue.cds.service import SERVICE_ID, InsufficientDataError, Service
-from glycue.ehr.client import http_client
+from glycue.ehr.client import Connections
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError
 from glycue.hook_request import parse_request
@@ -27,13 +27,13 @@ _ISSUE_CODES = {400: "invalid", 404: "not-found", 405: "not-supported", 412: "in
 def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTransport | None = None) -> FastAPI:
     """`transport` stands in for the network between Glycue and the FHIR server."""
     settings = settings or load_settings()
-    http = http_client(transport)
-    service = Service(Pipeline(settings), http)
+    connections = Connections(transport)
+    service = Service(Pipeline(settings), connections)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with http:
-            yield
+        yield
+        await connections.close()
 
     # FastAPI's documentation pages load their scripts from another host.
     app = FastAPI(title="Glycue", version=version("glycue"), docs_url=None, redoc_url=None, lifespan=lifespan)

@@ -16,15 +16,20 @@ from uvicorn.config import LOGGING_CONFIG
 from glycue.cds.app import create_app
 from glycue.ehr.addresses import is_loopback
 from glycue.errors import GlycueError
-from glycue.pipeline import Pipeline
 from glycue.settings import load_settings
 
 
 def run(host: str, port: int, workers: int) -> None:
     # A mistake in the settings is reported once and plainly, not by each worker with a traceback.
-    Pipeline(load_settings())
+    settings = load_settings()
+    create_app(settings)
+    log = logging.getLogger("glycue")
+    if settings.as_of:
+        log.warning(
+            "Reading every record as on %s: later results are ignored. Use as_of for test data only.", settings.as_of
+        )
     if not is_loopback(host):
-        logging.getLogger("glycue").warning("Glycue checks no caller and has no TLS: put it behind a proxy that does.")
+        log.warning("Glycue checks no caller and has no TLS: put it behind a proxy that does.")
     log_config = deepcopy(LOGGING_CONFIG)
     log_config["loggers"]["glycue"] = {"handlers": ["default"], "level": "INFO", "propagate": False}
     uvicorn.run(

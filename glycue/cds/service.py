@@ -3,11 +3,9 @@
 import logging
 from typing import Any
 
-import httpx
-
 from glycue.cards.card import Card
 from glycue.ehr.addresses import canonical
-from glycue.ehr.client import FhirServer
+from glycue.ehr.client import Connections, FhirServer
 from glycue.ehr.fetch import complete
 from glycue.errors import InputError
 from glycue.fhir_mappers.prefetch import read_prefetch
@@ -26,9 +24,9 @@ class InsufficientDataError(Exception):
 
 
 class Service:
-    def __init__(self, pipeline: Pipeline, http: httpx.AsyncClient) -> None:
+    def __init__(self, pipeline: Pipeline, connections: Connections) -> None:
         self._pipeline = pipeline
-        self._http = http
+        self._connections = connections
         self._servers = {canonical(base): base for base in pipeline.settings.fhir_servers}
 
     def describe(self) -> dict[str, Any]:
@@ -51,17 +49,18 @@ class Service:
             return []
         patient_id = request.context.patient_id
         record, pending = read_prefetch(request.prefetch or {}, self._pipeline.templates, patient_id)
+        remedy = ""
         if base := self._servers.get(canonical(request.fhir_server or "")):
             token = request.fhir_authorization.access_token if request.fhir_authorization else None
-            server = FhirServer(self._http, base, token)
+            server = FhirServer(self._connections, base, token)
             await complete(record, pending, server, self._pipeline.settings.fetch_timeout)
-        else:
-            for key in pending:
-                record.unread[key] += ", and the request names no fhirServer that is in the fhir_servers setting"
+        elif pending:
+            named = "its fhirServer is not" if request.fhir_server else "it names no fhirServer that is"
+            remedy = f"Nothing was fetched for this request, since {named} in the fhir_servers setting."
         assessment = self._pipeline.assess(record, patient_id, request.visit)
         # With no card to name them, the log is the only place where failed sources show.
         if assessment.unread:
-            log.warning("Sources not read in full: %s", assessment.unread)
+            log.warning("Sources not read in full: %s %s", assessment.unread, remedy)
         if assessment.decision is Decision.INSUFFICIENT_DATA:
-            raise InsufficientDataError(" ".join(assessment.reasons))
+            raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
         return assessment.cards

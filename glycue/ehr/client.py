@@ -1,38 +1,76 @@
 """Reading from a FHIR server with a caller's token."""
 
+import asyncio
 import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
 from glycue.ehr.addresses import within
+from glycue.errors import SettingsError
 
 MOST_BYTES = 64 * 2**20
 """That one hook call may fetch."""
+_MOST_CONNECTIONS = 256
 
 
 class FetchError(Exception):
     """The message says why, and holds nothing from the address or the answer."""
 
 
-def http_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
-    """One client serves every call, so it keeps no cookie: a session would pass from one user to the next."""
-    # At INFO httpx logs each address, and those hold patient ids.
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-    return httpx.AsyncClient(
-        transport=transport,
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        follow_redirects=False,
-        timeout=None,  # The caller sets one deadline over all of its requests.
-        limits=httpx.Limits(max_connections=256, max_keepalive_connections=64),
-    )
+class Connections:
+    """Each request has a client to itself, and the most recently used is lent first.
+
+    One shared httpx client scans all its connections for every waiting request, which takes seconds of CPU once ten
+    charts open together.
+    """
+
+    def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        # At INFO httpx logs each address, and those hold patient ids.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
+        self._new_transport: Callable[[], httpx.AsyncBaseTransport] = (lambda: transport) if transport else _network()
+        self._idle: list[httpx.AsyncClient] = []
+        self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[httpx.AsyncClient]:
+        async with self._slots:
+            client = self._idle.pop() if self._idle else self._new_client()
+            try:
+                yield client
+            finally:
+                self._idle.append(client)
+
+    def _new_client(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            # With a transport of its own, httpx sends nothing through a proxy named in the environment.
+            transport=self._new_transport(),
+            # A session would otherwise pass from one user to the next.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            follow_redirects=False,
+            timeout=None,  # The caller sets one deadline over all of its requests.
+        )
+
+    async def close(self) -> None:
+        for client in self._idle:
+            await client.aclose()
+
+
+def _network() -> Callable[[], httpx.AsyncBaseTransport]:
+    try:
+        return partial(httpx.AsyncHTTPTransport, verify=httpx.create_ssl_context())
+    except OSError as error:
+        raise SettingsError(f"Cannot read the certificates in SSL_CERT_FILE or SSL_CERT_DIR: {error}") from None
 
 
 class FhirServer:
     """A listed server, for the length of one hook call."""
 
-    def __init__(self, http: httpx.AsyncClient, base: str, token: str | None) -> None:
-        self._http = http
+    def __init__(self, connections: Connections, base: str, token: str | None) -> None:
+        self._connections = connections
         self._base = base
         self._headers = {"Accept": "application/fhir+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._bytes_left = MOST_BYTES
@@ -40,16 +78,24 @@ class FhirServer:
     async def get(self, link: str) -> bytes:
         if not (url := within(self._base, link)):
             raise FetchError("a link leads outside the FHIR server")
-        body = bytearray()
         try:
-            async with self._http.stream("GET", url, headers=self._headers) as response:
-                if response.status_code != httpx.codes.OK:
-                    raise FetchError(f"the FHIR server answered {response.status_code}")
-                async for chunk in response.aiter_bytes():
-                    self._bytes_left -= len(chunk)
-                    if self._bytes_left < 0:
-                        raise FetchError(f"the FHIR server sent more than {MOST_BYTES // 2**20} MB")
-                    body += chunk
+            async with self._connections.client() as client:
+                try:
+                    return await self._read(client, url)
+                except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                    # A server may close an idle connection just as it is reused.
+                    return await self._read(client, url)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise FetchError(f"the request to the FHIR server failed ({type(error).__name__})") from None
+
+    async def _read(self, client: httpx.AsyncClient, url: str) -> bytes:
+        body = bytearray()
+        async with client.stream("GET", url, headers=self._headers) as response:
+            if response.status_code != httpx.codes.OK:
+                raise FetchError(f"the FHIR server answered {response.status_code}")
+            async for chunk in response.aiter_bytes():
+                self._bytes_left -= len(chunk)
+                if self._bytes_left < 0:
+                    raise FetchError(f"the FHIR server sent more than {MOST_BYTES // 2**20} MB")
+                body += chunk
         return bytes(body)

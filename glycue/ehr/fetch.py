@@ -5,51 +5,61 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from glycue.ehr.client import FetchError, FhirServer
+from glycue.fhir_mappers.decoding import without_half_characters
 from glycue.fhir_mappers.medications import unresolved_references
 from glycue.fhir_mappers.prefetch import Pending
 from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.sources import SOURCES
 
 MOST_PAGES = 100
 """Of one search."""
 MOST_MEDICATIONS = 50
-_MEDICATION_KEYS = ("medicationRequests", "medicationStatements")
 
 
 async def complete(record: Record, pending: Mapping[str, Pending], server: FhirServer, seconds: float) -> None:
     """Fetch every pending source at once. Whatever is unfinished at the deadline stays in `record.unread`."""
-    if not pending and not unresolved_references(record):
-        return
+    asked: set[str] = set()
+
+    def resolve_medications() -> None:
+        for reference in sorted(unresolved_references(record) - asked)[: MOST_MEDICATIONS - len(asked)]:
+            asked.add(reference)
+            group.create_task(_medication(record, reference, server))
+
+    async def search(key: str) -> None:
+        await _search(record, key, pending[key], server)
+        if SOURCES[key].resource_type.startswith("Medication"):
+            resolve_medications()
+
     record.unread |= dict.fromkeys(pending, f"the FHIR server did not finish within {seconds:g} s (fetch_timeout)")
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
-            searches = {key: group.create_task(_search(record, key, start, server)) for key, start in pending.items()}
-            for key in _MEDICATION_KEYS:
-                if key in searches:
-                    await searches[key]
-            for reference in sorted(unresolved_references(record))[:MOST_MEDICATIONS]:
-                group.create_task(_medication(record, reference, server))
+            for key in pending:
+                group.create_task(search(key))
+            resolve_medications()
 
 
 async def _search(record: Record, key: str, start: Pending, server: FhirServer) -> None:
-    link: str | None = start.link
+    link, owed = start
     visited: set[str] = set()
     try:
-        while link:
-            if link in visited or len(visited) == MOST_PAGES:
-                raise FetchError(f"its pages run in a loop, or past {MOST_PAGES}")
-            page = record.add(await server.get(link), first_page=start.first_page and not visited)
+        while link not in visited and len(visited) < MOST_PAGES:
+            visited.add(link)
+            page = record.add(without_half_characters(await server.get(link)), owed=owed)
             if page.problem:
                 raise FetchError(page.problem)
-            visited.add(link)
-            link = page.next_url
+            if not page.next_url:
+                del record.unread[key]
+                return
+            # A link of only a query continues the same search.
+            same_search = link.partition("?")[0] if page.next_url.startswith("?") else ""
+            link, owed = same_search + page.next_url, page.owed
+        raise FetchError(f"its pages run in a loop, or past {MOST_PAGES}")
     except FetchError as error:
         record.unread[key] = str(error)
-    else:
-        del record.unread[key]
 
 
 async def _medication(record: Record, reference: str, server: FhirServer) -> None:
     """A drug that stays unresolved is reported when the chart is read."""
     if "Medication/" in reference:
         with suppress(FetchError):
-            record.add(await server.get(reference))
+            record.add(without_half_characters(await server.get(reference)))

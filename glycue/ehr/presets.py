@@ -7,8 +7,15 @@ EhrName = Literal["standard", "epic", "oracle", "sandbox"]
 
 class Preset(NamedTuple):
     absent_sources: tuple[str, ...] = ()
-    page_size: int | None = 200
-    """The most that Oracle gives."""
+    takes_count: tuple[str, ...] = (
+        "Observation",
+        "Condition",
+        "MedicationRequest",
+        "MedicationStatement",
+        "ServiceRequest",
+        "Procedure",
+    )
+    """The searches that ask for large pages."""
     selection_behavior: Literal["at-most-one", "any"] = "at-most-one"
     """CDS Hooks 1.0 has only this value."""
     cors_origins: tuple[str, ...] = ()
@@ -20,7 +27,7 @@ _ABSENT_AT_VENDORS = ("medicationStatements", "admissions")
 PRESETS: dict[EhrName, Preset] = {
     "standard": Preset(),
     # Epic chooses its own page size, and refuses a card with any other selection behavior.
-    "epic": Preset(_ABSENT_AT_VENDORS, page_size=None, selection_behavior="any"),
-    "oracle": Preset(_ABSENT_AT_VENDORS),
+    "epic": Preset(_ABSENT_AT_VENDORS, takes_count=(), selection_behavior="any"),
+    "oracle": Preset(_ABSENT_AT_VENDORS, takes_count=("Observation", "MedicationRequest", "ServiceRequest")),
     "sandbox": Preset(cors_origins=("https://sandbox.cds-hooks.org",)),
 }

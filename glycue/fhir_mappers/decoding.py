@@ -15,6 +15,7 @@ UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 TYPES_READ = frozenset(resource.__name__ for resource in get_args(AnyResource))
 _TYPE_NAME = re.compile("(?:[A-Z][a-z]+)+")
+_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 # Without one of these a resource says less, but nothing false. The same is not true of a status or a subject.
 _DISPENSABLE = frozenset(
     {
@@ -58,6 +59,11 @@ class Entry(Element):
 
 decode_outline = msgspec.json.Decoder(Outline).decode
 decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def without_half_characters(json: bytes) -> bytes:
+    """A note cut off in the middle of an emoji leaves a lone surrogate, for which msgspec refuses the whole text."""
+    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], json) if b"\\" in json else json
 
 
 def is_misspelt(resource_type: str) -> bool:

@@ -6,16 +6,17 @@ from urllib.parse import quote
 
 from msgspec import Raw
 
-from glycue.fhir_mappers.record import TRUNCATED, Record
+from glycue.fhir_mappers.record import TRUNCATED, Page, Record
 from glycue.fhir_mappers.resources import Patient
-from glycue.fhir_mappers.sources import PATIENT_TOKEN
+from glycue.fhir_mappers.sources import PATIENT_TOKEN, SOURCES
 
 _NULL = Raw(b"null")
 
 
 class Pending(NamedTuple):
     link: str
-    first_page: bool = True
+    owed: int | None = None
+    """Set when the link continues a search."""
 
 
 def read_prefetch(
@@ -26,15 +27,24 @@ def read_prefetch(
     pages = {key: record.add(value) for key, value in prefetch.items() if value != _NULL}
     pending = {}
     for key, template in templates.items():
-        page = pages.get(key)
-        if key not in prefetch or (page and page.problem == TRUNCATED):
+        page = pages.get(key, Page())
+        if why := _why_search_again(key, page, key in prefetch):
             if key != "patient" or not record.find(Patient, patient_id):
-                record.unread[key] = TRUNCATED if page else f'the prefetch has no key "{key}"'
+                record.unread[key] = why
                 pending[key] = Pending(template.replace(PATIENT_TOKEN, quote(patient_id, safe="")))
-        elif page and page.problem:
+        elif page.problem:
             # The EHR has tried already, and says so in order that we do not repeat the search.
             record.unread[key] = page.problem
-        elif page and page.next_url:
+        elif page.next_url:
             record.unread[key] = "the prefetch holds only the first page"
-            pending[key] = Pending(page.next_url, first_page=False)
+            pending[key] = Pending(page.next_url, page.owed)
     return record, pending
+
+
+def _why_search_again(key: str, page: Page, is_present: bool) -> str | None:
+    if not is_present:
+        return f'the prefetch has no key "{key}"'
+    # An Epic analyst types each key's query in by hand.
+    if page.about not in {None, SOURCES[key].resource_type}:
+        return f'the prefetch key "{key}" holds something other than {SOURCES[key].resource_type} resources'
+    return TRUNCATED if page.problem == TRUNCATED else None

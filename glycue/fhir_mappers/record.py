@@ -36,6 +36,10 @@ class Page(NamedTuple):
 
     next_url: str | None = None
     problem: str | None = None
+    owed: int = 0
+    """How many entries of its total are still to come."""
+    about: str | None = None
+    """The type of a lone resource, or the one that a Bundle says it searched for."""
 
 
 class Record:
@@ -46,8 +50,11 @@ class Record:
         self._copies: defaultdict[type, dict[object, list[Copy]]] = defaultdict(dict)
         self._by_full_url: dict[str, Resource] = {}
 
-    def add(self, json: Json, *, first_page: bool = True, depth: int = 0) -> Page:
-        """Take in a Bundle or a resource. One bad entry costs that entry alone."""
+    def add(self, json: Json, *, owed: int | None = None, depth: int = 0) -> Page:
+        """Take in a Bundle or a resource. One bad entry costs that entry alone.
+
+        `owed` is that of the page before, if there was one.
+        """
         if depth > _DEEPEST_BUNDLE:
             return Page(problem="its Bundles are nested too deeply")
         try:
@@ -55,24 +62,29 @@ class Record:
         except UNREADABLE:
             return Page(problem=_NOT_FHIR)
         if outline.resource_type == "Bundle":
-            return self._add_bundle(outline, first_page, depth)
+            return self._add_bundle(outline, owed, depth)
         if outline.resource_type == "OperationOutcome" or outline.failed:
             return Page(problem=_EHR_ERROR)
         if outline.resource_type:
             problem = self._add_entry(b'{"resource":' + bytes(json) + b"}", depth)
-            return Page(problem=problem if outline.resource_type in TYPES_READ else _NOT_FHIR)
+            return Page(
+                problem=problem if outline.resource_type in TYPES_READ else _NOT_FHIR, about=outline.resource_type
+            )
         # Drafts before CDS Hooks 1.0 wrap each prefetch value like an entry of a batch response.
         return self.add(outline.resource, depth=depth + 1) if outline.resource else Page(problem=_NOT_FHIR)
 
-    def _add_bundle(self, bundle: Outline, first_page: bool, depth: int) -> Page:
+    def _add_bundle(self, bundle: Outline, owed: int | None, depth: int) -> Page:
         entries = [msgspec.json.encode(bundle.entry)] if isinstance(bundle.entry, dict) else bundle.entry or ()
         problem = min((problem for entry in entries if (problem := self._add_entry(entry, depth))), default=None)
-        following = [link.url for link in each(bundle.link) if link.relation == "next"]
-        if following and following[0]:
-            return Page(following[0], problem)
+        links = {link.relation: link.url for link in each(bundle.link)}
+        searched = (links.get("self") or "").partition("?")[0].rpartition("/")[2]
+        if owed is None:
+            owed = bundle.total if isinstance(bundle.total, int) else 0
+        owed -= len(entries)
         # CDS Hooks 1.0 clients, and some servers, cut a search short without a next link.
-        cut_short = first_page and isinstance(bundle.total, int) and bundle.total > len(entries)
-        return Page(problem=problem or (TRUNCATED if following or cut_short else None))
+        if not (problem or links.get("next")) and (owed > 0 or "next" in links):
+            problem = TRUNCATED
+        return Page(links.get("next"), problem, owed, searched if searched in TYPES_READ else None)
 
     def _add_entry(self, json: Json, depth: int) -> str | None:
         """Returns a problem if the entry shows that its search is incomplete."""

@@ -9,6 +9,7 @@ from glycue.predictors.catalogue import PREDICTORS
 
 PATIENT_TOKEN = "{{context.patientId}}"
 ADMISSION_CLASSES = ("IMP", "ACUTE", "NONAC", "OBSENC", "SS")
+_PAGE_SIZE = "&_count=200"  # The most that Oracle gives.
 
 
 class Source(NamedTuple):
@@ -45,15 +46,19 @@ ALWAYS_ASKED = ("patient", "conditions", "hba1c", "glucose")
 """A decision can depend on these, so a site cannot leave them out."""
 
 
-def templates(terminology: Terminology, *, absent: Collection[str], page_size: int | None) -> dict[str, str]:
+def templates(terminology: Terminology, *, absent: Collection[str], takes_count: Collection[str]) -> dict[str, str]:
     """Prefetch templates by key.
 
     None filters by status, which servers leave blank, or by date, for which CDS Hooks 2.0 has no arithmetic.
     """
-    return {key: _template(key, terminology, page_size) for key in SOURCES if key not in absent}
+    return {
+        key: _search(key, terminology) + (_PAGE_SIZE if source.resource_type in takes_count else "")
+        for key, source in SOURCES.items()
+        if key not in absent
+    }
 
 
-def _template(key: str, terminology: Terminology, page_size: int | None) -> str:
+def _search(key: str, terminology: Terminology) -> str:
     source = SOURCES[key]
     if source.resource_type == "Patient":
         return f"Patient/{PATIENT_TOKEN}"
@@ -63,7 +68,7 @@ def _template(key: str, terminology: Terminology, page_size: int | None) -> str:
     concepts = [name for name, predictor in PREDICTORS.items() if predictor.source == key]
     codes = terminology.observations.codes([*concepts, *source.extra_concepts])
     tokens = ",".join(f"{_literal(system)}|{_literal(code)}" for system, code in codes)
-    return f"{search}&code={tokens}" + (f"&_count={page_size}" if page_size else "")
+    return f"{search}&code={tokens}"
 
 
 def _literal(text: str) -> str:

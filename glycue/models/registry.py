@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from os import PathLike
+from os.path import isfile
 from pathlib import Path
 
 import msgspec
@@ -27,7 +28,7 @@ def load_model(model: str | PathLike[str]) -> Model:
     """A built-in model by its id, or any model by the path of its file."""
     if isinstance(model, str) and model in built_in_ids():
         return _built_in(model)
-    if not Path(model).is_file():
+    if not isfile(model):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         raise ModelError(f"{model} is neither a model file nor one of: {', '.join(built_in_ids())}.")
     return _read(Path(model))
 

@@ -1,5 +1,6 @@
 """CDC's NHANES files, 2005 to March 2020, as a table of Glycue's predictors."""
 
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -52,10 +53,17 @@ def load_nhanes(folder: Path, cycles: Iterable[str]) -> pd.DataFrame:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     files = {path.name.upper().removesuffix(".GZ"): path for path in sorted(folder.rglob("*"))}
-    drugs = _read(files, "RXQ_DRUG")
-    antidiabetic = drugs.loc[drugs["RXDDCI1B"] == _ANTIDIABETIC, "RXDDRGID"]
     years = {cycle: CYCLES[cycle].years for cycle in cycles}
-    return pd.concat(_cycle(files, cycle, antidiabetic, span / sum(years.values())) for cycle, span in years.items())
+    try:
+        drugs = _read(files, "RXQ_DRUG")
+        antidiabetic = drugs.loc[drugs["RXDDCI1B"] == _ANTIDIABETIC, "RXDDRGID"]
+        return pd.concat(
+            [_cycle(files, cycle, antidiabetic, span / sum(years.values())) for cycle, span in years.items()]
+        )
+    except KeyError as variable:
+        raise InputError(
+            f"The NHANES files lack the variable {variable}: one of them is not the table that it is named for."
+        ) from None
 
 
 def _read(files: dict[str, Path], name: str) -> pd.DataFrame:
@@ -63,7 +71,7 @@ def _read(files: dict[str, Path], name: str) -> pd.DataFrame:
         raise InputError(f"The NHANES folder lacks {name}.xpt.")
     try:
         table = pd.read_sas(path, format="xport", encoding="latin1")
-    except (OSError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"{path} is not a SAS transport file: {error}") from None
     # pandas reads SAS's zero as 5.4e-79.
     numbers = table.select_dtypes("number")

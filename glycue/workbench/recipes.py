@@ -62,8 +62,7 @@ RECIPES = {
         tested_on="US adults",
         limits=(
             "It is the fallback for charts without laboratory results, and is far weaker than a model with them.",
-            "It is calibrated to US adults as a whole. It will underestimate the risk of groups who develop "
-            "diabetes at a lower BMI, Asian patients among them.",
+            "It is calibrated to US adults as a whole, and so underestimates the risk of Asian and Black patients.",
         ),
     ),
 }
@@ -109,9 +108,19 @@ def fit(model_id: str, nhanes: Path) -> Model:
             "It tests as many adults of 2007-2016 as the USPSTF rule would. In the test cohort: "
             f"sensitivity {found.sensitivity:.1%}, specificity {found.specificity:.1%}."
         ),
-        limits=recipe.limits + _SHARED_LIMITS,
+        limits=(*recipe.limits, _calibration_by_race(tested, risk, recipe), *_SHARED_LIMITS),
     )
     return Model(FORMAT, model_id, threshold, Population(18, TOP_AGE, ("prediabetes",)), card, parameters)
+
+
+def _calibration_by_race(tested: pd.DataFrame, risk: Column, recipe: Recipe) -> str:
+    weights = _weights(tested, recipe)
+    cases = pd.DataFrame({"observed": _outcome(tested) * weights, "expected": risk * weights}, index=tested.index)
+    totals = cases.groupby(tested["race"]).sum()
+    ratios = (
+        f"{str(race).capitalize()} {ratio:.2f}" for race, ratio in (totals["observed"] / totals["expected"]).items()
+    )
+    return f"Observed/expected by race in the test cohort (above 1 is an underestimate): {', '.join(ratios)}."
 
 
 def _outcome(people: pd.DataFrame) -> Column:

@@ -1,9 +1,11 @@
 """The service as a CDS client sees it, with prefetch alone."""
 
+import json
 import logging
 
 import pytest
 
+import glycue
 from glycue.cds.app import MOST_BODY_BYTES
 from tests.fake_ehr import HOOK_PATH, FakeEhr, cards, refusal
 from tests.records import bmi, bundle, condition, hba1c, outcome, patient
@@ -77,7 +79,7 @@ def test_ctx_4_a_patient_id_with_its_type(ehr):
     assert cards(ehr.post(ehr.request() | {"context": {"patientId": "Patient/p1"}}))
 
 
-@pytest.mark.parametrize("user", ["Patient/p1", "RelatedPerson/7"])
+@pytest.mark.parametrize("user", ["Patient/p1", "RelatedPerson/7", "https://ehr.example.org/fhir/Patient/p1"])
 def test_ctx_1_a_lay_user_gets_no_clinicians_card(ehr, user):
     assert cards(ehr.post(ehr.request() | {"context": {"patientId": "p1", "userId": user}})) == []
 
@@ -96,6 +98,21 @@ def test_pre_7_a_missing_required_key_is_not_taken_for_no(ehr, key):
 )
 def test_pre_5_an_operation_outcome_or_junk_is_not_taken_for_no(ehr, key, value):
     refusal(ehr.open_chart(**{key: value}), 412)
+
+
+def test_epic_1_a_key_filled_by_the_wrong_query(ehr):
+    diagnoses = bundle(link=[{"relation": "self", "url": "https://ehr.example.org/fhir/Condition?patient=p1"}])
+    assert cards(ehr.open_chart(conditions=diagnoses))
+    assert "other than Observation" in refusal(ehr.open_chart(hba1c=diagnoses), 412)
+    assert "other than Condition" in refusal(ehr.open_chart(conditions=patient()), 412)
+
+
+@pytest.mark.parametrize("note", ["cut \ud83d", "\ude00", "whole \U0001f600", "a backslash \\ud83d"])
+def test_json_5_half_an_emoji_in_a_note_fails_nothing(ehr, note):
+    request = ehr.request(conditions=bundle(condition("R73.03", note=[{"text": note}])))
+    [card] = cards(ehr.send("POST", HOOK_PATH, content=json.dumps(request)))
+    assert "Prediabetes" in card["summary"]
+    assert glycue.assess(request).decision == "recommend"
 
 
 def test_v1_3_null_is_known_to_be_empty(ehr):

@@ -15,6 +15,10 @@ def next_page(url):
     return bundle(link=[{"relation": "next", "url": url}])
 
 
+async def never(_):
+    await asyncio.Event().wait()
+
+
 def fetch_all(ehr, **changes):
     return ehr.post(ehr.request() | {"prefetch": None} | changes)
 
@@ -31,7 +35,7 @@ def test_pre_8_prefetch_alone_and_the_server_alone_give_one_card():
 def test_pre_4_only_what_is_missing_is_fetched():
     ehr = listed(bmi(34), condition("E11.9"))
     assert cards(ehr.open_chart(without=["conditions"], orders=None, procedures=outcome())) == []
-    assert [str(request.url) for request in ehr.requests] == [f"{BASE}/Condition?patient=p1"]
+    assert [str(request.url) for request in ehr.requests] == [f"{BASE}/Condition?patient=p1&_count=200"]
 
 
 def test_req_3_a_server_without_a_token():
@@ -105,9 +109,6 @@ def test_the_bytes_fetched_are_capped():
 
 
 def test_at_the_deadline_what_has_come_is_used():
-    async def never(_):
-        await asyncio.Event().wait()
-
     ehr = listed(bmi(34), fetch_timeout=0.5)
     ehr.handlers["MedicationRequest"] = never
     assert "**Not read in full:** prescriptions." in cards(fetch_all(ehr))[0]["detail"]
@@ -122,6 +123,42 @@ def test_med_1_a_medication_is_fetched_only_when_nothing_else_names_it():
     assert cards(ehr.open_chart()) == []
     assert [str(request.url) for request in ehr.requests] == [f"{BASE}/Medication/m1"]
     assert cards(fetch_all(ehr)) == []
+
+
+def test_a_slow_search_does_not_hold_up_the_medications_of_another():
+    glipizide = {"resourceType": "Medication", "id": "m1", "code": coded("310490", RXNORM)}
+    ehr = listed(
+        bmi(34), glipizide, prescription(medicationReference={"reference": "Medication/m1"}), fetch_timeout=0.5
+    )
+    ehr.handlers["MedicationStatement"] = never
+    assert cards(fetch_all(ehr)) == []
+
+
+def test_pages_that_end_short_of_their_total():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda _: httpx.Response(200, json=bundle(condition("I10")))
+    first_page = next_page(f"{BASE}/Condition?page=2") | bundle(condition("J45.909"))
+    assert cards(ehr.open_chart(conditions=first_page | {"total": 2}))
+    assert "only some" in refusal(ehr.open_chart(conditions=first_page | {"total": 40}), 412)
+
+
+def test_a_next_link_of_only_a_query():
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = lambda request: httpx.Response(
+        200, json=bundle(condition("E11.9")) if request.url.query == b"page=2" else next_page("?page=2")
+    )
+    assert cards(fetch_all(ehr)) == []
+
+
+def test_a_connection_that_the_server_had_closed_is_tried_again():
+    def drop_the_first(_):
+        if len(ehr.requests) == 1:
+            raise httpx.RemoteProtocolError("Server disconnected")
+        return httpx.Response(200, json=bundle())
+
+    ehr = listed(bmi(34))
+    ehr.handlers["Condition"] = drop_the_first
+    assert cards(ehr.open_chart(without=["conditions"]))
 
 
 def test_auth_5_no_server_is_called_by_default():

@@ -55,7 +55,8 @@ def test_epic_10_cerner_3_cerner_4_templates_stay_within_what_the_vendors_accept
             assert "code" in query
             assert query.get("_count") == {"epic": None, "oracle": ["200"]}[ehr]
         else:
-            assert query.keys() <= {"patient"}
+            takes_count = ehr == "oracle" and kind in {"MedicationRequest", "ServiceRequest"}
+            assert query.keys() <= ({"patient", "_count"} if takes_count else {"patient"})
 
 
 def test_a_site_can_name_the_sources_that_its_server_lacks():
