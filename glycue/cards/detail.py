@@ -8,7 +8,7 @@ from glycue.fhir_mappers.known import Known
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS
-from glycue.screening.assessment import Assessment
+from glycue.screening.assessment import Assessment, sentence_case
 
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},
@@ -46,7 +46,7 @@ def value_lines(values: list[Known]) -> Iterator[str]:
 def _value(known: Known) -> str:
     label = PREDICTORS[known.name].label
     if label != "eGFR":
-        label = label[0].upper() + label[1:]
+        label = sentence_case(label)
     remarks = "; ".join(filter(None, (known.when.text, known.note)))
     return f"{label}: {known.show()}" + (f" ({remarks})" if remarks else "")
 

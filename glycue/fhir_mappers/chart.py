@@ -136,4 +136,4 @@ def on(when: When) -> str:
     """A date as the end of a phrase."""
     if not when.text:
         return "(undated)"
-    return f"on {when.text}" if len(when.text) == len("2024-06-01") else f"in {when.text}"
+    return f"in {when.text}" if when.is_partial else f"on {when.text}"

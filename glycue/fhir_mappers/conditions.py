@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from glycue.fhir_mappers.chart import Chart, Finding
 from glycue.fhir_mappers.dates import UNDATED, When, first_date
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import CodeableConcept, Condition, Period, Procedure, each
+from glycue.fhir_mappers.resources import CodeableConcept, Condition, Period, Procedure, codes_of
 from glycue.fhir_mappers.terminology import Terminology, describe_codes, is_standard
 
 _NOT_A_FINDING = {"refuted", "entered-in-error"}
@@ -58,7 +58,7 @@ def _add(condition: Condition, concepts: frozenset[str], chart: Chart) -> None:
     if start.day > chart.now.last_day and (recorded := first_date(condition.recorded_date)) is not UNDATED:
         start = min(start, recorded)
     end = first_date(condition.abatement_date_time, abatement.end, abatement.start)
-    categories = {code for category in each(condition.category) for code in category.codes()}
+    categories = codes_of(condition.category)
     status = _codes(condition.clinical_status)
     of_one_visit = "encounter-diagnosis" in categories and "problem-list-item" not in categories
     active = not status & _OVER and (_is_fresh(start, chart) if of_one_visit else True)

@@ -22,6 +22,10 @@ class When(Struct, frozen=True, order=True, gc=False):
     text: str
     """The date to the precision given: 2024-06-01, 2024-06 or 2024."""
 
+    @property
+    def is_partial(self) -> bool:
+        return len(self.text) < len("2024-06-01")
+
 
 UNDATED = When(float("-inf"), date.min, "")
 """Older than anything else: never the newest, and never recent."""

@@ -51,16 +51,16 @@ def _newest(chart: Chart, concept: str) -> Result | None:
     return next((result for result in results if not result.comparator and result.when is not UNDATED), None)
 
 
-def _known(result: Result) -> Known:
-    note = "during an admission" if result.admitted else result.note
+def _known(result: Result, usual_note: str = "") -> Known:
+    note = "during an admission" if result.admitted else result.note or usual_note
     return Known(result.concept, result.value, (result.source,), result.when, result.unit, note)
 
 
 def _demographics(chart: Chart) -> Iterator[Known]:
     source = (f"Patient/{chart.patient_id}",)
     if chart.age is not None:
-        partial = len(chart.birth.text) < len("2024-06-01")
-        yield Known("age", chart.age, source, note="the youngest that a partial birth date allows" if partial else "")
+        note = "the youngest that a partial birth date allows" if chart.birth.is_partial else ""
+        yield Known("age", chart.age, source, note=note)
     if chart.sex:
         yield Known("sex", chart.sex, source)
     if chart.race:
@@ -70,9 +70,9 @@ def _demographics(chart: Chart) -> Iterator[Known]:
 def _glucose(chart: Chart) -> Iterator[Known]:
     random, fasting = _newest(chart, "glucose"), _newest(chart, "fasting_glucose")
     if fasting and not (random and random.when.instant > fasting.when.instant):
-        yield replace(_known(fasting), name="glucose", note=_known(fasting).note or "fasting")
+        yield replace(_known(fasting, "fasting"), name="glucose")
     elif random:
-        yield replace(_known(random), note=_known(random).note or "not known to be fasting")
+        yield _known(random, "not known to be fasting")
     outpatient = (result for result in reversed(chart.results.get("fasting_glucose", ())) if not result.admitted)
     # A result in the diabetic range is neither IFG nor its absence.
     if (latest := next(outpatient, None)) and latest.range in {Range.NORMAL, Range.PREDIABETIC}:

@@ -15,14 +15,15 @@ from glycue.fhir_mappers.resources import (
     Medication,
     MedicationRequest,
     MedicationStatement,
+    codes_of,
     each,
+    is_order,
 )
 from glycue.fhir_mappers.terminology import DRUG_NAME, Terminology, is_standard
 
 Use = MedicationRequest | MedicationStatement
 
 _NOT_TAKEN = {"stopped", "completed", "cancelled", "entered-in-error", "draft", "intended", "not-taken"}
-_NOT_PRESCRIBED = {"proposal", "option"}
 _WORD = re.compile(r"[a-z]+")
 _NOT_INSULIN = re.compile(
     r"non-?insulin|insulin[- ]like|insulin (?:u-?\d+ )?(?:syringe|needle|pen needle)|needle, insulin"
@@ -89,7 +90,7 @@ def _why_not_taken(use: Use) -> str | None:
     """A missing or unknown status counts as taken."""
     if (status := (use.status or "").lower()) in _NOT_TAKEN:
         return status
-    if isinstance(use, MedicationRequest) and (use.do_not_perform or use.intent in _NOT_PRESCRIBED):
+    if isinstance(use, MedicationRequest) and not is_order(use):
         return "not a prescription"
     return None
 
@@ -133,5 +134,5 @@ def _classes(descriptions: list[CodeableConcept], terminology: Terminology) -> f
 
 def _is_inpatient(use: Use, reader: Reader) -> bool:
     # A discharge prescription belongs to an admission too, so its own category comes first.
-    categories = {code for category in each(use.category) for code in category.codes()} & _SETTINGS
+    categories = codes_of(use.category) & _SETTINGS
     return "inpatient" in categories if categories else reader.is_admission(use.encounter)

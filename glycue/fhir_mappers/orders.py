@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from glycue.fhir_mappers.chart import Order
 from glycue.fhir_mappers.dates import first_date
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import ServiceRequest
+from glycue.fhir_mappers.resources import ServiceRequest, is_order
 
 _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
-_NOT_ORDERED = {"proposal", "option"}
 _ASSAYS = {
     "hba1c": {"hba1c", "hba1c_order", "hba1c_other", "hba1c_jds"},
     "fasting_glucose": {"fasting_glucose", "fasting_glucose_order"},
@@ -29,7 +28,7 @@ def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
         )
         if (status := (request.status or "").lower()) in _WITHDRAWN:
             chart.ignore(request.source, status)
-        elif request.do_not_perform or request.intent in _NOT_ORDERED:
+        elif not is_order(request):
             chart.ignore(request.source, "not an order")
         # An order for next week is open today, so only the day on which it was written can be too late.
         elif chart.has_happened(first_date(request.authored_on), request.source):

@@ -45,6 +45,10 @@ class CodeableConcept(Element):
 Concepts = tuple[CodeableConcept, ...] | CodeableConcept | None
 
 
+def codes_of(concepts: Concepts) -> set[str]:
+    return {code for concept in each(concepts) for code in concept.codes()}
+
+
 class Identifier(Element):
     system: str | None = None
     value: str | None = None
@@ -160,6 +164,11 @@ class MedicationUse(AboutPatient):
     medication_reference: Reference | None = None
     contained: tuple[Raw, ...] | None = None
     category: Concepts = None
+
+
+def is_order(request: "MedicationRequest | ServiceRequest") -> bool:
+    """Neither a mere proposal, nor an instruction not to."""
+    return not request.do_not_perform and request.intent not in {"proposal", "option"}
 
 
 class DispenseRequest(Element):

@@ -8,6 +8,7 @@ from typing import Any
 from glycue.fhir_mappers.chart import Ignored
 from glycue.fhir_mappers.known import Known
 from glycue.models.model import Model
+from glycue.predictors.glycemia import ASSAYS
 
 
 class Decision(StrEnum):
@@ -30,7 +31,7 @@ class LabTest(StrEnum):
 
     @property
     def label(self) -> str:
-        return "HbA1c" if self is LabTest.HBA1C else "fasting glucose"
+        return ASSAYS[self.assay].label
 
     @property
     def with_article(self) -> str:
@@ -110,3 +111,8 @@ def percent(probability: float) -> str:
     if probability < 0.005:
         return "under 1%"
     return "over 99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def sentence_case(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves HbA1c and BMI as they are."""
+    return text[0].upper() + text[1:]

@@ -36,7 +36,7 @@ class Case:
 
     @cached_property
     def model_choice(self) -> ModelChoice:
-        return choose_model(self.chart, self.predictors, self.policy)
+        return choose_model(self.chart.age, self.drugs, self.predictors, self.policy)
 
     @cached_property
     def last_tested(self) -> When:

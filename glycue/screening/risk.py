@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.chart import Drug
 from glycue.fhir_mappers.known import Known
 from glycue.predictors.catalogue import FLAGS, PREDICTORS
 from glycue.screening.assessment import Estimate
-from glycue.screening.drugs import glucose_lowering
 from glycue.screening.policy import Policy
 
 # In log-odds: about a tenth more in the odds.
@@ -24,11 +23,11 @@ class ModelChoice:
     missing: list[str] = field(default_factory=list)
 
 
-def choose_model(chart: Chart, predictors: Mapping[str, Known], policy: Policy) -> ModelChoice:
-    """The first listed model whose population and required inputs fit."""
-    if (chart.age or 0) > policy.rules.max_model_age:
+def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Known], policy: Policy) -> ModelChoice:
+    """The first listed model whose population and required inputs fit. `drugs` are those that lower glucose."""
+    if (age or 0) > policy.rules.max_model_age:
         return ModelChoice(passed_over=[f"No model is applied above age {policy.rules.max_model_age}."])
-    if drugs := glucose_lowering(chart):
+    if drugs:
         return ModelChoice(passed_over=[f"No model was built on people who take {drugs[-1].name}."])
     values = {name: known.value for name, known in predictors.items()}
     choice = ModelChoice()

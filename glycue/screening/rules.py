@@ -7,7 +7,7 @@ from glycue.fhir_mappers.chart import Chart, Order, Result, on
 from glycue.fhir_mappers.dates import months_before, same_draw
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.predictors.glycemia import Range
-from glycue.screening.assessment import Advice, Assessment, Decision, Estimate, LabTest, percent
+from glycue.screening.assessment import Advice, Assessment, Decision, Estimate, LabTest, percent, sentence_case
 from glycue.screening.case import Case
 from glycue.screening.choice_of_test import hba1c_cautions
 from glycue.screening.drugs import means_diabetes
@@ -61,7 +61,7 @@ def result_in_diabetic_range(case: Case) -> Verdict | None:
         )
         reasons.append("Two such results meet the laboratory criteria for diabetes, but no diagnosis was found.")
     else:
-        headline = _sentence_case(f"{latest.describe()} is in the diabetic range, with no diagnosis")
+        headline = sentence_case(f"{latest.describe()} is in the diabetic range, with no diagnosis")
         action = "a test is on order" if order else f"confirm with {case.test.with_article}"
         reasons.append("No diagnosis of diabetes was found, and no later test settles it.")
     if (last := case.last_result) and last.range is not Range.DIABETIC:
@@ -109,7 +109,7 @@ def recently_tested(case: Case) -> Verdict | None:
 def due_by_guideline(case: Case) -> Verdict | None:
     if not (grounds := list(_guideline_grounds(case))):
         return None
-    reasons = [_sentence_case(f"{' and '.join(facts)}: {advice}.") for facts, advice in grounds]
+    reasons = [sentence_case(f"{' and '.join(facts)}: {advice}.") for facts, advice in grounds]
     fasting = case.latest.get("fasting_glucose")
     reasons += [_IFG] if fasting and fasting.range is Range.PREDIABETIC else []
     last = case.last_result
@@ -141,7 +141,7 @@ def by_risk(case: Case) -> Verdict:
 
 
 def _consider(finding: str, case: Case) -> Advice:
-    return Advice(_sentence_case(finding), f"consider {case.test.with_article}", offers_order=True)
+    return Advice(sentence_case(finding), f"consider {case.test.with_article}", offers_order=True)
 
 
 def _explain(estimate: Estimate, case: Case) -> list[str]:
@@ -199,7 +199,3 @@ def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
         yield f"Diabetes was listed as unconfirmed {on(unconfirmed[-1].start)}."
     if case.chart.found("diabetes_drug_therapy_status"):
         yield "Long-term use of a glucose-lowering drug is coded, but no diagnosis of diabetes."
-
-
-def _sentence_case(text: str) -> str:
-    return text[0].upper() + text[1:]
