@@ -140,7 +140,8 @@ def _settle_concept(concept: str, quantity: Quantity) -> str:
         raise UnusableError("its codes name different measurements")
     if concept == "egfr_other":
         raise UnusableError("an eGFR by an equation other than CKD-EPI 2021")
-    if concept == "hba1c_other" and MEASURES["hba1c"].conversion(unit_named(quantity.code or quantity.unit or "")):
+    units = (unit_named(spelling) for spelling in (quantity.code, quantity.unit) if spelling)
+    if concept == "hba1c_other" and any(map(MEASURES["hba1c"].conversion, units)):
         return "hba1c"
     raise UnusableError("an HbA1c on a scale other than % (NGSP) or mmol/mol")
 
@@ -149,6 +150,6 @@ def _note_lost_test(concept: str, quantity: Quantity, when: When, source: str, c
     """A test of blood sugar whose number cannot be used must not reassure if that number looks high."""
     assay = _assay(concept)
     if assay and not quantity.comparator and might_be_diabetic(assay, float(quantity.value or 0)):
-        chart.findings["unreadable_and_high"].append(Finding(when, source))
+        chart.findings[f"unreadable_high_{assay}"].append(Finding(when, source))
     elif concept in {"hba1c_other", "hba1c_jds"}:
         chart.findings["hba1c_done"].append(Finding(when, source))

@@ -22,11 +22,13 @@ class Hint(NamedTuple):
 
 def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Periods) -> tuple[list[Result], list[Hint]]:
     """The results that can be trusted, oldest first, and the hints among the rest."""
-    trusted, hints = [], list(_unreadable(chart))
+    trusted: list[Result] = []
+    hints: list[Hint] = []
     for name, assay in ASSAYS.items():
         # Without normal hemoglobin the number means nothing at all.
         if name == "hba1c" and chart.found("hemoglobinopathy"):
             continue
+        hints += _unreadable(chart, name)
         for result in chart.results.get(name, ()):
             high = result.range is Range.DIABETIC
             if not (high or assay.diagnostic):
@@ -38,9 +40,10 @@ def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Periods) -
     return sorted(trusted, key=lambda result: result.when.instant), hints
 
 
-def _unreadable(chart: Chart) -> Iterator[Hint]:
-    for finding in chart.found("unreadable_and_high"):
-        yield Hint(finding.start, f"a test of blood sugar {on(finding.start)} may be high", "its unit cannot be read")
+def _unreadable(chart: Chart, assay: str) -> Iterator[Hint]:
+    for found in chart.found(f"unreadable_high_{assay}"):
+        finding = f"{ASSAYS[assay].label} {on(found.start)} may be high"
+        yield Hint(found.start, finding, "its value or unit could not be used")
 
 
 def _doubt(result: Result, pregnancies: Pregnancies, distortions: Periods) -> str | None:

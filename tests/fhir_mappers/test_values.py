@@ -214,6 +214,7 @@ def test_a_result_is_never_shown_rounded_up_to_a_cut_off():
 
 def test_an_hba1c_under_a_vague_code_is_read_only_in_a_known_unit():
     assert assess(observation("55454-3", 7.2, "%")).decision == "confirm"
+    assert assess(quantity("55454-3", value=7.2, unit="%", code="118582008")).decision == "confirm"
     for other_scale in (observation("41995-2", 0.9, "g/dL"), observation("62388-4", 5.0, "%")):
         found = assess(bmi(34), other_scale)
         assert found.decision == "up-to-date"

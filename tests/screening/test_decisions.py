@@ -191,6 +191,7 @@ CHOICE_OF_TEST = [
     ("a pregnancy just resolved", [condition(PREGNANCY, ago(months=10), abatementDateTime=ago(days=20))], RECOMMEND, "fasting-glucose"),
     ("sickle cell: a normal HbA1c does not reassure", [condition(SICKLE_CELL), hba1c(4.8)], RECOMMEND, "fasting-glucose"),
     ("sickle cell: a high HbA1c does not alarm", [YOUNG, condition(SICKLE_CELL), hba1c(7)], BELOW_THRESHOLD, "fasting-glucose"),
+    ("sickle cell: nor does one with no unit", [YOUNG, condition(SICKLE_CELL), hba1c(9.8, unit=None)], BELOW_THRESHOLD, "fasting-glucose"),
     ("sickle cell: an HbA1c on order", [condition(SICKLE_CELL), order()], RECOMMEND, "fasting-glucose"),
     ("sickle cell: a fasting glucose on order", [condition(SICKLE_CELL), order(FASTING_GLUCOSE)], UP_TO_DATE, "fasting-glucose"),
     ("sickle cell: a normal fasting glucose", [condition(SICKLE_CELL), fasting_glucose(90, LAST_YEAR)], UP_TO_DATE, "fasting-glucose"),
