@@ -4,7 +4,7 @@ NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint benchmark models constraints
+.PHONY: demo test lint benchmark benchmark-workbench models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
@@ -21,9 +21,16 @@ lint: .venv/dev
 benchmark: .venv/dev
 	$(BIN)/python benchmarks/hook.py
 
+benchmark-workbench: .venv/dev
+	$(BIN)/python benchmarks/workbench.py $(NHANES)
+
+r-values:
+	cd tests/workbench/r && Rscript reference.R
+
 models: .venv/dev
-	$(BIN)/glycue fit wells-refit --nhanes $(NHANES) --out glycue/models/files/wells-refit.json
-	$(BIN)/glycue fit age-sex-bmi-refit --nhanes $(NHANES) --out glycue/models/files/age-sex-bmi-refit.json
+	for id in wells-refit wells-lasso-refit age-sex-bmi-refit; do \
+		$(BIN)/glycue fit $$id --nhanes $(NHANES) --out glycue/models/files/$$id.json || exit; \
+	done
 
 constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from glycue.models.registry import load_model
     from glycue.screening.assessment import Assessment, Decision
     from glycue.settings import Settings, load_settings
+    from glycue.tables.scoring import score
 
 __all__ = [
     "Assessment",
@@ -22,11 +23,13 @@ __all__ = [
     "assess",
     "load_model",
     "load_settings",
+    "score",
 ]
 
 # Loaded on first use, so that `glycue --help` does not wait for NumPy and pydantic.
 _HOMES = {
     "assess": "glycue.api",
+    "score": "glycue.tables.scoring",
     "load_model": "glycue.models.registry",
     "Assessment": "glycue.screening.assessment",
     "Decision": "glycue.screening.assessment",

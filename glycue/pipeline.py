@@ -47,6 +47,8 @@ class Pipeline:
 def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
     listed = tuple(map(load_model, settings.models or PROFILES[settings.profile]))
     models = (load_model(only),) if only else listed
+    if comparators := [model.id for model in models if model.is_comparator]:
+        raise SettingsError(f"{comparators[0]} is a comparator, for `glycue score` and `validate`. It gives no card.")
     if unknown := settings.thresholds.keys() - {model.id for model in listed + models} - set(built_in_ids()):
         raise SettingsError(f"thresholds names no known model: {', '.join(sorted(unknown))}.")
     return Policy(models, settings.rules, settings.thresholds, settings.look_back_months)

@@ -8,9 +8,12 @@ import pytest
 import glycue
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.fhir_mappers.terminology import tables_by_concept
+from glycue.models.registry import PROFILES
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
+from glycue.workbench.papers import reproduce
+from tests.workbench.people import people
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -47,13 +50,13 @@ def test_the_concepts_named_for_local_codes_exist():
     assert {"hba1c_order"} < set(re.findall(r"`(\w+)`", table)) <= tables_by_concept().keys()
 
 
-@pytest.mark.parametrize("model", ["wells-refit", "age-sex-bmi-refit"])
+@pytest.mark.parametrize("model", ["wells-refit", "wells-lasso-refit", "age-sex-bmi-refit"])
 def test_the_figures_are_the_model_cards(model):
     card = glycue.load_model(model).card
     figures = re.findall(r"\d+[.,]\d+", card.validation + card.threshold + card.limits[-3])
     assert len(figures) == 12
     assert [figure for figure in figures if figure not in PAGES["models"]] == []
-    assert figures[0] in PAGES["README"]
+    assert figures[0] in PAGES["README"] or model not in PROFILES["us"]
 
 
 @pytest.mark.parametrize("example", examples("toml"))
@@ -63,10 +66,21 @@ def test_settings_examples_are_valid(example, tmp_path):
 
 
 @pytest.mark.parametrize("example", examples("python"))
-def test_python_examples_run(example, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
+def test_python_examples_run(example, tmp_path, monkeypatch, capsys):
+    """Each prints what its comments say."""
+    (tmp_path / "glycue").symlink_to(ROOT / "glycue")
+    people().to_csv(tmp_path / "patients.csv", index=False)
+    monkeypatch.chdir(tmp_path)
     exec(example, {})
-    assert "consider an HbA1c" in capsys.readouterr().out
+    promised, printed = re.findall(r"print\(.*\)  # (.*)", example), capsys.readouterr().out
+    assert promised
+    assert [text for text in promised if text.strip(". ") not in printed] == []
+
+
+def test_the_figures_beside_the_papers(data, tmp_path):
+    for figure in reproduce("casacchia", data / "nhanes", tmp_path):
+        assert f"| {' | '.join(figure)} |" in PAGES["papers"]
+    assert glycue.load_model(tmp_path / "wells-refit-nhanes-weighted.json").lineage[0].weighted
 
 
 def test_the_readmes_card_is_the_demos():

@@ -10,7 +10,9 @@ from typing import Annotated
 
 import typer
 
-from glycue.errors import GlycueError, InputError, MissingExtraError
+from glycue.cli import workbench
+from glycue.cli.score import score
+from glycue.errors import GlycueError
 
 app = typer.Typer(
     help="Find undiagnosed prediabetes and diabetes in FHIR records.",
@@ -103,25 +105,8 @@ def models(
         show_models([load_model(model_id) for model_id in built_in_ids()])
 
 
-@app.command()
-def fit(
-    recipe: Annotated[str, typer.Argument(help="wells-refit or age-sex-bmi-refit.")],
-    nhanes: Annotated[Path, typer.Option(metavar="DIR", help="A folder of CDC's NHANES files, 2007 to 2020.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The model file to write.")],
-) -> None:
-    """Fit a model on NHANES 2007-2016, test it on 2017-2020, and write its model file."""
-    try:
-        from glycue.workbench import recipes
-    except ModuleNotFoundError:
-        raise MissingExtraError("workbench") from None
-    from glycue.cli.display import show_model
-    from glycue.models.registry import save_model
-
-    if not out.parent.is_dir():
-        raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
-    model = recipes.fit(recipe, nhanes)
-    save_model(model, out)
-    show_model(model)
+for _command in (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce):
+    app.command()(_command)
 
 
 def main() -> None:

@@ -9,7 +9,8 @@ from glycue.api import assess
 from glycue.cds.app import create_app
 from glycue.cds.server import in_background
 from glycue.cds.service import SERVICE_ID
-from glycue.cli.display import console, show_card
+from glycue.cli.display import show_card
+from glycue.cli.terminal import console
 from glycue.demo import DEMO_DAY, demo_requests
 from glycue.settings import Settings
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rich.console import Console, Group
+from rich.console import Group
 from rich.markdown import Markdown
 from rich.panel import Panel
 from rich.table import Table
@@ -12,20 +12,19 @@ from rich.text import Text
 from glycue.cards.card import Card
 from glycue.cards.detail import gaps, value_lines
 from glycue.cards.markdown import printable
+from glycue.cli.terminal import console, section
 from glycue.models.model import Model
+from glycue.models.recalibration import Recalibration
 from glycue.models.registry import PROFILES
 from glycue.predictors.catalogue import MEASURES
 from glycue.screening.assessment import Assessment
 
-_WIDEST = 110
 _SOURCES_NAMED = 3
-
-
-def console() -> Console:
-    """Markup is off, so that text from a record stays text."""
-    plain = Console(markup=False, highlight=False, emoji=False)
-    plain.width = min(plain.width, _WIDEST)
-    return plain
+_ORIGINS = {
+    "published": "The authors' own, as published.",
+    "refit": "A refit by Glycue.",
+    "recalibrated": "Another model's, recalibrated.",
+}
 
 
 def show_card(card: Card) -> None:
@@ -48,16 +47,16 @@ def show_assessment(assessment: Assessment) -> None:
     for card in assessment.cards:
         show_card(card)
     if not assessment.cards:
-        _section(
+        section(
             "Why there is no card",
             [*assessment.reasons, *(f"{title}: {text}." for title, text in gaps(assessment))],
         )
     # A false flag has no source: nothing was found.
-    _section("Predictors", value_lines([known for known in assessment.predictors.values() if known.source]))
+    section("Predictors", value_lines([known for known in assessment.predictors.values() if known.source]))
     sources_by_reason = defaultdict(list)
     for ignored in assessment.ignored:
         sources_by_reason[ignored.why].append(ignored.source)
-    _section("Ignored", (f"{why}: {_some(sources)}" for why, sources in sources_by_reason.items()))
+    section("Ignored", (f"{why}: {_some(sources)}" for why, sources in sources_by_reason.items()))
 
 
 def _some(sources: list[str]) -> str:
@@ -65,24 +64,15 @@ def _some(sources: list[str]) -> str:
     return ", ".join(sources[:_SOURCES_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _section(title: str, lines: Iterable[str]) -> None:
-    table = Table.grid(padding=(0, 1))
-    table.add_column()
-    table.add_column(overflow="fold")
-    for line in lines:
-        table.add_row(" -", printable(line))
-    if table.row_count:
-        console().print(Text(title, "bold"), table, "")
-
-
 def show_models(models: Iterable[Model]) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("id", no_wrap=True)
     for heading in ("parameters", "predicts", "threshold", "profiles"):
         table.add_column(heading)
-    for model in models:
+    for model in sorted(models, key=lambda model: model.is_comparator):
         profiles = ", ".join(profile for profile, ids in PROFILES.items() if model.id in ids)
-        table.add_row(model.id, model.card.origin, model.card.predicts, f"{model.threshold:.1%}", profiles)
+        origin = "comparator" if model.is_comparator else model.card.origin
+        table.add_row(model.id, origin, model.card.predicts, model.show(model.threshold), profiles)
     console().print(table)
 
 
@@ -92,17 +82,15 @@ def show_model(model: Model) -> None:
     table.add_column(style="bold", no_wrap=True)
     rows = [
         (model.id, card.name),
-        (
-            "Parameters",
-            "The authors' own, as published." if card.origin == "published" else "A refit by Glycue.",
-        ),
+        ("Parameters", _ORIGINS[card.origin]),
+        *(("Lineage" * (index == 0), _step(step)) for index, step in enumerate(model.lineage)),
         ("Outcome", card.outcome),
         ("Population", f"{model.population.describe()}."),
         ("Inputs", ", ".join(_input(name, model) for name in model.estimator.inputs)),
         ("Method", card.method),
         ("Development", card.development),
         ("Validation", card.validation),
-        ("Threshold", f"{model.threshold:.1%}. {card.threshold}"),
+        ("Threshold", f"{model.show(model.threshold)}. {card.threshold}"),
         *(("Limits" * (index == 0), f"- {limit}") for index, limit in enumerate(card.limits)),
         ("Source", card.citation),
         (
@@ -115,7 +103,14 @@ def show_model(model: Model) -> None:
     console().print(table)
 
 
+def _step(step: Recalibration) -> str:
+    return (
+        f"{step.intercept:.4g} + {step.slope:.4g} × the log-odds of {step.parent}, fitted on {step.people:,} people "
+        f"of {step.data}{', weighted' * step.weighted}."
+    )
+
+
 def _input(name: str, model: Model) -> str:
     remarks = [MEASURES[name].unit] if name in MEASURES else []
-    remarks += [] if name in model.estimator.required else ["optional"]
+    remarks += [] if name in model.estimator.required or model.is_comparator else ["optional"]
     return name + (f" ({', '.join(remarks)})" if remarks else "")

@@ -92,7 +92,7 @@ def _cholesterol(chart: Chart, found: Mapping[str, Known]) -> Iterator[Known]:
 
 
 def _drop_contradictions(chart: Chart, found: dict[str, Known]) -> None:
-    for lower, upper in (("dbp", "sbp"), ("hdl", "total_cholesterol"), ("non_hdl", "total_cholesterol")):
+    for lower, upper in formulas.PARTS_OF_WHOLES:
         if lower not in found or upper not in found:
             continue
         part, whole = found[lower], found[upper]

@@ -61,11 +61,10 @@ def read_quantity(quantity: Quantity, measure: Measure, default_units: Iterable[
     if comparator is None:
         raise UnusableError("unknown comparator")
     unit, note = _unit(quantity, measure, default_units)
-    conversion = measure.conversion(unit)
-    if conversion is None:
+    if measure.conversion(unit) is None:
         raise UnusableError(f"{unit} is not a unit of {measure.label}")
     reported = float(quantity.value or 0)
-    value = reported * conversion.factor + conversion.offset
+    value = measure.convert(reported, unit)
     if not measure.is_plausible(value):
         raise UnusableError(f"{measure.label} {amount(reported, unit)} is implausible")
     return Reading(value, reported, unit, comparator, note)

@@ -127,6 +127,14 @@ class Logistic(Strict, tag_field="kind", tag="logistic", dict=True, frozen=True)
     def required(self) -> tuple[str, ...]:
         return self.inputs
 
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The coefficients that a fit of this form would estimate, the intercept aside."""
+        return sum(
+            len(term.coefficients) - isinstance(term, Category) if isinstance(term, Spline | Category) else 1
+            for term in self.terms
+        )
+
     @cached_property
     def _typical_values(self) -> list[float]:
         return [term.typical_value(self.typical) for term in self.terms]

@@ -1,21 +1,28 @@
 """A model file: the parameters, whom they apply to, and the model card."""
 
 from collections.abc import Mapping
-from math import nan
+from functools import reduce
+from math import inf, isnan, nan
 from numbers import Real
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from glycue.errors import ModelError
 from glycue.models.logistic import Logistic
-from glycue.models.probability_table import Probability, ProbabilityTable
-from glycue.models.protocol import RiskModel
+from glycue.models.points import Points
+from glycue.models.probability_table import ProbabilityTable
+from glycue.models.protocol import Column, Columns, RiskModel
+from glycue.models.recalibration import Recalibrated, Recalibration
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES, PREDICTORS, Value
+from glycue.predictors.formulas import Numbers
 
 FORMAT: Literal[1] = 1
+LONGEST_PREDICTS = 60
+ID_PATTERN = r"^[a-z0-9][a-z0-9.-]{0,63}\Z"
 
 Values = Mapping[str, Value | None]
 
@@ -33,17 +40,20 @@ class Population(Strict, frozen=True):
         ages = f"Ages {self.min_age} to {self.max_age}" if self.max_age else f"Ages {self.min_age} and over"
         return f"{ages}, with none of: {', '.join(['diabetes', *(FLAGS[name].label for name in self.excludes)])}"
 
+    def excludes_age(self, age: Numbers) -> Numbers:
+        return (age < self.min_age) | (age >= (self.max_age or inf) + 1)
+
     def why_outside(self, values: Values) -> str | None:
         age = values.get("age")
-        if age is not None and not self.min_age <= int(age) <= (self.max_age or int(age)):
+        if age is not None and self.excludes_age(float(age)):
             return f"age {int(age)}"
         return ", ".join(FLAGS[name].label for name in self.excludes if values.get(name)) or None
 
 
 class ModelCard(Strict, frozen=True):
     name: str
-    origin: Literal["published", "refit"]
-    predicts: Annotated[str, Meta(min_length=1, max_length=60)]
+    origin: Literal["published", "refit", "recalibrated"]
+    predicts: Annotated[str, Meta(min_length=1, max_length=LONGEST_PREDICTS)]
     """Completes "47% risk of ..." in a card's summary."""
     outcome: str
     citation: str
@@ -65,24 +75,55 @@ class Prediction(NamedTuple):
 
 class Model(Strict, frozen=True):
     format: Literal[1]
-    id: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.-]{0,63}\Z")]
-    threshold: Probability
+    id: Annotated[str, Meta(pattern=ID_PATTERN)]
+    threshold: float
     population: Population
     card: ModelCard
-    parameters: Logistic | ProbabilityTable
+    parameters: Logistic | ProbabilityTable | Points
+    lineage: tuple[Recalibration, ...] = ()
+    """The recalibrations of these parameters, oldest first."""
 
     def __post_init__(self) -> None:
         require("hba1c" not in self.estimator.inputs, "HbA1c is the outcome, and never an input")
+        require(self.gives == "score" or 0 < self.threshold < 1, "the threshold of a risk lies between 0 and 1")
+        require(self.gives == "risk" or not self.lineage, "a score cannot be recalibrated")
 
     @property
     def estimator(self) -> RiskModel:
-        return self.parameters
+        original: RiskModel = self.parameters
+        return reduce(Recalibrated, self.lineage, original)
+
+    @property
+    def is_comparator(self) -> bool:
+        """A rule or a score to set a model beside. It gives no card."""
+        return isinstance(self.parameters, Points)
+
+    @property
+    def gives(self) -> Literal["risk", "score"]:
+        return "score" if isinstance(self.parameters, Points) and self.parameters.intercept is None else "risk"
+
+    def results(self, columns: Columns) -> Column:
+        """What it `gives` for each row, or NaN."""
+        if isinstance(self.parameters, Points) and self.gives == "score":
+            return self.parameters.total(columns)
+        return self.estimator.risk(columns)
+
+    def waits_on(self, columns: Columns) -> dict[str, NDArray[np.bool_]]:
+        """By input, the rows that have no result because it is unknown."""
+        if isinstance(self.parameters, Points):
+            return self.parameters.in_doubt(columns)
+        return {name: np.isnan(columns[name]) for name in self.estimator.required}
+
+    def show(self, result: float) -> str:
+        return f"{result:.1%}" if self.gives == "risk" else f"{result:g}"
 
     def lacks(self, values: Values) -> list[str]:
         return [name for name in self.estimator.required if values.get(name) is None]
 
     def predict(self, **values: Value | None) -> Prediction:
         """The risk for one patient, from predictors in their own units. It does not check the population."""
+        if self.gives == "score":
+            raise ModelError(f"{self.id} gives a score, not a risk. Use glycue.score.")
         if unknown := values.keys() - PREDICTORS.keys():
             raise ModelError(f"Not predictors: {', '.join(sorted(unknown))}.")
         if lacking := self.lacks(values):
@@ -90,6 +131,9 @@ class Model(Strict, frozen=True):
         columns = {name: np.array([encode(name, values.get(name))]) for name in self.estimator.inputs}
         baseline, contributions = self.estimator.explain(columns)
         risk = float(self.estimator.risk(columns)[0])
+        if isnan(risk):
+            unknown_inputs = (name for name, rows in self.waits_on(columns).items() if rows.any())
+            raise ModelError(f"{self.id} needs {', '.join(unknown_inputs)}.")
         return Prediction(risk, {name: float(column[0]) for name, column in contributions.items()}, baseline)
 
 

@@ -35,4 +35,6 @@ def expit(log_odds: Column) -> Column:
 
 
 def logit(probability: Column) -> Column:
-    return np.asarray(np.log(probability / (1 - probability)))
+    """Always finite: a risk can round to exactly 0 or 1."""
+    inside = np.clip(probability, 1e-15, 1 - 1e-15)
+    return np.asarray(np.log(inside / (1 - inside)))

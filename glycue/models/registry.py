@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from glycue.errors import ModelError
+from glycue.files import replacing
 from glycue.models.model import FORMAT, Model
 
 PROFILES = {
@@ -18,14 +19,18 @@ PROFILES = {
 }
 _FILES = Path(__file__).parent / "files"
 
+ModelSource = Model | str | PathLike[str]
+
 
 @cache
 def built_in_ids() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in _FILES.glob("*.json")))
 
 
-def load_model(model: str | PathLike[str]) -> Model:
+def load_model(model: ModelSource) -> Model:
     """A built-in model by its id, or any model by the path of its file."""
+    if isinstance(model, Model):
+        return model
     if isinstance(model, str) and model in built_in_ids():
         return _built_in(model)
     if not isfile(model):  # noqa: PTH113 (Path.is_file raises on an overlong name)
@@ -49,5 +54,10 @@ def _read(path: Path) -> Model:
         raise ModelError(f"{path} is not a valid model file: {error}") from None
 
 
-def save_model(model: Model, path: Path) -> None:
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(model), indent=2) + b"\n")
+def as_json(model: Model) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(model), indent=2) + b"\n"
+
+
+def save_model(model: Model, path: str | PathLike[str]) -> None:
+    with replacing(Path(path)) as draft:
+        draft.write_bytes(as_json(model))

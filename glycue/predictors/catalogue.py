@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from glycue.predictors import units
+from glycue.predictors.formulas import Numbers
 from glycue.predictors.units import RATIO, SAME, Conversion, amount
 
 LOOK_BACK_MONTHS = 24
@@ -33,12 +34,19 @@ class Measure(Predictor):
     plausible: tuple[float, float]
     other_units: Mapping[str, Conversion] = field(default_factory=dict)
     unit_goes_without_saying: bool = False
+    usual: tuple[float, float] | None = field(default=None, kw_only=True)
+    """Where the median of a group lies, for a measure whose values in another unit would still be plausible."""
 
     def conversion(self, unit: str | None) -> Conversion | None:
         return SAME if unit == self.unit else self.other_units.get(unit or "")
 
-    def is_plausible(self, value: float) -> bool:
-        return self.plausible[0] <= value <= self.plausible[1]
+    def convert(self, value: Numbers, unit: str | None) -> Numbers:
+        """From one of its units to its own."""
+        factor, offset = self.conversion(unit) or SAME
+        return value * factor + offset
+
+    def is_plausible(self, value: Numbers) -> Numbers:
+        return (self.plausible[0] <= value) & (value <= self.plausible[1])
 
     def show(self, value: Value, unit: str | None = None) -> str:
         """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
@@ -73,10 +81,10 @@ _DECLARATIONS = (
     Choice("sex", "sex", "patient", ("male", "female"), look_back=None),
     Choice("race", "race", "patient", ("asian", "black", "hispanic", "white", "other"), look_back=None),
     Measure("bmi", "BMI", "bodySize", "kg/m2", (10, 100), unit_goes_without_saying=True),
-    Measure("weight", "weight", "bodySize", "kg", (25, 400), units.MASS),
+    Measure("weight", "weight", "bodySize", "kg", (25, 400), units.MASS, usual=(25, 125)),
     Measure("height", "height", "bodySize", "cm", (100, 250), units.LENGTH, look_back=None),
-    Measure("waist", "waist", "bodySize", "cm", (40, 220), units.LENGTH),
-    Measure("hip", "hip", "bodySize", "cm", (50, 220), units.LENGTH),
+    Measure("waist", "waist", "bodySize", "cm", (40, 220), units.LENGTH, usual=(55, 220)),
+    Measure("hip", "hip", "bodySize", "cm", (50, 220), units.LENGTH, usual=(65, 220)),
     Measure("whr", "waist-to-hip ratio", "bodySize", RATIO, (0.5, 1.5), unit_goes_without_saying=True),
     Measure("sbp", "systolic pressure", "bloodPressure", "mmHg", (50, 300), unit_goes_without_saying=True),
     Measure("dbp", "diastolic pressure", "bloodPressure", "mmHg", (20, 200), unit_goes_without_saying=True),
@@ -93,10 +101,10 @@ _DECLARATIONS = (
     Measure("egfr", "eGFR", "chemistry", "mL/min/1.73m2", (1, 200), unit_goes_without_saying=True),
     Measure("alt", "ALT", "chemistry", "U/L", (1, 10_000)),
     Measure("ast", "AST", "chemistry", "U/L", (1, 10_000)),
-    Measure("hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN),
+    Measure("hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN, usual=(10, 25)),
     Measure("mcv", "MCV", "bloodCount", "fL", (30, 160)),
     Measure("mch", "MCH", "bloodCount", "pg", (10, 80)),
-    Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN),
+    Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN, usual=(25, 70)),
     Measure("rdw", "RDW", "bloodCount", "%", (5, 45)),
     Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), {"/uL": Conversion(0.001)}),
     Choice("smoking", "smoking", "socialHistory", ("current", "former", "never")),
@@ -125,6 +133,8 @@ _DECLARATIONS = (
         {"/day": Conversion(30), "/week": Conversion(30 / 7)},
     ),
     Measure("alcohol_drinks", "alcoholic drinks", "socialHistory", "/day", (0, 50), {"/week": Conversion(1 / 7)}),
+    Flag("inactive", "physical inactivity", "socialHistory"),
+    Flag("daily_fruit_or_vegetables", "fruit or vegetables every day", "socialHistory"),
     Flag("hypertension", "hypertension", "conditions", ("hypertension",)),
     Flag("prediabetes", "prediabetes", "conditions", ("prediabetes",)),
     Flag(

@@ -7,6 +7,9 @@ import numpy as np
 # A float, an array or a pandas column; the result is of the same kind.
 Numbers = Any
 
+PARTS_OF_WHOLES = (("dbp", "sbp"), ("hdl", "total_cholesterol"), ("non_hdl", "total_cholesterol"))
+"""In one reading or sample, the first of each pair is below the second."""
+
 
 def egfr(creatinine: Numbers, age: Numbers, female: Numbers) -> Numbers:
     """CKD-EPI 2021, which has no race term (Inker et al. 2021). Creatinine is in mg/dL."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 RATIO = "ratio"
 
 # Each key is how Glycue writes the unit. Case, spaces and UCUM {annotations} do not matter.
-_SPELLINGS = {
+_OTHER_SPELLINGS = {
     "mg/dL": ["mg%", "mg/100mL"],
     "mmol/L": ["mM/L"],
     "umol/L": ["mcmol/L", "micromol/L"],
@@ -26,6 +26,7 @@ _SPELLINGS = {
         "% NGSP",
     ],
     "mmol/mol": ["mmol/mol Hb"],
+    "years": ["a", "y", "yr", "yrs", "year"],
     "kg": ["kgs", "kilogram", "kilograms"],
     "g": ["gram", "grams"],
     "lb": ["[lb_av]", "lbs", "pound", "pounds"],
@@ -63,13 +64,13 @@ def _plain(spelling: str) -> str:
     return _REMARK.sub("", folded).removesuffix("/")
 
 
-_AS_WRITTEN = {spelling: unit for unit, others in _SPELLINGS.items() for spelling in (unit, *others)}
-_BY_PLAIN = {plain: unit for spelling, unit in _AS_WRITTEN.items() if (plain := _plain(spelling))}
+SPELLINGS = {spelling: unit for unit, others in _OTHER_SPELLINGS.items() for spelling in (unit, *others)}
+_BY_PLAIN = {plain: unit for spelling, unit in SPELLINGS.items() if (plain := _plain(spelling))}
 
 
 def unit_named(spelling: str) -> str | None:
     """Glycue's name for the unit, or None if the spelling is unknown."""
-    return _AS_WRITTEN.get(spelling) or _BY_PLAIN.get(_plain(spelling))
+    return SPELLINGS.get(spelling) or _BY_PLAIN.get(_plain(spelling))
 
 
 class Conversion(NamedTuple):

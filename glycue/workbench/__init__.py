@@ -1,1 +1,36 @@
-"""Data sets and fitting. It needs the `workbench` extra."""
+"""Validating, recalibrating and fitting models on patients whose outcome is known. It needs the `workbench` extra."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from glycue.errors import MissingExtraError
+
+if TYPE_CHECKING:
+    from glycue.models.registry import save_model
+    from glycue.workbench.data.cohorts import nhanes_dataset
+    from glycue.workbench.data.dataset import read_dataset
+    from glycue.workbench.fitting.local import fit
+    from glycue.workbench.recalibration import recalibrate
+    from glycue.workbench.validation import validate
+
+__all__ = ["fit", "nhanes_dataset", "read_dataset", "recalibrate", "save_model", "validate"]
+
+if not all(map(find_spec, ("jinja2", "matplotlib", "pandas", "platformdirs", "sklearn"))):
+    raise MissingExtraError("workbench")
+
+# Loaded on first use, so that validating does not wait for scikit-learn.
+_HOMES = {
+    "save_model": "glycue.models.registry",
+    "nhanes_dataset": "glycue.workbench.data.cohorts",
+    "read_dataset": "glycue.workbench.data.dataset",
+    "fit": "glycue.workbench.fitting.local",
+    "recalibrate": "glycue.workbench.recalibration",
+    "validate": "glycue.workbench.validation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'glycue.workbench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glycue
+from glycue import workbench
 from glycue.models.model import encode
 from glycue.models.protocol import expit
 from glycue.models.registry import PROFILES, built_in_ids, save_model
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
+from tests.workbench.people import people
 
 ORDINARY = {
     "age": 58,
@@ -23,6 +25,11 @@ ORDINARY = {
     "total_cholesterol": 205,
     "non_hdl": 160,
     "egfr": 88,
+    "sbp": 130,
+    "dbp": 80,
+    "triglycerides": 150,
+    "cardiovascular_disease": False,
+    "antihypertensive": False,
     "hypertension": True,
     "ifg": False,
     "sleep_hours": 7,
@@ -31,8 +38,15 @@ ORDINARY = {
 }
 
 
-@pytest.fixture(params=built_in_ids(), scope="module")
+RISK_MODELS = [name for name in built_in_ids() if not glycue.load_model(name).is_comparator]
+
+
+@pytest.fixture(params=[*RISK_MODELS, "fitted", "recalibrated"], scope="module")
 def model(request):
+    if request.param == "fitted":
+        return workbench.fit(workbench.read_dataset(people()), "splines", repeats=10).model
+    if request.param == "recalibrated":
+        return workbench.recalibrate(workbench.read_dataset(people()), "age-sex-bmi-refit", repeats=10).model
     return glycue.load_model(request.param)
 
 
@@ -58,7 +72,8 @@ def test_its_inputs_are_declared_predictors(model):
 def test_its_card_is_complete_and_a_refit_says_so(model):
     card = model.card
     assert all(getattr(card, field) for field in card.__struct_fields__)
-    assert (card.origin == "refit") == model.id.endswith("-refit") == ("refit" in card.name.lower())
+    assert (card.origin == "recalibrated") == bool(model.lineage) == ("recalibrated" in card.name)
+    assert (card.origin != "published") == ("-refit" in model.id) == ("refit" in card.name.lower())
     assert model.population.min_age >= 18
 
 

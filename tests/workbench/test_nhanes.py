@@ -1,9 +1,14 @@
+import gzip
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
 import pytest
 from pytest import approx
 
 from glycue import InputError
-from glycue.workbench.cohorts import casacchia_cohort, screening_cohort
-from glycue.workbench.nhanes import CYCLES, load_nhanes
+from glycue.workbench.data import nhanes_files
+from glycue.workbench.data.cohorts import casacchia_cohort, nhanes_dataset, screening_cohort
+from glycue.workbench.data.nhanes import CYCLES, load_nhanes
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,7 @@ def test_raised_hba1c_among_adults_never_told(people, cycle, count, share, weigh
 
 def test_the_papers_cohort(latest):
     cohort = casacchia_cohort(latest)
-    cases = cohort[cohort["outcome"]]
+    cases = cohort[cohort["hba1c"] >= 5.7].eval("non_hdl = total_cholesterol - hdl")
     assert (len(cohort), len(cases)) == (2351, 709)
     means = cases[["age", "bmi", "non_hdl", "total_cholesterol"]].mean()
     assert means.tolist() == approx([55.2, 31.1, 138.7, 190.5], abs=0.05)
@@ -78,6 +83,57 @@ def test_the_screening_cohort_has_nobody_pregnant_told_or_treated(people):
     excluded = ["pregnant", "told", "treated"]
     assert people[excluded].any().all()
     assert not screening_cohort(people)[excluded].any().any()
+
+
+def test_questions_that_a_no_skips_are_no_and_those_not_asked_are_unknown(people, latest):
+    assert not latest.loc[latest["sex"] == "male", "gestational_diabetes"].fillna(True).any()
+    assert not latest.loc[~latest["hypertension"].fillna(True), "antihypertensive"].fillna(True).any()
+    assert latest.loc[latest["age"] < 20, ["family_history", "cardiovascular_disease"]].isna().all().all()
+    assert people.loc[people["cycle"] == "2005-2006", ["inactive", "gestational_diabetes"]].isna().all().all()
+    assert not latest.loc[latest["vigorous_minutes"] >= 75, "inactive"].fillna(True).any()
+
+
+def test_the_surveys_design(data):
+    """CDC's files for 2017-2020 have 49 clusters in 24 strata."""
+    sampling = nhanes_dataset(data / "nhanes").sample().sampling
+    assert (len(sampling.stratum), sampling.degrees_of_freedom) == (49, 25)
+
+
+@pytest.fixture
+def cdc(data, tmp_path, monkeypatch):
+    """A server with the files at CDC's paths, and an empty cache."""
+    asked, broken = [], set()
+
+    class Files(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            [path] = (data / "nhanes").rglob(f"{self.path.rpartition('/')[2]}.gz")
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<html>Not found</html>" if self.path in broken else gzip.decompress(path.read_bytes()))
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Files) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(nhanes_files, "CDC", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(nhanes_files, "user_cache_path", lambda _: tmp_path)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield asked, broken
+        server.shutdown()
+
+
+def test_files_are_downloaded_once_and_an_error_page_is_not_kept(cdc, latest):
+    asked, broken = cdc
+    broken.add("/2017/DataFiles/P_GHB.xpt")
+    with pytest.raises(InputError, match=r"P_GHB\.xpt is not a SAS transport file"):
+        load_nhanes(None, ["2017-2020"])
+    broken.clear()
+    for _ in range(2):
+        assert load_nhanes(None, ["2017-2020"])["hba1c"].equals(latest["hba1c"])
+    assert asked[:2] == ["/1988/DataFiles/RXQ_DRUG.xpt", "/2017/DataFiles/P_DEMO.xpt"]
+    assert [path for path in set(asked) if asked.count(path) > 1] == ["/2017/DataFiles/P_GHB.xpt"]
 
 
 def test_a_missing_or_broken_file_is_named(tmp_path):

@@ -1,0 +1,50 @@
+"""Options that the commands on tables share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glycue.errors import InputError
+
+
+def _column(meaning: str) -> object:
+    return typer.Option(metavar="COLUMN", help=meaning, rich_help_panel="From a table")
+
+
+def _nhanes(meaning: str, *names: str, metavar: str | None = None) -> object:
+    return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel="From NHANES")
+
+
+Table = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="CSV, xlsx or Parquet, with an outcome.")]
+Outcome = Annotated[str | None, _column("Yes or no. Default: the column outcome, or else an HbA1c of 5.7% or more.")]
+Diabetes = Annotated[str | None, _column("Yes or no, for diabetes alone. Default: an HbA1c of 6.5% or more.")]
+Weights = Annotated[str | None, _column("Sampling weights.")]
+Strata = Annotated[str | None, _column("A survey's strata.")]
+Clusters = Annotated[str | None, _column("A survey's sampling units, or the patient where each has several rows.")]
+Nhanes = Annotated[Path | None, _nhanes("A folder of CDC's files. Default: download them once.", metavar="DIR")]
+Cycles = Annotated[str | None, _nhanes("Such as 2015-2016,2017-2020.", metavar="LIST")]
+Cohort = Annotated[str | None, _nhanes("screening (the default), or casacchia for that paper's.", metavar="NAME")]
+Unweighted = Annotated[bool, _nhanes("Take it for a simple sample.", "--unweighted")]
+
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several tables.")]
+Assume = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Take this where a predictor is unknown. Repeatable.")
+]
+Everyone = Annotated[bool, typer.Option("--everyone", help="Include people outside the model's population.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same figures.")]
+Repeats = Annotated[int, typer.Option(metavar="N", help="Bootstrap samples.")]
+ModelFile = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: NAME-report.html beside the model file.")]
+NewId = Annotated[str | None, typer.Option("--id", metavar="ID", help="Of the new model.")]
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    split = [text.partition("=") for text in given or ()]
+    if not all(equals for _, equals, _ in split):
+        raise InputError(f"{option} takes NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in split}
+
+
+def items(*lists: str) -> list[str]:
+    return [item.strip() for text in lists for item in text.split(",") if item.strip()]

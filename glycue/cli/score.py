@@ -1,0 +1,23 @@
+"""`glycue score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glycue.cli import options
+
+
+def score(
+    table: Annotated[Path, typer.Argument(help="CSV, xlsx or Parquet.")],
+    model: Annotated[str, typer.Option(metavar="ID", help="An id or a model file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write: .csv, .xlsx or .parquet.")],
+    sheet: options.Sheet = None,
+    assume: options.Assume = None,
+    everyone: options.Everyone = False,
+) -> None:
+    """Add a risk to each row of a table."""
+    from glycue.cli.terminal import show_scores
+    from glycue.tables.scoring import score_table
+
+    show_scores(*score_table(table, model, out, sheet, options.pairs("--assume", assume), everyone), out)

@@ -1,0 +1,73 @@
+"""The terminal, and what the commands on tables print to it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from glycue.cards.markdown import printable
+
+if TYPE_CHECKING:
+    from glycue.tables import table
+    from glycue.tables.predictors import TablePredictors
+    from glycue.tables.scoring import Scores
+
+_WIDEST = 110
+
+
+def console() -> Console:
+    """Markup is off, so that text from a record stays text."""
+    plain = Console(markup=False, highlight=False, emoji=False)
+    plain.width = min(plain.width, _WIDEST)
+    return plain
+
+
+def section(title: str, lines: Iterable[str]) -> None:
+    table = Table.grid(padding=(0, 1))
+    table.add_column()
+    table.add_column(overflow="fold")
+    for line in lines:
+        table.add_row(" -", printable(line))
+    if table.row_count:
+        console().print(Text(printable(title), "bold"), table, "")
+
+
+def _say(line: str) -> None:
+    """Unbroken, so that a path can be copied."""
+    console().print(printable(line), soft_wrap=True)
+
+
+def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "Scores", out: Path) -> None:
+    model, results = scores.model, scores.results
+    _say(
+        f"Wrote {out}: {np.isfinite(results).sum():,} of {len(results):,} rows have a {model.gives} from {model.id}, "
+        f"and {(results >= model.threshold).sum():,} reach its threshold of {model.show(model.threshold)}."
+    )
+    _say(f"Columns read: {', '.join(predictors.headings_read)}.")
+    for old, new in zip(predictors.table.header, scored.header, strict=False):
+        if old != new:
+            _say(f'The column "{old}" is kept as "{new}".')
+    for title, notes in ((f"Rows with no {model.gives}", scores.problems), ("Remarks", scores.remarks)):
+        counts = sorted(((int(rows.sum()), why) for why, rows in notes.items()), reverse=True)
+        section(title, (f"{count:,}: {why}" for count, why in counts))
+
+
+def show_findings(findings: Sequence[str], written: Iterable[Path], advice: str = "") -> None:
+    section(findings[0], findings[1:])
+    _say(f"Wrote {', '.join(map(str, written))}.")
+    if advice:
+        _say(advice)
+
+
+def show_figures(figures: Iterable[Sequence[str]], folder: Path) -> None:
+    table = Table("", box=None, pad_edge=False)
+    for heading in ("paper", "Glycue"):
+        table.add_column(heading, justify="right")
+    for figure in figures:
+        table.add_row(*figure)
+    console().print(table, "")
+    _say(f"The reports and models are in {folder}.")

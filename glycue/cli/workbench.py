@@ -1,0 +1,200 @@
+"""`glycue validate`, `recalibrate`, `fit` and `reproduce`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from glycue.cli import options
+from glycue.errors import InputError
+from glycue.files import check_target
+
+if TYPE_CHECKING:
+    from glycue.workbench.data.dataset import Dataset
+    from glycue.workbench.results import Fitted, Recalibrated
+
+_OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sheet")
+_OF_NHANES = ("nhanes", "cycles", "cohort", "unweighted")
+
+
+def validate(
+    context: typer.Context,
+    model: Annotated[list[str], typer.Option(metavar="ID", help="An id or a file. Repeat it to compare with others.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML report. Its JSON is written beside it.")],
+    table: options.Table = None,
+    threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of a model's own.")] = None,
+    assume: options.Assume = None,
+    everyone: options.Everyone = False,
+    repeats: options.Repeats = 1000,
+    seed: options.Seed = 0,
+    sheet: options.Sheet = None,
+    outcome: options.Outcome = None,
+    diabetes: options.Diabetes = None,
+    weights: options.Weights = None,
+    strata: options.Strata = None,
+    clusters: options.Clusters = None,
+    nhanes: options.Nhanes = None,
+    cycles: options.Cycles = None,
+    cohort: options.Cohort = None,
+    unweighted: options.Unweighted = False,
+) -> None:
+    """Check models on patients whose outcome is known, and write a report."""
+    from glycue import load_model, workbench
+    from glycue.cli.terminal import show_findings
+
+    written = _report_files(out, table, *map(Path, model))
+    models = list(map(load_model, model))
+    try:
+        thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
+    except ValueError:
+        raise InputError("--threshold takes a number, as in wells-refit=0.3.") from None
+    data = _dataset(context.params)
+    found = workbench.validate(data, models, thresholds=thresholds, everyone=everyone, repeats=repeats, seed=seed)
+    found.save(out)
+    show_findings(found.findings, written)
+
+
+def recalibrate(
+    context: typer.Context,
+    model: Annotated[str, typer.Option(metavar="ID", help="An id or a model file.")],
+    out: options.ModelFile,
+    table: options.Table = None,
+    intercept_only: Annotated[bool, typer.Option("--intercept-only", help="Keep the slope at 1.")] = False,
+    model_id: options.NewId = None,
+    threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the model's own.")] = None,
+    report: options.Report = None,
+    assume: options.Assume = None,
+    everyone: options.Everyone = False,
+    repeats: options.Repeats = 1000,
+    seed: options.Seed = 0,
+    sheet: options.Sheet = None,
+    outcome: options.Outcome = None,
+    weights: options.Weights = None,
+    strata: options.Strata = None,
+    clusters: options.Clusters = None,
+    nhanes: options.Nhanes = None,
+    cycles: options.Cycles = None,
+    cohort: options.Cohort = None,
+    unweighted: options.Unweighted = False,
+) -> None:
+    """Fit a model's intercept and slope to your patients, and write a new model file."""
+    from glycue import load_model, workbench
+
+    written, parent = _model_files(out, report, table, Path(model)), load_model(model)
+    chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "repeats": repeats, "seed": seed}
+    data = _dataset(context.params)
+    _save(workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, **chosen), written)
+
+
+def fit(
+    context: typer.Context,
+    method: Annotated[str, typer.Argument(help="stepdown, lasso or splines; or the id of a built-in refit.")],
+    out: options.ModelFile,
+    table: options.Table = None,
+    predictors: Annotated[str | None, typer.Option(metavar="LIST", help="Default: all that the data has.")] = None,
+    check: Annotated[
+        Literal["bootstrap", "splits"] | None, typer.Option(help="Against overfitting. Default: bootstrap.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="Default: 500 bootstraps, or 20 splits.")] = None,
+    model_id: options.NewId = None,
+    threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: Youden's cut-off.")] = None,
+    predicts: Annotated[str | None, typer.Option(metavar="TEXT", help='Completes "47% risk of ..." on a card.')] = None,
+    report: options.Report = None,
+    assume: options.Assume = None,
+    seed: options.Seed = 0,
+    sheet: options.Sheet = None,
+    outcome: options.Outcome = None,
+    weights: options.Weights = None,
+    strata: options.Strata = None,
+    clusters: options.Clusters = None,
+    nhanes: options.Nhanes = None,
+    cycles: options.Cycles = None,
+    cohort: options.Cohort = None,
+    unweighted: options.Unweighted = False,
+) -> None:
+    """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it from NHANES."""
+    from glycue import workbench
+    from glycue.cli.display import show_model
+    from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
+    from glycue.workbench.fitting.local import check_method
+    from glycue.workbench.fitting.recipes import RECIPES, rebuild
+
+    check_method(method)
+    if method in RECIPES and not table:
+        _refuse(context.params, context.params.keys() - {"method", "out", "nhanes"}, f"rebuilding {method}")
+        check_target(out)
+        workbench.save_model(model := rebuild(method, nhanes), out)
+        show_model(model)
+        return
+    written = _model_files(out, report, table)
+    given = {"check": check, "repeats": repeats, "id": model_id, "threshold": threshold, "predicts": predicts}
+    chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    data = _dataset(context.params, DEVELOPMENT_CYCLES)
+    _save(workbench.fit(data, method, predictors=options.items(predictors or ""), seed=seed, **chosen), written)
+
+
+def reproduce(
+    paper: Annotated[str, typer.Argument(help="casacchia: its NHANES validation and recalibration.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the reports and models.")],
+    nhanes: options.Nhanes = None,
+) -> None:
+    """Run a paper's analysis again, and print our figures beside its own."""
+    from glycue.cli.terminal import show_figures
+    from glycue.workbench import papers
+
+    show_figures(papers.reproduce(paper, nhanes, out), out)
+
+
+def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = ()) -> "Dataset":
+    from glycue import workbench
+
+    assume = options.pairs("--assume", given["assume"])
+    if given["table"]:
+        _refuse(given, _OF_NHANES, "a table")
+        if Path(given["table"]).is_dir():
+            raise InputError(f"{given['table']} is a folder. For NHANES, give it as --nhanes {given['table']}.")
+        return workbench.read_dataset(given["table"], assume=assume, **{name: given.get(name) for name in _OF_A_TABLE})
+    if not (given["nhanes"] or given["cycles"]):
+        raise InputError(
+            "Give a table; or, for NHANES, a folder with --nhanes or the cycles to download with --cycles."
+        )
+    _refuse(given, _OF_A_TABLE, "NHANES")
+    cycles, cohort = options.items(given["cycles"] or "") or usual_cycles, given["cohort"] or "screening"
+    return workbench.nhanes_dataset(
+        given["nhanes"], cycles, cohort=cohort, weighted=not given["unweighted"], assume=assume
+    )
+
+
+def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
+    if used := sorted(name for name in names if given.get(name)):
+        raise InputError(f"--{used[0].removeprefix('model_')} does not apply to {purpose}.")
+
+
+def _report_files(report: Path, *sources: Path | None) -> list[Path]:
+    from glycue.workbench.reports.files import report_paths
+
+    for path in (paths := report_paths(report)):
+        check_target(path, *sources)
+    return list(paths)
+
+
+def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[Path]:
+    """The model file, the report and its JSON."""
+    if out.suffix.lower() != ".json":
+        raise InputError(f"{out}: a model file's name must end in .json.")
+    check_target(out, *sources)
+    reports = _report_files(report or out.with_name(f"{out.stem}-report.html"), *sources)
+    if out.resolve() == reports[1].resolve():
+        raise InputError(f"The report's JSON would overwrite {out}. Give the report another name.")
+    return [out, *reports]
+
+
+def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
+    from glycue.cli.terminal import show_findings
+    from glycue.models.registry import PROFILES, save_model
+
+    save_model(found.model, written[0])
+    found.save(written[1])
+    setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
+    show_findings(found.findings, written, "" if found.model.is_comparator else setting)

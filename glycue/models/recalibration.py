@@ -1,0 +1,47 @@
+"""A model's log-odds, shifted and scaled to fit another population."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from glycue.models.protocol import Column, Columns, RiskModel, expit, logit
+from glycue.models.strict import Strict
+
+
+class Recalibration(Strict, frozen=True):
+    """One step of a model's lineage: new log-odds = intercept + slope × the parent's."""
+
+    parent: str
+    parent_sha256: str
+    data: str
+    people: int
+    cases: int
+    weighted: bool
+    intercept: float
+    slope: Annotated[float, Meta(gt=0)]
+
+    def apply(self, risk: Column) -> Column:
+        return expit(self.intercept + self.slope * logit(risk))
+
+
+@dataclass(frozen=True)
+class Recalibrated:
+    parent: RiskModel
+    step: Recalibration
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.parent.inputs
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return self.parent.required
+
+    def risk(self, columns: Columns) -> Column:
+        return self.step.apply(self.parent.risk(columns))
+
+    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+        baseline, contributions = self.parent.explain(columns)
+        scaled = {name: self.step.slope * column for name, column in contributions.items()}
+        return self.step.intercept + self.step.slope * baseline, scaled

@@ -1,0 +1,1 @@
+"""Tables as people save them (CSV, xlsx, Parquet): reading, their predictors, scoring and writing."""

@@ -1,0 +1,102 @@
+"""Delimited text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, filterfalse, islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glycue.errors import InputError
+from glycue.tables.headings import find_header
+from glycue.tables.table import HEADER_WITHIN, ArrowColumn, Dialect, Table, as_text, is_empty, no_header, text_columns
+
+_DELIMITERS = ",;\t|"
+_LINES_SAMPLED = 200
+# Before exactly three digits, either mark could be grouping thousands.
+_DECIMAL_MARK = re.compile(r"\s*[0-9]+([.,])(?![0-9]{3}\s*\Z)[0-9]+\s*")
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*[+\-]([0-9.,]+([eE][+\-]?[0-9]+)?%?)?\s*$"
+_ROWS_AT_ONCE = 20_000
+
+
+def read_csv(path: Path) -> Table:
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            return _read(path.name, file)
+    except UnicodeDecodeError:
+        raise InputError(f'{path.name} is not text in UTF-8. Save it as "CSV UTF-8", or as .xlsx.') from None
+
+
+def _read(name: str, lines: Iterator[str]) -> Table:
+    sample = list(islice(lines, _LINES_SAMPLED))
+    if not sample:
+        raise InputError(f"{name} is empty.")
+    bom, sample[0] = sample[0].startswith("\ufeff"), sample[0].removeprefix("\ufeff")
+    # Line by line, so that a stray quote in a title cannot hide the header.
+    found = {mark: find_header([_cells(line, mark) for line in sample[:HEADER_WITHIN]]) for mark in _DELIMITERS}
+    delimiter = max(found, key=lambda mark: found[mark][0])
+    named, start = found[delimiter]
+    if not named:
+        raise no_header(name)
+    # A heading can hold a line break. Then the header starts where its quote opens.
+    while start and "".join(sample[:start]).count('"') % 2 and "".join(sample).count('"') % 2 == 0:
+        start -= 1
+    spaced = sample[start].count(f"{delimiter} ") == sample[start].count(delimiter)
+    reader = csv.reader(chain(sample[start:], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    overlong: list[int] = []
+    try:
+        header, *first = islice(rows := filterfalse(is_empty, reader), _LINES_SAMPLED)
+        data = text_columns(name, header, _noting_overlong(chain(first, rows), header, first, overlong))
+    except csv.Error as error:
+        line = start + reader.line_num
+        raise InputError(f"{name} cannot be read at line {line}: {error}. Look for a stray quote.") from None
+    return Table(name, data, Dialect(delimiter, _decimal_mark(first, delimiter), bom), overlong)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
+
+
+def _noting_overlong(
+    rows: Iterable[list[str]], header: Sequence[str], sample: Sequence[Sequence[str]], overlong: list[int]
+) -> Iterator[list[str]]:
+    """A separator at the end of every row is harmless. One more in a single row has split a cell."""
+    width = len(header)
+    usual = max([width, *(length for length, _ in Counter(map(len, sample)).most_common(1))])
+    for index, row in enumerate(rows):
+        if len(row) > width:
+            if len(row) > usual or not is_empty(row[width:]):
+                overlong.append(index)
+            else:
+                del row[width:]
+        yield row
+
+
+def _decimal_mark(rows: Iterable[Sequence[str]], delimiter: str) -> str:
+    marks = Counter(number[1] for row in rows for cell in row if (number := _DECIMAL_MARK.fullmatch(cell)))
+    return max(",." if delimiter == ";" else ".,", key=marks.__getitem__)
+
+
+def write_csv(table: Table, path: Path) -> None:
+    delimiter, decimal, bom = table.dialect
+    with path.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(_defused(pa.array(table.header), decimal))
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            columns = table.data.slice(start, _ROWS_AT_ONCE).columns
+            writer.writerows(zip(*(_defused(column, decimal) for column in columns), strict=True))
+
+
+def _defused(column: ArrowColumn, decimal: str) -> list[str]:
+    """A spreadsheet shows text that follows an apostrophe, and does not run it."""
+    text = as_text(column)
+    if pa.types.is_floating(column.type):
+        text = pc.replace_substring(text, ".", decimal)
+    elif pc.any(formula := pc.match_substring_regex(text, _FORMULA)).as_py():
+        risky = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
+        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    return list(text.to_pylist())

@@ -1,0 +1,86 @@
+"""Reading and writing a table, in the format that its name ends in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from glycue.errors import InputError
+from glycue.files import replacing
+from glycue.tables.csv_files import read_csv, write_csv
+from glycue.tables.parquet_files import read_parquet, write_parquet
+from glycue.tables.table import MOST_BYTES, Table
+
+TableSource = Any
+"""A path, a pandas DataFrame, an Arrow table, or a list of dicts."""
+
+_FORMATS = {".csv": "text", ".tsv": "text", ".txt": "text", ".xlsx": "xlsx", ".parquet": "parquet"}
+_IN_MEMORY = "the table"
+
+
+def format_of(path: Path) -> str:
+    if not (kind := _FORMATS.get(path.suffix.lower())):
+        raise InputError(f"{path.name}: a table's name must end in .csv, .tsv, .txt, .xlsx or .parquet.")
+    return kind
+
+
+def read_table(source: TableSource, sheet: str | None = None) -> Table:
+    table = _read_file(Path(source), sheet) if isinstance(source, str | PathLike) else Table(_IN_MEMORY, _arrow(source))
+    if not len(table):
+        raise InputError(f"There are no rows in {table.name}.")
+    if len(table.overlong) > max(len(table) / 2, 1):
+        raise InputError(
+            f"Most rows of {table.name} have more cells than its header. "
+            "A heading may be missing, or a decimal comma may be splitting cells."
+        )
+    return table
+
+
+def _read_file(path: Path, sheet: str | None) -> Table:
+    try:
+        size, kind = path.stat().st_size, format_of(path)
+        if size > MOST_BYTES:
+            raise InputError(f"{path.name} is over the limit of {MOST_BYTES // 2**30} GB. Split it.")
+        if not size:
+            raise InputError(f"{path.name} is empty.")
+        if kind == "xlsx":
+            # Importing the two libraries takes longer than scoring a small CSV file.
+            from glycue.tables.xlsx_files import read_xlsx
+
+            return read_xlsx(path, sheet)
+        return read_parquet(path) if kind == "parquet" else read_csv(path)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _arrow(source: TableSource) -> pa.Table:
+    if isinstance(source, pa.Table):
+        return source
+    if is_data_frame(source):
+        columns = [column.astype(str) if column.dtype == object else column for _, column in source.items()]
+        return pa.table([pa.array(column) for column in columns], names=list(map(str, source.columns)))
+    if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
+        names = dict.fromkeys(name for row in source for name in row)
+        return pa.table({str(name): [str(row.get(name, "")) for row in source] for name in names})
+    raise InputError("Give a table as a path, a pandas DataFrame, an Arrow table or a list of dicts.")
+
+
+def is_data_frame(source: TableSource) -> bool:
+    return hasattr(source, "iloc") and hasattr(source, "columns")
+
+
+def write_table(table: Table, path: Path) -> None:
+    kind = format_of(path)
+    with replacing(path, private=True) as draft:
+        if kind == "xlsx":
+            from glycue.tables.xlsx_files import write_xlsx
+
+            write_xlsx(table, draft)
+        elif kind == "parquet":
+            write_parquet(table, draft)
+        else:
+            tabs = path.suffix.lower() == ".tsv"
+            write_csv(replace(table, dialect=table.dialect._replace(delimiter="\t")) if tabs else table, draft)

@@ -1,0 +1,157 @@
+"""A model's result for each row, or the reason that there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glycue.errors import InputError
+from glycue.files import check_target
+from glycue.models.model import Model, Population
+from glycue.models.protocol import Column
+from glycue.models.registry import ModelSource, load_model
+from glycue.predictors.catalogue import FLAGS
+from glycue.tables.formats import TableSource, format_of, is_data_frame, read_table, write_table
+from glycue.tables.headings import squash
+from glycue.tables.predictors import DERIVATIONS, Assumptions, TablePredictors
+from glycue.tables.problems import Problems, any_of, listed, merged, where
+from glycue.tables.table import ArrowColumn, Table
+
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    model: Model
+    results: Column
+    problems: Problems
+    """Why a row has no result."""
+    remarks: Problems
+    """What a result was reached without."""
+    absent: list[str]
+    """Inputs that some rows need, and that have no column."""
+
+
+def score_rows(predictors: TablePredictors, model: Model, *, everyone: bool = False) -> Scores:
+    """`everyone` scores those outside the model's population too."""
+    table, inputs = predictors.table, model.estimator.inputs
+    if not any(map(predictors.has, inputs)):
+        raise lacks_columns(table, model.id, inputs)
+    readings = {name: predictors[name] for name in inputs}
+    columns = {name: reading.values for name, reading in readings.items()}
+    batches = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
+    results = np.concatenate([model.results({name: x[rows] for name, x in columns.items()}) for rows in batches])
+    waiting = model.waits_on(columns)
+    absent = [name for name, rows in waiting.items() if rows.any() and not predictors.has(name)]
+    if absent and np.isnan(results).all():
+        raise lacks_columns(table, model.id, absent)
+    empty = {name: predictors.empty_cells(name) for name in inputs}
+    problems = merged(
+        misaligned(table),
+        {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
+        *(reading.problems for reading in readings.values()),
+        *(where({f"{part} is unknown": own for part, own in empty[name].items()}, waiting[name]) for name in waiting),
+    )
+    results[any_of(problems, len(table))] = np.nan
+    remarks = {f"without {part}": rows for name in inputs if name not in waiting for part, rows in empty[name].items()}
+    remarks |= {f"{name} assumed": rows for name, rows in predictors.assumed_for(inputs).items()}
+    return Scores(model, results, problems, where(remarks, ~np.isnan(results)), absent)
+
+
+def lacks_columns(table: Table, user: str, names: Sequence[str]) -> InputError:
+    wanted = [
+        f"{name} (or {listed(DERIVATIONS[name].parts)})" if name in DERIVATIONS and name != "race" else name
+        for name in names
+    ]
+    flags = [name for name in names if name in FLAGS]
+    advice = f" To take one as absent in everyone, add --assume {flags[0]}=no." if flags else ""
+    return InputError(f"{user} needs {listed(wanted)}, for which {table.name} has no column.{advice}")
+
+
+def misaligned(table: Table) -> Problems:
+    rows = np.isin(np.arange(len(table)), table.overlong)
+    return {"the row has more cells than the header": rows} if table.overlong else {}
+
+
+def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
+    """As in the hook, someone who is not known to be outside is inside. A bad cell leaves that in doubt."""
+    readings = {name: predictors[name] for name in ("age", *population.excludes)}
+    found = {f"{verdict} {FLAGS[name].label}": readings[name].values == 1 for name in population.excludes}
+    found[f"{verdict} this age"] = population.excludes_age(readings["age"].values)
+    return merged({why: rows for why, rows in found.items() if rows.any()}, *(r.problems for r in readings.values()))
+
+
+def with_scores(table: Table, scores: Scores) -> Table:
+    """A column that already has one of the new names is kept, as `input_note` and so on."""
+    added = {
+        scores.model.gives: pa.array(scores.results, mask=np.isnan(scores.results)),
+        "note": _notes(scores.problems | scores.remarks, len(table)),
+    }
+    header = table.header
+    for place, heading in enumerate(header):
+        while squash(heading) in added or (heading != header[place] and heading in header):
+            heading = f"input_{heading}"
+        header[place] = heading
+    data = table.data if header == table.header else table.data.rename_columns(header)
+    for name, column in added.items():
+        data = data.append_column(name, column)
+    return replace(table, data=data)
+
+
+def _notes(notes: Problems, count: int) -> ArrowColumn:
+    joined = pa.repeat("", count)
+    for note, rows in notes.items():
+        joined = pc.binary_join_element_wise(joined, pc.if_else(rows, f"{note}; ", ""), "")
+    return pc.utf8_rtrim(joined, "; ")
+
+
+def score_table(
+    source: TableSource,
+    model: ModelSource,
+    out: str | PathLike[str] | None,
+    sheet: str | None,
+    assume: Assumptions | None,
+    everyone: bool,
+) -> tuple[Table, TablePredictors, Scores]:
+    loaded = load_model(model)
+    if out:
+        format_of(Path(out))
+        check_target(Path(out), Path(source) if isinstance(source, str | PathLike) else None)
+    predictors = TablePredictors(read_table(source, sheet), assume)
+    scores = score_rows(predictors, loaded, everyone=everyone)
+    scored = with_scores(predictors.table, scores)
+    if out:
+        write_table(scored, Path(out))
+    return scored, predictors, scores
+
+
+def score(
+    table: TableSource,
+    model: ModelSource,
+    *,
+    out: str | PathLike[str] | None = None,
+    sheet: str | None = None,
+    assume: Assumptions | None = None,
+    everyone: bool = False,
+) -> Any:
+    """The same rows, with `risk` (or `score`) and `note`.
+
+    A DataFrame gives a DataFrame and a list of dicts a list of dicts. A path or an Arrow table gives an Arrow table.
+    """
+    data = score_table(table, model, out, sheet, assume, everyone)[0].data
+    *header, result, note = data.column_names
+    if is_data_frame(table):
+        names = [old if str(old) == new else new for old, new in zip(table.columns, header, strict=True)]
+        return table.set_axis(names, axis=1).assign(**{name: data[name].to_numpy() for name in (result, note)})
+    if isinstance(table, list | tuple):
+        renamed = {
+            old: new for old, new in zip({k: 0 for row in table for k in row}, header, strict=True) if str(old) != new
+        }
+        added = data.select([result, note]).to_pylist()
+        return [{renamed.get(k, k): v for k, v in row.items()} | new for row, new in zip(table, added, strict=True)]
+    return data

@@ -1,0 +1,94 @@
+"""A table in memory, with what is needed to write it back as it came."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from glycue.errors import InputError
+
+MOST_BYTES = 2 * 2**30
+MOST_CELLS = 200_000_000
+MOST_COLUMNS = 16_384
+HEADER_WITHIN = 50
+"""Rows that are not empty."""
+_CELLS_AT_ONCE = 100_000
+
+ArrowColumn = Any
+Formatted = tuple[Any, str]
+"""A workbook cell's value and number format."""
+
+
+class Dialect(NamedTuple):
+    delimiter: str = ","
+    decimal: str = "."
+    bom: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    data: pa.Table
+    """Text, unless the source has types of its own."""
+    dialect: Dialect = field(default_factory=Dialect)
+    overlong: Sequence[int] = ()
+    """Rows with more cells than the header, whose values may have slipped into other columns."""
+    sheet_rows: Sequence[Sequence[Formatted]] = ()
+    """From a workbook, its cells as they were."""
+
+    def __len__(self) -> int:
+        return int(self.data.num_rows)
+
+    @property
+    def header(self) -> list[str]:
+        return list(self.data.column_names)
+
+
+def as_text(column: ArrowColumn) -> ArrowColumn:
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.chunked_array([["" if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
+
+
+def is_empty(row: Sequence[str]) -> bool:
+    return not (row and row[0].strip()) and not "".join(row).strip()
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise InputError(f"{name} is over the limit of {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. Split it.")
+
+
+def no_header(name: str) -> InputError:
+    return InputError(
+        f"Found no header in the first {HEADER_WITHIN} rows of {name}: no cell names a predictor, such as age or bmi."
+    )
+
+
+def text_columns(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> pa.Table:
+    """A short row ends in empty cells, and a long one adds columns without a heading."""
+    chunks: list[list[ArrowColumn]] = [[] for _ in header]
+    count = 0
+    for width, cells in _batches(len(header), rows):
+        check_size(name, count + len(cells) // width, width)
+        chunks += [[pa.repeat("", count)] for _ in range(width - len(chunks))]
+        for place, column in enumerate(chunks):
+            column.append(pa.array(cells[place::width], pa.string()))
+        count += len(cells) // width
+    names = [*header, *[""] * (len(chunks) - len(header))]
+    return pa.table([pa.chunked_array(column, pa.string()) for column in chunks], names=names)
+
+
+def _batches(width: int, rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
+    """Flat lists, since a list for each row would keep the garbage collector busy."""
+    cells: list[str] = []
+    for row in rows:
+        if len(row) > width or len(cells) >= _CELLS_AT_ONCE:
+            yield width, cells
+            width, cells = max(width, len(row)), []
+        cells += row
+        if len(row) < width:
+            cells += [""] * (width - len(row))
+    yield width, cells

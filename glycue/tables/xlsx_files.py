@@ -1,0 +1,143 @@
+"""Excel workbooks. A formula is read as the value last saved for it."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import openpyxl
+import pyarrow as pa
+import xlsxwriter
+
+from glycue.errors import InputError
+from glycue.tables.headings import find_header
+from glycue.tables.table import (
+    HEADER_WITHIN,
+    ArrowColumn,
+    Formatted,
+    Table,
+    as_text,
+    no_header,
+    text_columns,
+)
+
+MOST_UNZIPPED_BYTES = 2**30
+_MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
+_GENERAL = "General"
+_ZERO_PADDED = re.compile(r"00+")
+# Leading zeros and long runs of digits are identifiers, which a spreadsheet would change.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:[.,][0-9]{1,4})?")
+
+
+def read_xlsx(path: Path, sheet: str | None) -> Table:
+    try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
+                raise InputError(f"{path.name} is over the limit of 1 GB unzipped. Save it as CSV.")
+        # openpyxl warns of each style and extension that it does not know.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
+        ):
+            chosen, start = _choose_sheet(path.name, book.worksheets, sheet)
+            header, *rows = islice(_rows(chosen), start, None)
+    except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(f"{path.name} is not a workbook that opens without a password: {error}") from None
+    return Table(path.name, text_columns(path.name, _texts(header), map(_texts, rows)), sheet_rows=rows)
+
+
+def _choose_sheet(name: str, sheets: list[Any], title: str | None) -> tuple[Any, int]:
+    """The sheet, and the place of its header."""
+    titles = ", ".join(sheet.title for sheet in sheets)
+    if not (sheets := [sheet for sheet in sheets if not title or sheet.title.casefold() == title.casefold()]):
+        raise InputError(f"{name} has no sheet {title}. Its sheets are: {titles}.")
+    headers = {sheet: find_header(list(map(_texts, islice(_rows(sheet), HEADER_WITHIN)))) for sheet in sheets}
+    if not (most := max(named for named, _ in headers.values())):
+        raise no_header(name)
+    # A sheet of notes may name one predictor in a row, but not two.
+    [sheet, *others] = [sheet for sheet, (named, _) in headers.items() if named >= min(most, 2)]
+    if others:
+        raise InputError(f"{name} has a table on more than one sheet. Choose with --sheet: {titles}.")
+    return sheet, headers[sheet][1]
+
+
+def _rows(sheet: Any) -> Iterator[list[Formatted]]:
+    # Some programs record the wrong size for a sheet, which would cut it short.
+    sheet.reset_dimensions()
+    for row in sheet.iter_rows():
+        cells = [(None, _GENERAL) if cell.value is None else (cell.value, cell.number_format) for cell in row]
+        while cells and (cells[-1][0] is None or str(cells[-1][0]).isspace()):
+            cells.pop()
+        if cells:
+            yield cells
+
+
+def _texts(row: list[Formatted]) -> list[str]:
+    return [_text(*cell) for cell in row]
+
+
+def _text(value: Any, number_format: str) -> str:
+    if type(value) in (int, float):
+        if number_format.endswith("%") and not number_format.endswith("\\%"):
+            return f"{value * 100:.15g}%"
+        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
+        return digits.zfill(len(number_format)) if _ZERO_PADDED.fullmatch(number_format) else digits
+    if isinstance(value, datetime) and value.time() == time.min:
+        return value.date().isoformat()
+    return "" if value is None else str(value)
+
+
+def write_xlsx(table: Table, path: Path) -> None:
+    if len(table) > _MOST_ROWS:
+        raise InputError(f"A sheet holds at most {_MOST_ROWS:,} rows. Write .csv or .parquet.")
+    # Its scratch file holds patient data, and so stays beside the result.
+    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+        sheet, styles = book.add_worksheet(), {_GENERAL: None}
+        sheet.freeze_panes(1, 0)
+        for row, cells in enumerate(_cells(table)):
+            for column, (value, number_format) in enumerate(cells):
+                if isinstance(value, str):
+                    if len(value) > _LONGEST_TEXT:
+                        raise InputError(f"A cell holds at most {_LONGEST_TEXT:,} characters. Write .csv or .parquet.")
+                    if value:
+                        sheet.write_string(row, column, value)
+                elif value is not None:
+                    if number_format not in styles:
+                        styles[number_format] = book.add_format({"num_format": number_format})
+                    sheet.write(row, column, value, styles[number_format])
+
+
+def _cells(table: Table) -> Iterator[list[Formatted]]:
+    yield [(heading, _GENERAL) for heading in table.header]
+    kept = max(map(len, table.sheet_rows), default=0)
+    columns = [_typed(column, table.dialect.decimal) for column in table.data.columns[kept:]]
+    for index, cells in enumerate(zip(*columns, strict=True)):
+        own = table.sheet_rows[index] if kept else ()
+        yield [*own, *[(None, _GENERAL)] * (kept - len(own)), *cells]
+
+
+def _typed(column: ArrowColumn, decimal: str) -> Iterator[Formatted]:
+    """A column of text becomes numbers only if every cell would then look as it did."""
+    values = (value for chunk in column.chunks for value in chunk.to_pylist())
+    if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
+        return ((value if value == value else None, _GENERAL) for value in values)
+    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+        return ((value, "yyyy-mm-dd" + " hh:mm:ss" * pa.types.is_timestamp(column.type)) for value in values)
+    text = as_text(column)
+    cells = (cell for chunk in text.chunks for cell in chunk.to_pylist())
+    other_mark = "," if decimal == "." else "."
+    if all(_NUMBER.fullmatch(cell) and other_mark not in cell for cell in text.unique().to_pylist() if cell):
+        return (_number(cell.replace(",", ".")) for cell in cells)
+    return ((cell, _GENERAL) for cell in cells)
+
+
+def _number(text: str) -> Formatted:
+    decimals = len(text.partition(".")[2])
+    return float(text) if text else None, f"0.{'0' * decimals}" if decimals else _GENERAL

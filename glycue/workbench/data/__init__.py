@@ -1,0 +1,1 @@
+"""Where patients with a known outcome come from: a table, or NHANES."""

@@ -1,0 +1,143 @@
+"""People with a known outcome, and the sample of them that an analysis can use."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glycue.errors import InputError
+from glycue.models.protocol import Column
+from glycue.tables.columns import Reading, TableColumn
+from glycue.tables.formats import TableSource, read_table
+from glycue.tables.headings import recognise
+from glycue.tables.predictors import Assumptions, TablePredictors, place_of
+from glycue.tables.problems import Problems, Rows, merged
+from glycue.tables.scoring import misaligned
+from glycue.tables.table import Table
+from glycue.workbench.stats.sampling import Index, Sampling
+
+FEWEST_CASES = 10
+"""And non-cases. Below this, no figure is given."""
+_HBA1C = "hba1c"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    predictors: TablePredictors
+    outcome: Column
+    outcome_is: str
+    diabetes: Column
+    diabetes_is: str | None
+    weights: Column | None
+    strata: Column | None
+    clusters: Column | None
+    unusable: Problems
+    nhanes_cycles: tuple[str, ...] = ()
+
+    def unweighted(self) -> "Dataset":
+        """As a simple sample."""
+        return replace(self, weights=None, strata=None, clusters=None)
+
+    def sample(self, *problems: Problems) -> "Sample":
+        """Each person left out is counted under the first reason that fits."""
+        kept, left_out = np.ones(len(self.outcome), bool), {}
+        for why, rows in merged(self.unusable, *problems).items():
+            if count := int((kept & rows).sum()):
+                left_out[why] = count
+                kept &= ~rows
+        people = np.flatnonzero(kept)
+        if not has_enough(outcome := self.outcome[people]):
+            reasons = "".join(f"\n  {count:,} left out: {why}" for why, count in left_out.items())
+            raise InputError(
+                f"Of the {len(people):,} usable rows of {self.name}, {outcome.sum():,.0f} have the outcome. "
+                f"It takes at least {FEWEST_CASES} with it and {FEWEST_CASES} without.{reasons}"
+            )
+        design = (None if column is None else column[people] for column in (self.weights, self.strata, self.clusters))
+        return Sample(self, people, outcome, Sampling.of(len(people), *design), left_out)
+
+
+@dataclass(frozen=True)
+class Sample:
+    dataset: Dataset
+    rows: Index
+    outcome: Column
+    sampling: Sampling
+    left_out: dict[str, int]
+
+    def __getitem__(self, predictor: str) -> Column:
+        return self.dataset.predictors[predictor].values[self.rows]
+
+
+def has_enough(outcome: Column) -> bool:
+    return bool(FEWEST_CASES <= outcome.sum() <= len(outcome) - FEWEST_CASES)
+
+
+def read_dataset(
+    table: TableSource,
+    *,
+    outcome: str | None = None,
+    diabetes: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    clusters: str | None = None,
+    sheet: str | None = None,
+    assume: Assumptions | None = None,
+    name: str | None = None,
+) -> Dataset:
+    """The keywords up to `clusters` name columns. The outcome is by default the column `outcome`, or else HbA1c."""
+    read = read_table(table, sheet)
+    read = replace(read, name=name or read.name)
+    if not outcome and place_of(read, "outcome") is not None:
+        outcome = "outcome"
+    named = {"outcome": outcome, "diabetes": diabetes, "weights": weights, "strata": strata, "clusters": clusters}
+    places = {role: _place(read, heading) for role, heading in named.items() if heading}
+    places = {role: place for role, place in places.items() if not _is_hba1c(read.header[place])}
+    columns = {role: TableColumn(read, place) for role, place in places.items()}
+    predictors = TablePredictors(read, assume, places.values())
+    if "outcome" not in columns and not predictors.has(_HBA1C):
+        raise InputError(f"{read.name} has no column outcome or hba1c. Name its yes-or-no outcome with --outcome.")
+
+    ranges = predictors.ranges(_HBA1C)
+    raised, diabetic = (np.where(np.isnan(ranges), np.nan, ranges >= least) for least in (1, 2))
+    diabetes_is = "HbA1c of 6.5% or more" if predictors.has(_HBA1C) else None
+    if "diabetes" in columns:
+        diabetic, diabetes_is = columns["diabetes"].flags().values, f'column "{columns["diabetes"].heading}"'
+    readings: dict[str, Reading] = {
+        "outcome": columns["outcome"].flags() if "outcome" in columns else Reading(raised, {}),
+        **{role: Reading(columns[role].labels(), {}) for role in ("strata", "clusters") if role in columns},
+        **({"weights": _weights(columns["weights"])} if "weights" in columns else {}),
+    }
+    values = {role: reading.values for role, reading in readings.items()}
+    unknown: dict[str, Rows] = {
+        f"{columns[role].heading} is unknown" if role in columns else "no usable HbA1c": np.isnan(column)
+        for role, column in values.items()
+    }
+    return Dataset(
+        name=read.name,
+        predictors=predictors,
+        outcome=values["outcome"],
+        outcome_is=f'column "{columns["outcome"].heading}"' if "outcome" in columns else "HbA1c of 5.7% or more",
+        diabetes=diabetic,
+        diabetes_is=diabetes_is,
+        weights=values.get("weights"),
+        strata=values.get("strata"),
+        clusters=values.get("clusters"),
+        unusable=merged(misaligned(read), *(reading.problems for reading in readings.values()), unknown),
+    )
+
+
+def _place(table: Table, heading: str) -> int:
+    if (place := place_of(table, heading)) is not None:
+        return place
+    if _is_hba1c(heading) and (places := [place for place, text in enumerate(table.header) if _is_hba1c(text)]):
+        return places[0]
+    raise InputError(f'{table.name} has no column "{heading}".')
+
+
+def _is_hba1c(heading: str) -> bool:
+    return (known := recognise(heading)) is not None and known.name == _HBA1C and known.is_understood
+
+
+def _weights(column: TableColumn) -> Reading:
+    weights = column.numbers()
+    return weights.without((weights.values <= 0) | np.isinf(weights.values), f"{column.heading} is not above zero")

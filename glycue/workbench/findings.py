@@ -1,0 +1,183 @@
+"""The plain sentences that open a report. The first says what to do."""
+
+from collections.abc import Iterator, Mapping
+
+from glycue.models.model import Model
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.tables.problems import listed
+from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
+from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.description import Description
+from glycue.workbench.performance import Performance, SampleSize
+from glycue.workbench.results import AFTER, BEFORE, Fitted, Group, Recalibrated, Validation
+from glycue.workbench.stats.estimates import Estimate
+
+Figures = Mapping[str, Estimate]
+
+# Glycue's own yardsticks, which docs/validation.md states. No guideline sets any.
+_USEFUL_C, _ICI = 0.7, 0.05
+_RATIO, _SLOPE, _GROUP_RATIO = (0.9, 1.1), (0.85, 1.15), (0.8, 1.25)
+_MANY_LEFT_OUT = 0.1
+
+
+def validation_findings(found: Validation, model: Model, data: Dataset) -> list[str]:
+    own = found.overall.models[model.id]
+    sentences = [
+        _verdict(model, own),
+        f"{_who(found.data)} {_ranking(own.measures['c'])}",
+        _calibration(own.measures, found.data.prevalence),
+        f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, found.data.prevalence)}",
+        " ".join(_comparisons(found.overall)),
+        _groups(found, model.id),
+        _most_missed(found, model.id),
+        _size(own.sample_size),
+        *_caveats(found.data),
+    ]
+    if "NHANES 2007-2016" in model.card.development and set(data.nhanes_cycles) & set(DEVELOPMENT_CYCLES):
+        sentences.insert(0, f"This is no test of {model.id}: it was fitted on these same cycles.")
+    if not data.nhanes_cycles:
+        sentences.append("If these patients were tested because someone suspected diabetes, others will differ.")
+    return list(filter(None, sentences))
+
+
+def _verdict(model: Model, found: Performance) -> str:
+    figures, size, fit = found.measures, found.sample_size, found.hosmer_lemeshow
+    c = figures["c"]
+    if c.high < 0.5:
+        return f"Check the outcome column: {model.id} ranks these patients backwards."
+    if c.high < _USEFUL_C:
+        return f"Do not rely on {model.id} here: it separates these patients poorly."
+    if not (size and fit):
+        return f"{model.id} is a rule or a score, so only its ranking and its cut-off can be judged."
+    if _is_off(figures["observed_over_expected"], _RATIO) or _is_off(figures["slope"], _SLOPE):
+        return f"Recalibrate {model.id} before you switch it on: its risks do not match these patients."
+    if figures["ici"].value > _ICI and fit.p < 0.01:
+        return f"Refit {model.id} before you switch it on: its risks are right on average, but not along their range."
+    if size.effective < max(size.to_validate.values()):
+        return f"Add patients before you decide: nothing here shows {model.id} to be wrong, but the sample is small."
+    if c.value < _USEFUL_C:
+        return f"The risks of {model.id} match these patients overall, but it separates them only weakly."
+    return f"These figures support a trial of {model.id} as it is: it ranks these patients well, and fits them overall."
+
+
+def _is_off(estimate: Estimate, band: tuple[float, float]) -> bool:
+    """By more than matters, and by more than chance."""
+    return estimate.excludes(1) and not band[0] <= estimate.value <= band[1]
+
+
+def _who(data: Description) -> str:
+    share = f"{data.prevalence:.0%}{', weighted' * data.weighted}"
+    return f"Of {data.people:,} people, {data.cases:,} had the outcome ({data.outcome}; {share})."
+
+
+def _ranking(c: Estimate) -> str:
+    return (
+        f"The model ranks a person with it above a person without it {c.value:.0%} of the time "
+        f"(95% interval {c.low:.0%} to {c.high:.0%}; chance is 50%)."
+    )
+
+
+def _calibration(figures: Figures, prevalence: float) -> str:
+    if not (ratio := figures.get("observed_over_expected")):
+        return ""
+    sentence = (
+        f"It expected {100 * prevalence / ratio.value:.1f} cases in 100 people, and there were {100 * prevalence:.1f}."
+    )
+    if _is_off(slope := figures["slope"], _SLOPE):
+        sentence += (
+            f" Its risks are too {'extreme' if slope.value < 1 else 'close together'} (slope {slope.value:.2f})."
+        )
+    return sentence
+
+
+def _yield(figures: Figures, prevalence: float) -> str:
+    tests, cases = round(1000 * figures["tested"].value), round(1000 * prevalence)
+    found = round(cases * figures["sensitivity"].value)
+    sentence = f"of every 1,000 such people it would test {tests:,}, find {found:,} cases and miss {cases - found:,}"
+    return sentence + (f": {figures['tests_per_case'].value:.1f} tests for each case found." if found else ".")
+
+
+def _comparisons(overall: Group) -> Iterator[str]:
+    ranks: dict[str, list[str]] = {"better than": [], "worse than": [], "not clearly differently from": []}
+    for other, differences in overall.first_against.items():
+        gain = differences["c"]
+        ranks[list(ranks)[gain.value < 0 if gain.excludes(0) else 2]].append(other)
+    if clauses := [f"{relation} {listed(others)}" for relation, others in ranks.items() if others]:
+        yield f"It ranks people {'; '.join(clauses)}."
+
+
+def _groups(found: Validation, model_id: str) -> str:
+    off = []
+    for group in found.groups[1:]:
+        ratio = group.models[model_id].measures.get("observed_over_expected") if group.models else None
+        if ratio and _is_off(ratio, _GROUP_RATIO):
+            off.append(f"{group.by} {group.level} ({ratio.value:.2f} times the cases expected)")
+    return f"Its risks are clearly off for {listed(off)}. Recalibration moves all groups alike." if off else ""
+
+
+def _most_missed(found: Validation, model_id: str) -> str:
+    found_in = {
+        f"{group.by} {group.level}": group.models[model_id].measures["sensitivity"]
+        for group in found.groups
+        if group.outcome == "outcome" and group.models
+    }
+    overall = found.overall.models[model_id].measures["sensitivity"].value
+    worst = min(found_in, key=lambda group: found_in[group].value)
+    if not found_in[worst].high < overall:
+        return ""
+    return f"It misses most for {worst}, finding {found_in[worst].value:.0%} of cases against {overall:.0%} overall."
+
+
+def _size(size: SampleSize | None) -> str:
+    return _enough(size.effective, max(size.to_validate.values()), "to validate it") if size else ""
+
+
+def _enough(effective: int, needed: int, purpose: str) -> str:
+    verdict = "large enough" if effective >= needed else "too small"
+    return f"The sample is {verdict} {purpose}: it counts as {effective:,} people, and {needed:,} are needed."
+
+
+def _caveats(data: Description) -> Iterator[str]:
+    if (left_out := data.rows - data.people) > _MANY_LEFT_OUT * data.rows:
+        commonest = max(data.left_out, key=data.left_out.__getitem__)
+        yield f"{left_out / data.rows:.0%} of the rows were left out, most often for this reason: {commonest}."
+    if data.assumed:
+        yield f"Where the data do not say, these were assumed: {listed(data.assumed)}."
+
+
+def recalibration_findings(found: Recalibrated) -> list[str]:
+    before, after = (found.overall.models[stage] for stage in (BEFORE, AFTER))
+    was, now, prevalence = before.measures, after.measures, found.data.prevalence
+    if was["observed_over_expected"].excludes(1) or (found.step.slope != 1 and was["slope"].excludes(1)):
+        gained = now["brier"].value < was["brier"].value
+        verdict = f"Use {found.model.id}: its risks fit these patients better" if gained else ""
+    else:
+        verdict = ""
+    return [
+        f"{verdict} than those of {found.step.parent}."
+        if verdict
+        else f"Keep {found.step.parent}: these patients show no clear gain from this recalibration.",
+        f"{_who(found.data)} For people left out of the fit, the mean gap between predicted and observed risk went "
+        f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points. "
+        "The order of patients does not change.",
+        f"Before, at {found.models[0].threshold:.1%}, {_yield(was, prevalence)}",
+        f"After, at {found.model.threshold:.1%}, {_yield(now, prevalence)}",
+        _size(before.sample_size),
+        *_caveats(found.data),
+        "Validate the new model again on later patients.",
+    ]
+
+
+def fit_findings(found: Fitted) -> list[str]:
+    inputs = [PREDICTORS[name].label for name in found.model.estimator.inputs]
+    c, slope = found.measures["c"], found.measures["slope"].corrected
+    return [
+        f"Validate {found.model.id} on later patients before you switch it on: these figures come from its own data.",
+        f"It uses {len(inputs)} of {len(found.selected)} candidates: {listed(inputs)}.",
+        f"{_who(found.data)} {_ranking(c.corrected)} That allows for overfitting; "
+        f"on its own rows the figure is {c.apparent.value:.0%}.",
+        f"Its calibration slope is {slope.value:.2f}, where 1 is ideal. In another sample like this one, a person's "
+        f"risk would differ by {100 * found.instability.mean_absolute_error:.1f} percentage points on average.",
+        _enough(found.effective_size, max(found.to_develop.values()), f"for {found.parameters} candidate parameters"),
+        *_caveats(found.data),
+    ]

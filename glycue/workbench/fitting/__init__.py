@@ -1,0 +1,1 @@
+"""Fitting logistic models, and checking them on their own data."""

@@ -1,0 +1,159 @@
+"""How each of Glycue's refits is made from NHANES."""
+
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+from msgspec.structs import replace
+
+from glycue.models.model import FORMAT, Model, ModelCard
+from glycue.models.protocol import Column
+from glycue.models.registry import load_model
+from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
+from glycue.workbench.data.nhanes import TOP_AGE
+from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, Fit, fit_once
+from glycue.workbench.results import Validation
+from glycue.workbench.validation import validate
+
+PREDICTS = "undiagnosed prediabetes or diabetes"
+CITATION = "Casacchia NJ, et al. BMC Med Inform Decis Mak 2024;24:387."
+_WELLS = ("age", "bmi", "glucose", "race", "non_hdl", "total_cholesterol", "egfr", "smoking")
+_FASTING = "The test cohort was fasting, which may flatter the model beside its use on random glucose."
+_RACE = "Race is an input. It is read from the record and never guessed; without it the next model is used."
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    citation: str
+    method: str
+    candidates: tuple[str, ...]
+    weighted: bool
+    """Whether the fit and its test use the survey's weights."""
+    test_cohort: str
+    tested_on: str
+    limits: tuple[str, ...]
+
+
+RECIPES = {
+    "wells-refit": Recipe(
+        name="Refit of the Wells model",
+        citation=(
+            "Wells BJ, et al. JMIR Med Inform 2018;6(4):e10780, as described in "
+            f"{CITATION} Only the form is theirs: their coefficients were not available."
+        ),
+        method="splines",
+        candidates=_WELLS,
+        weighted=False,
+        test_cohort="casacchia",
+        tested_on="fasting US adults",
+        limits=(
+            "The paper's C of 0.787 on nearly the same people is not like for like: its coefficients came from one "
+            "hospital's records, and these come from earlier years of the same survey.",
+            _FASTING,
+            _RACE,
+        ),
+    ),
+    "wells-lasso-refit": Recipe(
+        name="Refit of the Wells model by LASSO",
+        citation=f"{CITATION} Only the method is theirs: their candidates and coefficients were not available.",
+        method="lasso",
+        candidates=(
+            *_WELLS,
+            *("sex", "sbp", "dbp", "triglycerides"),
+            *("hypertension", "cardiovascular_disease", "antihypertensive", "steroids"),
+        ),
+        weighted=False,
+        test_cohort="casacchia",
+        tested_on="fasting US adults",
+        limits=(
+            "The paper chose among 35 candidates from one hospital's records. These 16 are Glycue's choice: the "
+            "eight of the Wells model, and sex, systolic and diastolic pressure, triglycerides, hypertension, "
+            "cardiovascular disease, blood pressure drugs and steroids.",
+            "The penalty draws every risk towards the mean, so high risks are underestimated.",
+            _FASTING,
+            _RACE,
+        ),
+    ),
+    # With no race among its inputs, this one needs the weights to undo the survey's oversampling.
+    "age-sex-bmi-refit": Recipe(
+        name="Refit on age, sex and BMI",
+        citation="Glycue's own fit; it follows no published model.",
+        method="splines",
+        candidates=("age", "sex", "bmi"),
+        weighted=True,
+        test_cohort="screening",
+        tested_on="US adults",
+        limits=(
+            "It is the fallback for charts without laboratory results, and is far weaker than a model with them.",
+            "It is calibrated to US adults as a whole, and so underestimates the risk of Asian and Black patients.",
+        ),
+    ),
+}
+_SHARED_LIMITS = (
+    "It was fitted on a US survey, not on health records, and has had no prospective trial.",
+    f"NHANES records every age above {TOP_AGE} as {TOP_AGE}.",
+)
+
+
+def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
+    """Fit on 2007-2016, and only then measure on 2017-2020."""
+    recipe = RECIPES[model_id]
+    surveyed = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
+    data = surveyed if recipe.weighted else surveyed.unweighted()
+    fitted = fit_once(data, METHODS[recipe.method], recipe.candidates, seed=0)
+    card = ModelCard(
+        name=recipe.name,
+        origin="refit",
+        predicts=PREDICTS,
+        outcome="HbA1c of 5.7% or more now.",
+        citation=recipe.citation,
+        method=fitted.describe(),
+        development=(
+            f"{len(fitted.sample.rows):,} adults in NHANES 2007-2016 who were not pregnant and had never been told "
+            f"of, or treated for, diabetes or prediabetes. {fitted.sample.outcome.mean():.1%} had the outcome."
+        ),
+        validation="",
+        threshold="",
+        limits=(),
+    )
+    threshold = _uspstf_threshold(fitted, np.asarray(surveyed.weights)[fitted.sample.rows])
+    population = replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE)
+    model = Model(FORMAT, model_id, threshold, population, card, fitted.design.model(fitted.coefficients))
+    test = nhanes_dataset(nhanes, TEST_CYCLES, cohort=recipe.test_cohort, weighted=recipe.weighted)
+    return replace(model, card=_tested(card, recipe, validate(test, model)))
+
+
+def _uspstf_threshold(fitted: Fit, weights: Column) -> float:
+    """The risk above which lie as many US adults as the USPSTF would screen."""
+    rule = load_model("uspstf")
+    share = np.average(rule.results({name: fitted.sample[name] for name in rule.estimator.inputs}), weights=weights)
+    return round(float(np.quantile(fitted.risk, 1 - share, weights=weights, method="inverted_cdf")), 2)
+
+
+def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
+    model_id = found.models[0].id
+    figures = found.overall.models[model_id].measures
+    c, ratio = figures["c"], figures["observed_over_expected"]
+    by_race = (
+        f"{group.level.capitalize()} {group.models[model_id].measures['observed_over_expected'].value:.2f}"
+        for group in found.groups
+        if (group.outcome, group.by) == ("outcome", "race") and group.models
+    )
+    return replace(
+        card,
+        validation=(
+            f"Fitted on NHANES 2007-2016; C {c.value:.3f} (95% CI {c.low:.3f} to {c.high:.3f}) and observed/expected "
+            f"{ratio.value:.2f} in {found.data.people:,} {recipe.tested_on} of NHANES 2017-2020, "
+            f"{'survey-weighted' if recipe.weighted else 'unweighted'}."
+        ),
+        threshold=(
+            "It tests as many adults of 2007-2016 as the USPSTF rule would. In the test cohort: "
+            f"sensitivity {figures['sensitivity'].value:.1%}, specificity {figures['specificity'].value:.1%}."
+        ),
+        limits=(
+            *recipe.limits,
+            f"Observed/expected by race in the test cohort (above 1 is an underestimate): {', '.join(by_race)}.",
+            *_SHARED_LIMITS,
+        ),
+    )

@@ -1,0 +1,119 @@
+"""Fitting a new intercept, or intercept and slope, to a site's own patients."""
+
+import re
+from hashlib import sha256
+
+import numpy as np
+from msgspec.structs import replace
+
+from glycue.errors import InputError
+from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
+from glycue.models.recalibration import Recalibration
+from glycue.models.registry import ModelSource, as_json, built_in_ids, load_model
+from glycue.tables.problems import Rows
+from glycue.workbench.data.dataset import Dataset, Sample
+from glycue.workbench.description import describe
+from glycue.workbench.findings import recalibration_findings
+from glycue.workbench.results import AFTER, APPARENT, BEFORE, EVERYONE, Group, ModelSummary, Recalibrated
+from glycue.workbench.stats import calibration
+from glycue.workbench.stats.repeats import check_repeats
+from glycue.workbench.stats.tally import tally
+from glycue.workbench.validation import analyse, scored_sample
+
+_FOLDS = 10
+
+
+def recalibrate(
+    data: Dataset,
+    model: ModelSource,
+    *,
+    intercept_only: bool = False,
+    id: str | None = None,
+    threshold: float | None = None,
+    everyone: bool = False,
+    repeats: int = 1000,
+    seed: int = 0,
+) -> Recalibrated:
+    """The new model is fitted on everyone. Its figures come from ten fits, each judged on the tenth left out of it."""
+    check_repeats(repeats, seed)
+    parent = load_model(model)
+    if parent.gives == "score":
+        raise InputError(f"{parent.id} gives a score, not a risk, so it has no calibration to correct.")
+    check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold)
+    renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
+    sample, [risk] = scored_sample(data, [parent], everyone=everyone)
+
+    def fitted(rows: Rows) -> Recalibration:
+        counts, _ = tally(risk[rows], sample.outcome[rows], sample.sampling.weights[rows])
+        intercept, slope = (calibration.shift(counts), 1) if intercept_only else calibration.line(counts)
+        if not (np.isfinite(intercept) and slope > 0):
+            raise InputError(
+                f"{parent.id} cannot be recalibrated on {data.name}: its risks do not rise with the outcome, "
+                "or the cases are too few. Check the outcome column."
+            )
+        return _step(parent, sample, float(intercept), float(slope))
+
+    step, held_out = fitted(np.ones(len(risk), bool)), np.empty_like(risk)
+    folds = sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed))
+    for fold in np.unique(folds):
+        held_out[folds == fold] = fitted(folds != fold).apply(risk[folds == fold])
+    stages = [replace(parent, id=BEFORE), replace(renamed, id=AFTER), replace(renamed, id=APPARENT)]
+    results, whole = [risk, held_out, step.apply(risk)], {EVERYONE: np.ones(len(risk), bool)}
+    [overall] = analyse(sample, stages, results, {"outcome": sample.outcome}, whole, repeats, seed)
+    overall.first_against.clear()
+    child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall))
+    found = Recalibrated(
+        [],
+        describe(sample, parent.estimator.inputs, seed, repeats),
+        list(map(ModelSummary.of, stages)),
+        [overall],
+        step,
+        child,
+    )
+    found.findings = recalibration_findings(found)
+    return found
+
+
+def check_local(model_id: str, threshold: float | None, predicts: str = "an outcome") -> None:
+    """What a user chooses about a new model, before the work is done."""
+    if model_id in built_in_ids():
+        raise InputError(f"{model_id} is the id of a built-in model. Choose another, so that cards tell them apart.")
+    if not re.match(ID_PATTERN, model_id):
+        raise InputError("An id is up to 64 lower-case letters, digits, hyphens and points.")
+    if threshold is not None and not 0 < threshold < 1:
+        raise InputError("The threshold is a risk between 0 and 1, such as 0.25.")
+    if not 0 < len(predicts) <= LONGEST_PREDICTS:
+        raise InputError(f"What a model predicts must be said in up to {LONGEST_PREDICTS} characters.")
+
+
+def _step(parent: Model, sample: Sample, intercept: float, slope: float) -> Recalibration:
+    return Recalibration(
+        parent=parent.id,
+        parent_sha256=sha256(as_json(parent)).hexdigest(),
+        data=sample.dataset.name,
+        people=len(sample.rows),
+        cases=int(sample.outcome.sum()),
+        weighted=sample.sampling.is_weighted,
+        intercept=round(intercept, 8),
+        slope=round(slope, 8),
+    )
+
+
+def _card(parent: Model, child: Model, step: Recalibration, overall: Group) -> ModelCard:
+    before, after = (overall.models[stage].measures for stage in (BEFORE, AFTER))
+    whose = f"The threshold of {parent.id}." if child.threshold == parent.threshold else "Chosen by the site."
+    caveat = "The figures in the limits below are from before any recalibration."
+    return replace(
+        parent.card,
+        name=f"{parent.card.name.removesuffix(', recalibrated')}, recalibrated",
+        origin="recalibrated",
+        validation=(
+            f"Recalibrated on {step.people:,} people; C {before['c'].value:.3f} there, and cross-validated "
+            f"observed/expected {after['observed_over_expected'].value:.2f}."
+        ),
+        threshold=(
+            f"{whose} Cross-validated: sensitivity {after['sensitivity'].value:.1%}, "
+            f"specificity {after['specificity'].value:.1%}."
+        ),
+        limits=tuple(dict.fromkeys((caveat, *parent.card.limits))),
+    )

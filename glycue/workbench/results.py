@@ -1,0 +1,102 @@
+"""What `validate`, `recalibrate` and `fit` find. These are the JSON files, key for key."""
+
+from os import PathLike
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct, field
+
+from glycue.models.model import Model
+from glycue.models.recalibration import Recalibration
+from glycue.workbench.description import Description
+from glycue.workbench.performance import Curve, Performance
+from glycue.workbench.reports.files import save_report
+from glycue.workbench.stats.estimates import Estimate
+
+EVERYONE = ("all", "everyone")
+BEFORE, AFTER, APPARENT = "before", "after", "apparent"
+
+
+class ModelSummary(Struct):
+    id: str
+    name: str
+    built_for: str
+    gives: str
+    threshold: float
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(model.id, model.card.name, model.card.outcome, model.gives, model.threshold)
+
+
+class Group(Struct):
+    outcome: str
+    by: str
+    level: str
+    people: int
+    cases: int
+    prevalence: float
+    models: dict[str, Performance] = field(default_factory=dict)
+    """Empty where there are too few cases, or too few others."""
+    first_against: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+
+
+class Result(Struct, tag_field="report"):
+    findings: list[str]
+    data: Description
+
+    def to_dict(self) -> dict[str, Any]:
+        """A figure that could not be estimated is None."""
+        return dict(msgspec.json.decode(msgspec.json.encode(self)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """The HTML report, and beside it the same figures as JSON."""
+        save_report(self, path)
+
+
+class Validation(Result, tag="validation"):
+    models: list[ModelSummary]
+    groups: list[Group]
+    """The first is everyone, with the main outcome."""
+
+    @property
+    def overall(self) -> Group:
+        return self.groups[0]
+
+
+class Recalibrated(Validation, tag="recalibration"):
+    """Its models are the one before, the one after on rows left out of the fit, and the one after on its own rows."""
+
+    step: Recalibration
+    model: Model
+
+
+class Checked(Struct):
+    apparent: Estimate
+    corrected: Estimate
+    """For optimism, or else the mean and spread over the held-out thirds."""
+
+
+class Instability(Struct):
+    mean_absolute_error: float
+    """Between the model's risks and those of the models refitted to each resample."""
+    people: Curve
+    """For a sample of them: the risk, its 95% range over the refits, and its mean absolute error."""
+    calibration: list[list[float]]
+    """The curves of some refits, at the risks of `Fitted.calibration`."""
+
+
+class Fitted(Result, tag="fit"):
+    method: str
+    check: str
+    remarks: list[str]
+    selected: dict[str, float]
+    """For each candidate, the share of refits that kept it."""
+    path: list[dict[str, Any]]
+    measures: dict[str, Checked]
+    calibration: Curve
+    instability: Instability
+    effective_size: int
+    parameters: int
+    to_develop: dict[str, int]
+    model: Model

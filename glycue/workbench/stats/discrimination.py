@@ -1,0 +1,63 @@
+"""How well results rank cases above others, and what follows from testing at a threshold."""
+
+import numpy as np
+
+from glycue.models.protocol import Column
+from glycue.workbench.stats.tally import Tally
+
+
+def share_outranked(tally: Tally) -> Column:
+    """For a case with each result, the share of non-cases below it. A tie counts half."""
+    return np.asarray(1 - (tally.others_tested[..., 1:] + tally.others / 2) / tally.others_tested[..., :1])
+
+
+def share_outranking(tally: Tally) -> Column:
+    """For a non-case with each result, the share of cases above it."""
+    return np.asarray((tally.cases_found[..., 1:] + tally.cases / 2) / tally.cases_found[..., :1])
+
+
+def c_statistic(tally: Tally) -> Column:
+    return _mean_over_cases(tally, share_outranked(tally))
+
+
+def average_precision(tally: Tally) -> Column:
+    """The area under the precision-recall curve, by steps."""
+    tested = (tally.cases_found + tally.others_tested)[..., :-1]
+    return _mean_over_cases(tally, tally.cases_found[..., :-1] / np.where(tested > 0, tested, 1))
+
+
+def _mean_over_cases(tally: Tally, values: Column) -> Column:
+    return np.asarray((tally.cases * values).sum(-1) / tally.cases.sum(-1))
+
+
+def at_threshold(tally: Tally, threshold: float | Column) -> dict[str, Column]:
+    """Whoever reaches it is tested."""
+    place = np.searchsorted(tally.results, threshold)
+    found, needless = tally.cases_found[..., place], tally.others_tested[..., place]
+    cases, others = tally.cases_found[..., 0], tally.others_tested[..., 0]
+    return {
+        "tested": (found + needless) / (cases + others),
+        "sensitivity": found / cases,
+        "specificity": 1 - needless / others,
+        "ppv": found / (found + needless),
+        "npv": (others - needless) / (others - needless + (cases - found)),
+        "tests_per_case": (found + needless) / found,
+    }
+
+
+def youden_threshold(tally: Tally) -> float:
+    rates = at_threshold(tally, tally.results)
+    return float(tally.results[np.argmax(rates["sensitivity"] + rates["specificity"])])
+
+
+def threshold_for(tally: Tally, sensitivity: float) -> float:
+    """The highest that finds this share of the cases."""
+    enough = tally.cases_found[:-1] >= sensitivity * tally.cases_found[0] * (1 - 1e-12)
+    return float(tally.results[enough][-1])
+
+
+def net_benefit(tally: Tally, threshold: float | Column, worth_testing_at: Column) -> Column:
+    """Vickers and Elkin's: cases found per person, less the needless tests at the odds of the risk worth a test."""
+    place = np.searchsorted(tally.results, threshold)
+    cost = tally.others_tested[place] * worth_testing_at / (1 - worth_testing_at)
+    return np.asarray((tally.cases_found[place] - cost) / tally.everyone.sum())

@@ -1,0 +1,111 @@
+"""Every measure of one model on one group of people, with bootstrap intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from glycue.models.protocol import Column
+from glycue.workbench.stats import calibration, discrimination
+from glycue.workbench.stats.repeats import Generators, repeat
+from glycue.workbench.stats.sampling import Index, Sampling
+from glycue.workbench.stats.tally import BINS, Tally, tally
+
+Measures = dict[str, Column]
+CURVE, CURVE_AT = "curve", "curve_at"
+"""Among the measures: the calibration curve, and the risks at which it is given."""
+
+# An empty group has no rate. That is NaN, and no cause for a warning.
+quietly = np.errstate(divide="ignore", invalid="ignore")
+
+
+@quietly
+def measure(counts: Tally, threshold: float, *, calibrated: bool) -> Measures:
+    """`calibrated` is for results that claim to be the risk of this outcome."""
+    found = {
+        "c": discrimination.c_statistic(counts),
+        "pr_auc": discrimination.average_precision(counts),
+        **discrimination.at_threshold(counts, threshold),
+    }
+    if not calibrated:
+        return found
+    smoothed = calibration.smooth(counts)
+    return found | {
+        "brier": calibration.brier(counts),
+        "observed_over_expected": calibration.observed_over_expected(counts),
+        "intercept": calibration.shift(counts),
+        "slope": calibration.line(counts)[1],
+        "ici": smoothed.ici,
+        CURVE: smoothed.observed,
+        CURVE_AT: smoothed.risks,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One model's results for one group, with one outcome."""
+
+    rows: Index
+    """Of the whole sample."""
+    results: Column
+    outcome: Column
+    weights: Column
+    threshold: float
+    is_risk: bool
+    is_main_outcome: bool
+
+    @property
+    def calibrated(self) -> bool:
+        return self.is_risk and self.is_main_outcome
+
+    @cached_property
+    def tallied(self) -> tuple[Tally, Index]:
+        return tally(self.results, self.outcome, self.weights)
+
+    @cached_property
+    def _bin_starts(self) -> Index:
+        return self.tallied[0].bin_starts(BINS - 1, self.threshold)
+
+    @cached_property
+    def binned(self) -> Tally:
+        return self.tallied[0].merged(self._bin_starts)
+
+    @cached_property
+    def measures(self) -> Measures:
+        return self.measure(self.tallied[0])
+
+    def measure(self, counts: Tally) -> Measures:
+        return measure(counts, self.threshold, calibrated=self.calibrated)
+
+    def binning(self, people: int) -> sparse.csr_array:
+        """From a weight for everyone in the sample, to the others and then the cases of each bin."""
+        count = len(self._bin_starts)
+        bins = np.searchsorted(self._bin_starts, np.arange(len(self.tallied[0].results)), side="right") - 1
+        cells = bins[self.tallied[1]] + count * self.outcome.astype(int)
+        places = (cells.astype(np.int32), self.rows.astype(np.int32))
+        return sparse.csr_array((np.ones(len(cells)), places), shape=(2 * count, people))
+
+
+@quietly
+def bootstrap(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> dict[Subject, Measures]:
+    """Each measure in each bootstrap sample. The samples are the same for all, so that differences are paired."""
+    binnings = [subject.binning(len(sampling.weights)) for subject in subjects]
+
+    def job(generators: Generators) -> list[Measures]:
+        counts = [[binning @ weights for binning in binnings] for weights in map(sampling.resample, generators)]
+        halves = (np.split(np.array(own), 2, axis=1) for own in zip(*counts, strict=True))
+        return [
+            subject.measure(replace(subject.binned, cases=cases, others=others))
+            for subject, (others, cases) in zip(subjects, halves, strict=True)
+        ]
+
+    batches = repeat(job, repeats, seed, batch=100, label="Bootstrap", on="threading")
+    found = {}
+    for subject, parts in zip(subjects, zip(*batches, strict=True), strict=True):
+        found[subject] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        # What binning does to a measure is taken out again.
+        for name, binned in subject.measure(subject.binned).items():
+            found[subject][name] += 0 if name in (CURVE, CURVE_AT) else subject.measures[name] - binned
+    return found

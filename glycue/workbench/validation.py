@@ -1,0 +1,114 @@
+"""Models on a site's own patients: side by side, for everyone and by group."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+
+import numpy as np
+from msgspec.structs import replace
+
+from glycue.errors import InputError
+from glycue.models.model import Model
+from glycue.models.protocol import Column
+from glycue.models.registry import ModelSource, load_model
+from glycue.predictors.catalogue import CHOICES
+from glycue.tables.problems import Rows
+from glycue.tables.scoring import lacks_columns, score_rows
+from glycue.workbench.data.dataset import Dataset, Sample, has_enough
+from glycue.workbench.description import describe
+from glycue.workbench.findings import validation_findings
+from glycue.workbench.performance import compare, performance
+from glycue.workbench.results import EVERYONE, Group, ModelSummary, Validation
+from glycue.workbench.stats.measures import Subject, bootstrap
+from glycue.workbench.stats.repeats import check_repeats
+
+_AGE_BANDS = {"under 35": 0, "35 to 49": 35, "50 to 64": 50, "65 and over": 65}
+
+
+def validate(
+    data: Dataset,
+    models: ModelSource | Sequence[ModelSource],
+    *,
+    thresholds: Mapping[str, float] | None = None,
+    everyone: bool = False,
+    repeats: int = 1000,
+    seed: int = 0,
+) -> Validation:
+    """On the people whom every model can score. The first model is compared with each of the others."""
+    check_repeats(repeats, seed)
+    listed = [models] if isinstance(models, Model | str | PathLike) else models
+    loaded = _with_thresholds(list(map(load_model, listed)), thresholds or {})
+    sample, results = scored_sample(data, loaded, everyone=everyone)
+    outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
+    groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample)), repeats, seed)
+    inputs = [name for model in loaded for name in model.estimator.inputs]
+    found = Validation([], describe(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
+    found.findings = validation_findings(found, loaded[0], data)
+    return found
+
+
+def scored_sample(data: Dataset, models: Sequence[Model], *, everyone: bool) -> tuple[Sample, list[Column]]:
+    scored = [score_rows(data.predictors, model, everyone=everyone) for model in models]
+    for scores in scored:
+        # A rule can often say yes without a column, but never no, so the people left would be a biased sample.
+        if scores.absent:
+            raise lacks_columns(data.predictors.table, scores.model.id, scores.absent)
+    sample = data.sample(*(scores.problems for scores in scored))
+    return sample, [scores.results[sample.rows] for scores in scored]
+
+
+def analyse(
+    sample: Sample,
+    models: Sequence[Model],
+    results: Sequence[Column],
+    outcomes: Mapping[str, Column],
+    groups: Mapping[tuple[str, str], Rows],
+    repeats: int,
+    seed: int,
+) -> list[Group]:
+    """Calibration is judged against the first outcome alone."""
+    found, planned = [], []
+    for order, (name, outcome) in enumerate(outcomes.items()):
+        for (by, level), members in groups.items():
+            if not len(rows := np.flatnonzero(members & ~np.isnan(outcome))):
+                continue
+            own, sampling = outcome[rows], sample.sampling.within(rows)
+            prevalence = float(np.average(own, weights=sampling.weights))
+            found.append(group := Group(name, by, level, len(rows), int(own.sum()), prevalence))
+            if has_enough(own):
+                subjects = [
+                    Subject(
+                        rows, column[rows], own, sampling.weights, model.threshold, model.gives == "risk", not order
+                    )
+                    for model, column in zip(models, results, strict=True)
+                ]
+                planned.append((group, subjects, sampling))
+    samples = bootstrap([each for _, subjects, _ in planned for each in subjects], sample.sampling, repeats, seed)
+    for group, subjects, sampling in planned:
+        for model, subject in zip(models, subjects, strict=True):
+            group.models[model.id] = performance(model, subject, samples[subject], sampling)
+            if subject is not subjects[0]:
+                group.first_against[model.id] = compare(subjects[0], subject, samples, sampling)
+    return found
+
+
+def _groups(sample: Sample) -> Iterator[tuple[tuple[str, str], Rows]]:
+    yield EVERYONE, np.ones(len(sample.rows), bool)
+    for by in ("sex", "age", "race"):
+        if np.isnan(values := sample[by]).all():
+            continue
+        level = np.digitize(values, list(_AGE_BANDS.values())) - 1 if by == "age" else values
+        for index, name in enumerate(_AGE_BANDS if by == "age" else CHOICES[by].levels):
+            yield (by, name), (level == index) & ~np.isnan(values)
+        yield (by, "unknown"), np.isnan(values)
+
+
+def _with_thresholds(models: list[Model], thresholds: Mapping[str, float]) -> list[Model]:
+    ids = [model.id for model in models]
+    if not ids or len(set(ids)) < len(ids):
+        raise InputError("Give one or more models, each with an id of its own.")
+    if unknown := thresholds.keys() - set(ids):
+        raise InputError(f"There is a threshold for {min(unknown)}, which is not among the models.")
+    try:
+        return [replace(model, threshold=thresholds.get(model.id, model.threshold)) for model in models]
+    except ValueError as error:
+        raise InputError(f"Invalid threshold: {error}.") from None

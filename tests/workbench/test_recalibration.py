@@ -1,0 +1,77 @@
+from hashlib import sha256
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import glycue
+from glycue import InputError, workbench
+from glycue.models.protocol import expit, logit
+from tests.fake_ehr import FakeEhr, cards
+from tests.records import bmi, glucose
+from tests.workbench.people import TRUTH, people
+
+
+def recalibrate(table, model=TRUTH, **options):
+    return workbench.recalibrate(workbench.read_dataset(table), model, repeats=100, **options)
+
+
+def test_it_recovers_a_planted_line_and_says_to_use_it():
+    found = recalibrate(people(40_000, shift=0.4, slope=0.8))
+    assert [found.step.intercept, found.step.slope] == approx([0.4, 0.8], abs=0.04)
+    before, after = (found.overall.models[stage].measures["ici"].value for stage in ("before", "after"))
+    assert after < 0.01 < 0.08 < before
+    assert found.findings[0].startswith("Use truth-local")
+
+
+def test_a_model_that_fits_already_is_kept():
+    assert recalibrate(people()).findings[0].startswith("Keep truth")
+
+
+def test_after_is_judged_on_rows_left_out():
+    """On its own rows a fit is perfect and can only gain. On others, a needless one loses."""
+    stages = {name: own.measures for name, own in recalibrate(people(150)).overall.models.items()}
+    assert [stages["apparent"]["intercept"].value, stages["apparent"]["slope"].value] == approx([0, 1], abs=1e-6)
+    assert stages["after"]["brier"].value > stages["apparent"]["brier"].value
+    assert stages["after"]["slope"].value < 0.98
+
+
+def test_the_lineage_of_two_steps(tmp_path):
+    first = recalibrate(people(shift=0.5), intercept_only=True).model
+    workbench.save_model(first, tmp_path / "first.json")
+    second = recalibrate(people(seed=1, slope=0.7), tmp_path / "first.json", id="second", threshold=0.2).model
+    older, newer = second.lineage
+    assert (older.parent, older.slope, newer.parent, newer.people) == ("truth", 1, "truth-local", 4000)
+    assert newer.parent_sha256 == sha256((tmp_path / "first.json").read_bytes()).hexdigest()
+    values = {"age": 60, "bmi": 30, "glucose": 100}
+    log_odds = newer.intercept + newer.slope * (older.intercept + logit(np.array(TRUTH.predict(**values).risk)))
+    assert (second.predict(**values).risk, second.threshold) == (approx(expit(log_odds)), 0.2)
+
+
+def test_the_service_loads_it_through_one_setting(tmp_path):
+    model = recalibrate(people(shift=0.7)).model
+    workbench.save_model(model, tmp_path / "local.json")
+    [card] = cards(FakeEhr(bmi(30), glucose(100), models=[str(tmp_path / "local.json")]).open_chart())
+    assert card["summary"].startswith(f"{model.predict(age=60, bmi=30, glucose=100).risk:.0%} risk")
+    assert "Recalibrated on 4,000 people" in card["detail"]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        (people(slope=-1), {}, "do not rise with the outcome"),
+        (people(), {"model": "uspstf"}, "gives a score"),
+        (people(), {"id": "wells-refit"}, "id of a built-in"),
+        (people(), {"id": "My model"}, "lower-case"),
+        (people(), {"threshold": 25}, "between 0 and 1"),
+    ],
+)
+def test_refusals(table, options, cause):
+    with pytest.raises(InputError, match=cause):
+        recalibrate(table, **options)
+
+
+def test_a_comparator_that_gives_a_risk_can_be_recalibrated():
+    table = people().assign(antihypertensive=False, steroids=False, family_history=False)
+    risks = glycue.score(table, recalibrate(table, "cambridge").model)["risk"]
+    assert risks.mean() == approx(table["outcome"].mean())
