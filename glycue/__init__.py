@@ -1,9 +1,9 @@
 """Glycue finds undiagnosed prediabetes and diabetes in FHIR records."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from glycue.errors import GlycueError, InputError, ModelError, SettingsError
+from glycue.lazy import lazy_names
 
 if TYPE_CHECKING:
     from glycue.api import assess
@@ -36,9 +36,4 @@ _HOMES = {
     "Settings": "glycue.settings",
     "load_settings": "glycue.settings",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'glycue' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -106,7 +106,7 @@ def show_model(model: Model) -> None:
 def _step(step: Recalibration) -> str:
     return (
         f"{step.intercept:.4g} + {step.slope:.4g} × the log-odds of {step.parent}, fitted on {step.people:,} people "
-        f"of {step.data}{', weighted' * step.weighted}."
+        f"of {step.data}{', weighted' * step.weighted}; the outcome was {step.outcome}."
     )
 
 

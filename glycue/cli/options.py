@@ -36,6 +36,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the sa
 Repeats = Annotated[int, typer.Option(metavar="N", help="Bootstrap samples.")]
 ModelFile = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: NAME-report.html beside the model file.")]
+Predicts = Annotated[str | None, typer.Option(metavar="TEXT", help='Completes "47% risk of ..." on a card.')]
 NewId = Annotated[str | None, typer.Option("--id", metavar="ID", help="Of the new model.")]
 
 

@@ -47,7 +47,7 @@ def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "S
         f"Wrote {out}: {np.isfinite(results).sum():,} of {len(results):,} rows have a {model.gives} from {model.id}, "
         f"and {(results >= model.threshold).sum():,} reach its threshold of {model.show(model.threshold)}."
     )
-    _say(f"Columns read: {', '.join(predictors.headings_read)}.")
+    _say(f"Columns read: {', '.join(predictors.layout.headings_read)}.")
     for old, new in zip(predictors.table.header, scored.header, strict=False):
         if old != new:
             _say(f'The column "{old}" is kept as "{new}".')
@@ -56,11 +56,11 @@ def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "S
         section(title, (f"{count:,}: {why}" for count, why in counts))
 
 
-def show_findings(findings: Sequence[str], written: Iterable[Path], advice: str = "") -> None:
+def show_findings(findings: Sequence[str], written: Iterable[Path], advice: Iterable[str] = ()) -> None:
     section(findings[0], findings[1:])
     _say(f"Wrote {', '.join(map(str, written))}.")
-    if advice:
-        _say(advice)
+    for line in advice:
+        _say(line)
 
 
 def show_figures(figures: Iterable[Sequence[str]], folder: Path) -> None:

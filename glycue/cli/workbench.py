@@ -63,6 +63,7 @@ def recalibrate(
     intercept_only: Annotated[bool, typer.Option("--intercept-only", help="Keep the slope at 1.")] = False,
     model_id: options.NewId = None,
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the model's own.")] = None,
+    predicts: options.Predicts = None,
     report: options.Report = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
@@ -82,9 +83,12 @@ def recalibrate(
     from glycue import load_model, workbench
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
-    chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "repeats": repeats, "seed": seed}
+    chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "predicts": predicts, "repeats": repeats}
     data = _dataset(context.params)
-    _save(workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, **chosen), written)
+    _save(
+        workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, seed=seed, **chosen),
+        written,
+    )
 
 
 def fit(
@@ -99,7 +103,7 @@ def fit(
     repeats: Annotated[int | None, typer.Option(metavar="N", help="Default: 500 bootstraps, or 20 splits.")] = None,
     model_id: options.NewId = None,
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: Youden's cut-off.")] = None,
-    predicts: Annotated[str | None, typer.Option(metavar="TEXT", help='Completes "47% risk of ..." on a card.')] = None,
+    predicts: options.Predicts = None,
     report: options.Report = None,
     assume: options.Assume = None,
     seed: options.Seed = 0,
@@ -197,4 +201,5 @@ def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
     save_model(found.model, written[0])
     found.save(written[1])
     setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
-    show_findings(found.findings, written, "" if found.model.is_comparator else setting)
+    wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
+    show_findings(found.findings, written, () if found.model.is_comparator else (wording, setting))

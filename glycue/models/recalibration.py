@@ -15,6 +15,7 @@ class Recalibration(Strict, frozen=True):
     parent: str
     parent_sha256: str
     data: str
+    outcome: str
     people: int
     cases: int
     weighted: bool

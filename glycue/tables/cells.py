@@ -1,6 +1,7 @@
 """What the text of one cell means."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Mapping
 from math import nan
@@ -15,7 +16,8 @@ class BadCellError(Exception):
     """The message completes a sentence that starts with the column's name."""
 
 
-_UNKNOWN = {"", "na", "nan", "null", "none", "unknown", "unk", "missing", "notrecorded", "declined", "refused"}
+_UNKNOWN = {"na", "nan", "null", "none", "unknown", "unk", "missing", "notrecorded", "declined", "refused"}
+_BLANKS = string.whitespace + "\0\N{NO-BREAK SPACE}?.-\N{EN DASH}\N{EM DASH}"
 _WORDS = {
     "sex": {"male": ["m", "man"], "female": ["f", "woman"]},
     "race": {
@@ -29,7 +31,15 @@ _WORDS = {
         ],
     },
     "smoking": {
-        "current": ["current smoker", "current every day smoker", "current some day smoker", "smoker", "yes"],
+        "current": [
+            "current smoker",
+            "current every day smoker",
+            "current some day smoker",
+            "every day",
+            "some days",
+            "smoker",
+            "yes",
+        ],
         "former": ["former smoker", "ex", "ex-smoker"],
         "never": ["never smoker", "never smoked"],
     },
@@ -42,15 +52,18 @@ _LEVELS = {
     }
     for name, levels in _WORDS.items()
 }
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
+_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "positive"), 1.0) | dict.fromkeys(
+    ("no", "n", "false", "f", "negative"), 0.0
+)
 _NUMBER = re.compile(r"(<=?|>=?|[≤≥]|) *([+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)\.? *(.{0,30})", re.IGNORECASE)
+_HISPANIC = re.compile("hispanic|latin|mexican|puertorican|cuban|otherhispanic")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _LONGEST_NUMBER = 60
 
 
 def is_unknown(text: str) -> bool:
-    """A lone + is some people's "yes", and so is not passed over."""
-    return squash(text) in _UNKNOWN and "+" not in text
+    """Other lone symbols, such as a tick or a plus, mean something."""
+    return squash(text) in _UNKNOWN or not text.strip(_BLANKS)
 
 
 def _word(text: str, meanings: Mapping[str, float], expected: str) -> float:
@@ -64,10 +77,23 @@ def _word(text: str, meanings: Mapping[str, float], expected: str) -> float:
 def level(text: str, name: str) -> float:
     """The index of a choice's level. An ethnicity gives a race only if it is Hispanic."""
     if name == ETHNICITY:
-        hispanic = _LEVELS["race"]["hispanic"]
-        return hispanic if _LEVELS["race"].get(squash(text)) == hispanic else nan
+        return _LEVELS["race"]["hispanic"] if _is_hispanic(text) else nan
     *levels, last = CHOICES[name].levels
     return _word(text, _LEVELS[name], f"{', '.join(levels)} or {last}")
+
+
+def _is_hispanic(text: str) -> bool:
+    word = squash(text)
+    if is_unknown(text) or word.startswith("no"):
+        return False
+    if _HISPANIC.match(word):
+        return True
+    if word in _LEVELS["race"]:
+        return False
+    try:
+        return yes_or_no(text) == 1
+    except BadCellError:
+        raise BadCellError("is neither Hispanic nor not Hispanic") from None
 
 
 def yes_or_no(text: str) -> float:
@@ -82,16 +108,18 @@ class Number(NamedTuple):
     comparator: str = ""
 
 
-def number(text: str, decimal: str, measure: Measure | None = None) -> Number:
-    """Either decimal mark will do. The file's other mark groups thousands, where that gives a plausible value."""
+def number(text: str, groups_thousands: str = "", measure: Measure | None = None, unit: str | None = None) -> Number:
+    """Either decimal mark will do. A mark that groups thousands does so only where that gives a plausible value."""
     if is_unknown(text):
         return Number(nan)
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).strip()) if len(text) <= _LONGEST_NUMBER else None
-    unit = unit_named(parts[3]) if parts and parts[3] else None
-    if not parts or (parts[3] and not (measure and measure.conversion(unit))):
+    if not parts:
         raise BadCellError("is not a number")
+    own_unit = unit_named(parts[3].removesuffix(".")) if parts[3] else None
+    if parts[3] and not (measure and measure.conversion(own_unit)):
+        raise BadCellError("is not a number in a known unit")
     value = float(parts[2].replace(",", "."))
-    grouped = (thousands := _THOUSANDS.fullmatch(parts[2])) and thousands[1] != decimal
-    if grouped and (measure is None or measure.is_plausible(value * 1000)):
+    grouped = (thousands := _THOUSANDS.fullmatch(parts[2])) and thousands[1] in groups_thousands
+    if grouped and (measure is None or measure.is_plausible(measure.convert(value * 1000, own_unit or unit))):
         value = round(value * 1000)
-    return Number(value, unit, parts[1].replace("≤", "<=").replace("≥", ">="))
+    return Number(value, own_unit, parts[1].replace("≤", "<=").replace("≥", ">="))

@@ -1,6 +1,7 @@
 """One column as numbers. A bad cell costs its row; a column that is wrong as a whole is refused by name."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import nan
 from typing import NamedTuple
 
@@ -14,11 +15,13 @@ from glycue.predictors.catalogue import Measure
 from glycue.predictors.glycemia import ASSAYS, Range, classify
 from glycue.predictors.units import SAME
 from glycue.tables import cells
-from glycue.tables.problems import Problems, Rows
-from glycue.tables.table import ArrowColumn, Table, as_text
+from glycue.tables.headings import find_header, recognise
+from glycue.tables.problems import Problems, Rows, any_of
+from glycue.tables.table import SURELY_DECIMAL, ArrowColumn, Table, as_text
 
 _FEW = 3
 """Up to this many bad cells say nothing about their column."""
+_LEEWAY = 1.25
 _RANGES = {Range.NORMAL: 0.0, Range.PREDIABETIC: 1.0, Range.DIABETIC: 2.0, None: nan}
 
 
@@ -27,6 +30,10 @@ class Reading(NamedTuple):
     problems: Problems
     """Why a value is NaN, where its cell is not simply empty."""
 
+    @property
+    def empty(self) -> Rows:
+        return np.isnan(self.values) & ~any_of(self.problems, len(self.values))
+
     def without(self, rows: Rows, why: str) -> "Reading":
         return Reading(np.where(rows, nan, self.values), self.problems | {why: rows}) if rows.any() else self
 
@@ -34,21 +41,28 @@ class Reading(NamedTuple):
 class TableColumn:
     """Each distinct text is read once."""
 
-    def __init__(self, table: Table, place: int) -> None:
+    def __init__(self, table: Table, place: int, units_at: int | None = None) -> None:
+        """`units_at` is the place of a column that gives each cell's unit."""
         self.heading = table.header[place].strip()
         self._where = f'Column "{self.heading}" of {table.name}'
-        self._decimal = table.dialect.decimal
-        encoded = as_text(table.data.column(place)).combine_chunks().dictionary_encode()
+        self._table, self._decimal = table, table.dialect.decimal
+        text = as_text(table.data.column(place))
+        if units_at is not None:
+            with_units = pc.binary_join_element_wise(text, as_text(table.data.column(units_at)), " ")
+            text = pc.if_else(pc.match_substring_regex(text, r"[0-9]\s*$"), with_units, text)
+        encoded = text.combine_chunks().dictionary_encode()
         self._texts, self._index = encoded.dictionary, encoded.indices.to_numpy()
 
     def levels(self, name: str) -> Reading:
         return self._read(lambda text: cells.level(text, name))
 
-    def flags(self) -> Reading:
-        codes = {text.strip().removesuffix(".0") for text in self._texts.to_pylist()}
-        if "2" in codes and "0" not in codes and "1" in codes:
-            raise InputError(f"{self._where} holds 1 and 2, which does not say which is yes. Use yes and no.")
-        return self._read(cells.yes_or_no)
+    def flags(self, *, strict: bool = False) -> Reading:
+        """`strict` is for an outcome, where leaving out the rows with a third answer would bias every figure."""
+        texts = [text.strip().removesuffix(".0") for text in self._texts.to_pylist()]
+        twos = np.isin(self._index, [place for place, text in enumerate(texts) if text == "2"]).sum()
+        if "1" in texts and twos > ("0" in texts) * _FEW:
+            raise InputError(f"{self._where} holds 1 and 2, which does not say what is yes. Use yes and no.")
+        return self._read(cells.yes_or_no, strict=strict)
 
     def labels(self) -> Column:
         """A number for each distinct text."""
@@ -61,7 +75,9 @@ class TableColumn:
         """As written. A cell with a unit of its own is brought to the column's."""
 
         def meaning(text: str) -> float:
-            value, own_unit, comparator = cells.number(text, self._decimal, measure)
+            if measure and text[:1].isalpha() and recognise(text) not in (None, (measure.name, unit)):
+                self._refuse_second_header(text)
+            value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             if comparator:
                 raise cells.BadCellError("is a bound, not a value")
             if not (measure and own_unit):
@@ -86,12 +102,19 @@ class TableColumn:
         self.amounts(measure, unit)
 
         def meaning(text: str) -> float:
-            value, own_unit, comparator = cells.number(text, self._decimal, measure)
+            value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             reported = own_unit or unit or measure.unit
             plausible = measure.is_plausible(measure.convert(value, reported))
             return _RANGES[classify(assay, value, reported, comparator)] if plausible else nan
 
         return self._read(meaning).values
+
+    @cached_property
+    def _thousands_mark(self) -> str:
+        """The one that is not the file's decimal mark, unless this column shows it to be its own."""
+        mark = "," if self._decimal == "." else "."
+        is_decimal = pc.match_substring_regex(self._texts, SURELY_DECIMAL.replace("MARK", f"[{mark}]"))
+        return "" if pc.any(is_decimal).as_py() else mark
 
     def _plain_numbers(self) -> Column:
         """The quick way through a million distinct values."""
@@ -99,7 +122,7 @@ class TableColumn:
         texts = pc.if_else(plain, pc.replace_substring(self._texts, ",", "."), "nan")
         return np.array(texts.cast(pa.float64()))
 
-    def _read(self, meaning: Callable[[str], float], known: Column | None = None) -> Reading:
+    def _read(self, meaning: Callable[[str], float], known: Column | None = None, *, strict: bool = False) -> Reading:
         values = np.full(len(self._texts), nan) if known is None else known
         rest = np.flatnonzero(np.isnan(values))
         bad: dict[str, list[int]] = {}
@@ -111,16 +134,25 @@ class TableColumn:
         reading = Reading(values[self._index], {})
         for why, places in bad.items():
             rows = reading.problems[f"{self.heading} {why}"] = np.isin(self._index, places)
-            if rows.sum() > max(_FEW, np.isfinite(reading.values).sum()) and "bound" not in why:
+            if rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum()) and "bound" not in why:
                 raise InputError(f'{self._where} cannot be read: "{_example(self._texts, places)}" {why}.')
         return reading
+
+    def _refuse_second_header(self, text: str) -> None:
+        """The columns below it may be in another order, or in other units."""
+        row = int(np.argmax(self._index == self._texts.index(text).as_py()))
+        named, _ = find_header([[str(column[row].as_py()) for column in self._table.data.columns]])
+        if named > 1 and recognise(text) != recognise(self.heading):
+            raise InputError(f'{self._where} holds a second heading, "{text.strip()}". Keep one table to a file.')
 
     def _refuse_other_unit(self, written: Column, measure: Measure, unit: str | None) -> None:
         if not written.size:
             return
         median = float(np.quantile(written, 0.5, method="higher"))
-        # A stated unit is believed unless its values are impossible.
-        low, high = (None if unit else measure.usual) or measure.plausible
+        low, high = measure.usual or measure.plausible
+        if unit and measure.usual:
+            # A stated unit is believed further.
+            low, high = (low / _LEEWAY, high * _LEEWAY) if written.size > _FEW else measure.plausible
         if low <= measure.convert(median, unit) <= high or not median:
             return
         fitting = [
@@ -130,7 +162,11 @@ class TableColumn:
         ]
         if fitting or written.size > _FEW:
             headings = " or ".join(f'"{measure.name} ({other})"' for other in fitting)
-            advice = f"Name its unit, as in {headings}." if fitting else "Convert it."
+            advice = (
+                f"Name its unit, as in {headings}."
+                if fitting
+                else "Convert it, or empty any cells that stand for unknown."
+            )
             if not unit and measure.is_plausible(median):
                 advice += f' If it is in {measure.unit}, name it "{measure.name} ({measure.unit})".'
             raise InputError(

@@ -12,12 +12,20 @@ import pyarrow.compute as pc
 
 from glycue.errors import InputError
 from glycue.tables.headings import find_header
-from glycue.tables.table import HEADER_WITHIN, ArrowColumn, Dialect, Table, as_text, is_empty, no_header, text_columns
+from glycue.tables.table import (
+    HEADER_WITHIN,
+    SURELY_DECIMAL,
+    ArrowColumn,
+    Dialect,
+    Table,
+    as_text,
+    is_empty,
+    no_header,
+    text_columns,
+)
 
 _DELIMITERS = ",;\t|"
 _LINES_SAMPLED = 200
-# Before exactly three digits, either mark could be grouping thousands.
-_DECIMAL_MARK = re.compile(r"\s*[0-9]+([.,])(?![0-9]{3}\s*\Z)[0-9]+\s*")
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^\s*[+\-]([0-9.,]+([eE][+\-]?[0-9]+)?%?)?\s*$"
 _ROWS_AT_ONCE = 20_000
@@ -76,9 +84,12 @@ def _noting_overlong(
         yield row
 
 
-def _decimal_mark(rows: Iterable[Sequence[str]], delimiter: str) -> str:
-    marks = Counter(number[1] for row in rows for cell in row if (number := _DECIMAL_MARK.fullmatch(cell)))
-    return max(",." if delimiter == ";" else ".,", key=marks.__getitem__)
+def _decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str:
+    def votes(mark: str) -> int:
+        decimal = re.compile(SURELY_DECIMAL.replace("MARK", f"[{mark}]"))
+        return sum(bool(decimal.match(cell)) for row in rows for cell in row)
+
+    return max(",." if delimiter == ";" else ".,", key=votes)
 
 
 def write_csv(table: Table, path: Path) -> None:

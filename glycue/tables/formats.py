@@ -1,6 +1,7 @@
 """Reading and writing a table, in the format that its name ends in."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from glycue.errors import InputError
 from glycue.files import replacing
 from glycue.tables.csv_files import read_csv, write_csv
 from glycue.tables.parquet_files import read_parquet, write_parquet
-from glycue.tables.table import MOST_BYTES, Table
+from glycue.tables.table import MOST_BYTES, ArrowColumn, Table
 
 TableSource = Any
 """A path, a pandas DataFrame, an Arrow table, or a list of dicts."""
@@ -46,6 +47,8 @@ def _read_file(path: Path, sheet: str | None) -> Table:
             raise InputError(f"{path.name} is over the limit of {MOST_BYTES // 2**30} GB. Split it.")
         if not size:
             raise InputError(f"{path.name} is empty.")
+        if sheet and kind != "xlsx":
+            raise InputError(f"{path.name} is not a workbook, and has no sheets.")
         if kind == "xlsx":
             # Importing the two libraries takes longer than scoring a small CSV file.
             from glycue.tables.xlsx_files import read_xlsx
@@ -60,12 +63,24 @@ def _arrow(source: TableSource) -> pa.Table:
     if isinstance(source, pa.Table):
         return source
     if is_data_frame(source):
-        columns = [column.astype(str) if column.dtype == object else column for _, column in source.items()]
-        return pa.table([pa.array(column) for column in columns], names=list(map(str, source.columns)))
+        # A named index is data, such as the record number.
+        frame = source.reset_index(allow_duplicates=True) if any(source.index.names) else source
+        return pa.table([_column(cells) for _, cells in frame.items()], names=list(map(str, frame.columns)))
     if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
-        return pa.table({str(name): [str(row.get(name, "")) for row in source] for name in names})
+        return pa.table([_column([row.get(name) for row in source]) for name in names], names=list(map(str, names)))
     raise InputError("Give a table as a path, a pandas DataFrame, an Arrow table or a list of dicts.")
+
+
+def _column(cells: Any) -> ArrowColumn:
+    """Cells of mixed types, or of one of pandas's own, become their text."""
+    with suppress(pa.ArrowException, TypeError, OverflowError):
+        column = pa.array(cells, from_pandas=True)
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return pa.array(
+        [None if (text := str(cell)) in ("None", "nan", "NaT", "<NA>") else text for cell in cells], pa.string()
+    )
 
 
 def is_data_frame(source: TableSource) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from glycue.predictors.catalogue import MEASURES, PREDICTORS
+from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.predictors.units import SPELLINGS
 
 ETHNICITY = "ethnicity"
@@ -36,6 +36,9 @@ _OTHER_NAMES = {
     "smoking": ["smoker", "smoking status"],
 }
 _REMARK = re.compile(r"([^(\[]*)[(\[](.*)[)\]]\s*")
+_LEVELS = "|".join(level for choice in CHOICES.values() for level in choice.levels)
+_ANSWERS = re.compile(rf"(1yes|0no|yes1|no0)+|[01]+|(yes|no|true|false|[yntfm]|or|{_LEVELS})+")
+_UNIT_COLUMN = re.compile(r"(.+)(?:units?|uom)")
 _LONGEST = 100
 
 
@@ -55,11 +58,11 @@ _UNITS = {key: unit for spelling, unit in SPELLINGS.items() if len(key := squash
 class Heading(NamedTuple):
     name: str
     unit: str | None = None
-    """As stated. It may be no unit of this predictor."""
+    """As stated. It may be any remark, which could change what the column means."""
 
     @property
     def is_understood(self) -> bool:
-        return self.unit is None or MEASURES[self.name].conversion(self.unit) is not None
+        return self.unit is None or (self.name in MEASURES and MEASURES[self.name].conversion(self.unit) is not None)
 
 
 @lru_cache(maxsize=4096)
@@ -77,11 +80,19 @@ def recognise(text: str) -> Heading | None:
             if unit and (heading := Heading(name, unit)).is_understood:
                 return heading
     if (parts := _REMARK.fullmatch(text)) and (name := _NAMES.get(squash(parts[1]), "")):
-        return Heading(name, parts[2].strip() if name in MEASURES else None)
+        lists_answers = name not in MEASURES and _ANSWERS.fullmatch(squash(parts[2]))
+        return Heading(name, None if lists_answers else parts[2].strip())
     return None
 
 
+def unit_column_of(text: str) -> str | None:
+    """The measure whose unit a column such as `weight_unit` gives for each row."""
+    parts = _UNIT_COLUMN.fullmatch(squash(text[:_LONGEST]))
+    return _NAMES.get(parts[1]) if parts else None
+
+
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
-    """How many predictors the likeliest header names, and its place. Whatever is above it is a title."""
+    """How many predictors the header names, and its place. It is the first row to name over half the most."""
     counts = [len({heading.name for heading in map(recognise, row) if heading}) for row in rows] or [0]
-    return max(counts), counts.index(max(counts))
+    place = next((place for place, count in enumerate(counts) if 2 * count > max(counts)), 0)
+    return counts[place], place

@@ -17,7 +17,7 @@ def merged(*problems: Problems) -> Problems:
     return together
 
 
-def where(problems: Problems, rows: Rows) -> Problems:
+def where(problems: Problems, rows: Rows | np.bool_) -> Problems:
     return {why: both for why, own in problems.items() if (both := own & rows).any()}
 
 

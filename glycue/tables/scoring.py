@@ -54,7 +54,8 @@ def score_rows(predictors: TablePredictors, model: Model, *, everyone: bool = Fa
     problems = merged(
         misaligned(table),
         {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
-        *(reading.problems for reading in readings.values()),
+        # A bad cell costs nothing where a comparator's result does not wait on it.
+        *(where(reading.problems, waiting.get(name, np.True_)) for name, reading in readings.items()),
         *(where({f"{part} is unknown": own for part, own in empty[name].items()}, waiting[name]) for name in waiting),
     )
     results[any_of(problems, len(table))] = np.nan
@@ -146,7 +147,8 @@ def score(
     data = score_table(table, model, out, sheet, assume, everyone)[0].data
     *header, result, note = data.column_names
     if is_data_frame(table):
-        names = [old if str(old) == new else new for old, new in zip(table.columns, header, strict=True)]
+        own = header[len(header) - len(table.columns) :]
+        names = [old if str(old) == new else new for old, new in zip(table.columns, own, strict=True)]
         return table.set_axis(names, axis=1).assign(**{name: data[name].to_numpy() for name in (result, note)})
     if isinstance(table, list | tuple):
         renamed = {

@@ -1,10 +1,12 @@
 """A table in memory, with what is needed to write it back as it came."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from glycue.errors import InputError
 
@@ -14,6 +16,9 @@ MOST_COLUMNS = 16_384
 HEADER_WITHIN = 50
 """Rows that are not empty."""
 _CELLS_AT_ONCE = 100_000
+
+SURELY_DECIMAL = r"^\s*(?:(?:0|[0-9]{4,})MARK[0-9]+|[0-9]+MARK(?:[0-9]{1,2}|[0-9]{4,}))\s*$"
+"""A number in which MARK cannot be grouping thousands."""
 
 ArrowColumn = Any
 Formatted = tuple[Any, str]
@@ -46,10 +51,14 @@ class Table:
 
 
 def as_text(column: ArrowColumn) -> ArrowColumn:
-    try:
-        return column.cast(pa.string()).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return pa.chunked_array([["" if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
+    with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        text = column.cast(pa.string()).fill_null("")
+        # Arrow writes a duration as a count, and a long identifier that is held as a float with an exponent.
+        exponents = pa.types.is_floating(column.type) and pc.any(pc.match_substring(text, "e+")).as_py()
+        if not (exponents or pa.types.is_duration(column.type)):
+            return text
+    cells = ("" if cell is None else str(cell).removesuffix(".0") for cell in column.to_pylist())
+    return pa.chunked_array([list(cells)], pa.string())
 
 
 def is_empty(row: Sequence[str]) -> bool:

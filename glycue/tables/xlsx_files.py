@@ -29,6 +29,7 @@ from glycue.tables.table import (
 
 MOST_UNZIPPED_BYTES = 2**30
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
+_FIRST_YEAR = 1900
 _GENERAL = "General"
 _ZERO_PADDED = re.compile(r"00+")
 # Leading zeros and long runs of digits are identifiers, which a spreadsheet would change.
@@ -40,6 +41,8 @@ def read_xlsx(path: Path, sheet: str | None) -> Table:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
                 raise InputError(f"{path.name} is over the limit of 1 GB unzipped. Save it as CSV.")
+            if _has_formulas_never_computed(archive):
+                raise InputError(f"{path.name} has formulas that were never computed. Open it in Excel, and save it.")
         # openpyxl warns of each style and extension that it does not know.
         with (
             warnings.catch_warnings(action="ignore"),
@@ -50,6 +53,12 @@ def read_xlsx(path: Path, sheet: str | None) -> Table:
     except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(f"{path.name} is not a workbook that opens without a password: {error}") from None
     return Table(path.name, text_columns(path.name, _texts(header), map(_texts, rows)), sheet_rows=rows)
+
+
+def _has_formulas_never_computed(archive: ZipFile) -> bool:
+    """Libraries write a formula with no value, or with 0, and ask the spreadsheet to compute everything on opening."""
+    sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+    return b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") and any(re.search(b"<f[ >]", xml) for xml in sheets)
 
 
 def _choose_sheet(name: str, sheets: list[Any], title: str | None) -> tuple[Any, int]:
@@ -126,12 +135,15 @@ def _cells(table: Table) -> Iterator[list[Formatted]]:
 def _typed(column: ArrowColumn, decimal: str) -> Iterator[Formatted]:
     """A column of text becomes numbers only if every cell would then look as it did."""
     values = (value for chunk in column.chunks for value in chunk.to_pylist())
-    if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
-        return ((value if value == value else None, _GENERAL) for value in values)
+    if pa.types.is_boolean(column.type):
+        return ((value, _GENERAL) for value in values)
     if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
-        return ((value, "yyyy-mm-dd" + " hh:mm:ss" * pa.types.is_timestamp(column.type)) for value in values)
+        style = "yyyy-mm-dd" + " hh:mm:ss" * pa.types.is_timestamp(column.type)
+        return ((str(value) if value and value.year < _FIRST_YEAR else value, style) for value in values)
     text = as_text(column)
     cells = (cell for chunk in text.chunks for cell in chunk.to_pylist())
+    if pa.types.is_floating(column.type):
+        return ((None if cell in ("", "nan") else float(cell), _GENERAL) for cell in cells)
     other_mark = "," if decimal == "." else "."
     if all(_NUMBER.fullmatch(cell) and other_mark not in cell for cell in text.unique().to_pylist() if cell):
         return (_number(cell.replace(",", ".")) for cell in cells)

@@ -1,10 +1,10 @@
 """Validating, recalibrating and fitting models on patients whose outcome is known. It needs the `workbench` extra."""
 
-from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from glycue.errors import MissingExtraError
+from glycue.lazy import lazy_names
 
 if TYPE_CHECKING:
     from glycue.models.registry import save_model
@@ -28,9 +28,4 @@ _HOMES = {
     "recalibrate": "glycue.workbench.recalibration",
     "validate": "glycue.workbench.validation",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'glycue.workbench' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = lazy_names(__name__, _HOMES)

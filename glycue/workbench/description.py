@@ -14,6 +14,7 @@ class Description(Struct):
     name: str
     outcome: str
     diabetes: str | None
+    columns_recognised: list[str]
     rows: int
     left_out: dict[str, int]
     people: int
@@ -38,6 +39,7 @@ def describe(sample: Sample, inputs: Iterable[str], seed: int, repeats: int) -> 
         name=dataset.name,
         outcome=dataset.outcome_is,
         diabetes=dataset.diabetes_is,
+        columns_recognised=dataset.predictors.layout.recognised,
         rows=len(dataset.outcome),
         left_out=sample.left_out,
         people=len(sample.rows),

@@ -1,29 +1,29 @@
-"""The plain sentences that open a report. The first says what to do."""
+"""The plain sentences that open a report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from math import isfinite
 
 from glycue.models.model import Model
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.problems import listed
+from glycue.workbench import advice
+from glycue.workbench.advice import SLOPE, Figures, is_off
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.description import Description
-from glycue.workbench.performance import Performance, SampleSize
+from glycue.workbench.performance import SampleSize
 from glycue.workbench.results import AFTER, BEFORE, Fitted, Group, Recalibrated, Validation
 from glycue.workbench.stats.estimates import Estimate
 
-Figures = Mapping[str, Estimate]
-
-# Glycue's own yardsticks, which docs/validation.md states. No guideline sets any.
-_USEFUL_C, _ICI = 0.7, 0.05
-_RATIO, _SLOPE, _GROUP_RATIO = (0.9, 1.1), (0.85, 1.15), (0.8, 1.25)
+_GROUP_RATIO = (0.8, 1.25)
 _MANY_LEFT_OUT = 0.1
 
 
-def validation_findings(found: Validation, model: Model, data: Dataset) -> list[str]:
+def validation_findings(found: Validation, models: Sequence[Model], data: Dataset) -> list[str]:
+    model = models[0]
     own = found.overall.models[model.id]
     sentences = [
-        _verdict(model, own),
+        advice.after_validation(model, own),
         f"{_who(found.data)} {_ranking(own.measures['c'])}",
         _calibration(own.measures, found.data.prevalence),
         f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, found.data.prevalence)}",
@@ -33,36 +33,20 @@ def validation_findings(found: Validation, model: Model, data: Dataset) -> list[
         _size(own.sample_size),
         *_caveats(found.data),
     ]
-    if "NHANES 2007-2016" in model.card.development and set(data.nhanes_cycles) & set(DEVELOPMENT_CYCLES):
-        sentences.insert(0, f"This is no test of {model.id}: it was fitted on these same cycles.")
+    fitted_here = [each.id for each in models if _was_fitted_on(each, data)]
+    if fitted_here and data.nhanes_cycles:
+        sentences.insert(0, f"This is no test of {listed(fitted_here)}: these same cycles were used for fitting.")
+    elif fitted_here:
+        sentences.insert(1, f"If this is the {data.name} that {listed(fitted_here)} was fitted on, it is no test.")
     if not data.nhanes_cycles:
         sentences.append("If these patients were tested because someone suspected diabetes, others will differ.")
     return list(filter(None, sentences))
 
 
-def _verdict(model: Model, found: Performance) -> str:
-    figures, size, fit = found.measures, found.sample_size, found.hosmer_lemeshow
-    c = figures["c"]
-    if c.high < 0.5:
-        return f"Check the outcome column: {model.id} ranks these patients backwards."
-    if c.high < _USEFUL_C:
-        return f"Do not rely on {model.id} here: it separates these patients poorly."
-    if not (size and fit):
-        return f"{model.id} is a rule or a score, so only its ranking and its cut-off can be judged."
-    if _is_off(figures["observed_over_expected"], _RATIO) or _is_off(figures["slope"], _SLOPE):
-        return f"Recalibrate {model.id} before you switch it on: its risks do not match these patients."
-    if figures["ici"].value > _ICI and fit.p < 0.01:
-        return f"Refit {model.id} before you switch it on: its risks are right on average, but not along their range."
-    if size.effective < max(size.to_validate.values()):
-        return f"Add patients before you decide: nothing here shows {model.id} to be wrong, but the sample is small."
-    if c.value < _USEFUL_C:
-        return f"The risks of {model.id} match these patients overall, but it separates them only weakly."
-    return f"These figures support a trial of {model.id} as it is: it ranks these patients well, and fits them overall."
-
-
-def _is_off(estimate: Estimate, band: tuple[float, float]) -> bool:
-    """By more than matters, and by more than chance."""
-    return estimate.excludes(1) and not band[0] <= estimate.value <= band[1]
+def _was_fitted_on(model: Model, data: Dataset) -> bool:
+    sources = " ".join([model.card.development, *(f"of {step.data}." for step in model.lineage)])
+    sources = sources.replace("NHANES 2007-2016", " ".join(DEVELOPMENT_CYCLES))
+    return any(name in sources for name in data.nhanes_cycles or [f"of {data.name}."])
 
 
 def _who(data: Description) -> str:
@@ -70,10 +54,10 @@ def _who(data: Description) -> str:
     return f"Of {data.people:,} people, {data.cases:,} had the outcome ({data.outcome}; {share})."
 
 
-def _ranking(c: Estimate) -> str:
+def _ranking(c: Estimate, spread: str = "95% interval") -> str:
     return (
         f"The model ranks a person with it above a person without it {c.value:.0%} of the time "
-        f"(95% interval {c.low:.0%} to {c.high:.0%}; chance is 50%)."
+        f"({spread} {c.low:.0%} to {c.high:.0%}; chance is 50%)."
     )
 
 
@@ -83,7 +67,7 @@ def _calibration(figures: Figures, prevalence: float) -> str:
     sentence = (
         f"It expected {100 * prevalence / ratio.value:.1f} cases in 100 people, and there were {100 * prevalence:.1f}."
     )
-    if _is_off(slope := figures["slope"], _SLOPE):
+    if is_off(slope := figures["slope"], SLOPE):
         sentence += (
             f" Its risks are too {'extreme' if slope.value < 1 else 'close together'} (slope {slope.value:.2f})."
         )
@@ -107,12 +91,17 @@ def _comparisons(overall: Group) -> Iterator[str]:
 
 
 def _groups(found: Validation, model_id: str) -> str:
-    off = []
-    for group in found.groups[1:]:
-        ratio = group.models[model_id].measures.get("observed_over_expected") if group.models else None
-        if ratio and _is_off(ratio, _GROUP_RATIO):
-            off.append(f"{group.by} {group.level} ({ratio.value:.2f} times the cases expected)")
-    return f"Its risks are clearly off for {listed(off)}. Recalibration moves all groups alike." if off else ""
+    """Against everyone, since recalibration mends what all groups share."""
+    name = "observed_over_expected"
+    if not (overall := found.overall.models[model_id].measures.get(name)):
+        return ""
+    off = [
+        f"{group.by} {group.level} ({ratio.value:.2f} times the cases expected)"
+        for group in found.groups[1:]
+        if group.models and (ratio := group.models[model_id].measures.get(name))
+        if is_off(ratio, _GROUP_RATIO, overall.value)
+    ]
+    return f"Its risks are clearly off for {listed(off)}, which recalibration will not even out." if off else ""
 
 
 def _most_missed(found: Validation, model_id: str) -> str:
@@ -148,15 +137,8 @@ def _caveats(data: Description) -> Iterator[str]:
 def recalibration_findings(found: Recalibrated) -> list[str]:
     before, after = (found.overall.models[stage] for stage in (BEFORE, AFTER))
     was, now, prevalence = before.measures, after.measures, found.data.prevalence
-    if was["observed_over_expected"].excludes(1) or (found.step.slope != 1 and was["slope"].excludes(1)):
-        gained = now["brier"].value < was["brier"].value
-        verdict = f"Use {found.model.id}: its risks fit these patients better" if gained else ""
-    else:
-        verdict = ""
     return [
-        f"{verdict} than those of {found.step.parent}."
-        if verdict
-        else f"Keep {found.step.parent}: these patients show no clear gain from this recalibration.",
+        advice.after_recalibration(found),
         f"{_who(found.data)} For people left out of the fit, the mean gap between predicted and observed risk went "
         f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points. "
         "The order of patients does not change.",
@@ -171,12 +153,15 @@ def recalibration_findings(found: Recalibrated) -> list[str]:
 def fit_findings(found: Fitted) -> list[str]:
     inputs = [PREDICTORS[name].label for name in found.model.estimator.inputs]
     c, slope = found.measures["c"], found.measures["slope"].corrected
+    spread = "across splits" if found.check == "splits" else "95% interval"
     return [
-        f"Validate {found.model.id} on later patients before you switch it on: these figures come from its own data.",
+        advice.after_fit(found),
         f"It uses {len(inputs)} of {len(found.selected)} candidates: {listed(inputs)}.",
-        f"{_who(found.data)} {_ranking(c.corrected)} That allows for overfitting; "
+        f"{_who(found.data)} {_ranking(c.corrected, spread)} That allows for overfitting; "
         f"on its own rows the figure is {c.apparent.value:.0%}.",
-        f"Its calibration slope is {slope.value:.2f}, where 1 is ideal. In another sample like this one, a person's "
+        f"Its calibration slope is {slope.value:.2f}, where 1 is ideal. "
+        * isfinite(slope.value)
+        + "In another sample like this one, a person's "
         f"risk would differ by {100 * found.instability.mean_absolute_error:.1f} percentage points on average.",
         _enough(found.effective_size, max(found.to_develop.values()), f"for {found.parameters} candidate parameters"),
         *_caveats(found.data),

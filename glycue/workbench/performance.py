@@ -8,8 +8,8 @@ from glycue.models.model import Model
 from glycue.models.protocol import Column, logit
 from glycue.workbench.stats import calibration, discrimination, sample_size
 from glycue.workbench.stats.comparison import delong, net_gain, placements
-from glycue.workbench.stats.estimates import Estimate, from_bootstrap, percentiles
-from glycue.workbench.stats.measures import CURVE, Measures, Subject, quietly
+from glycue.workbench.stats.estimates import Estimate, bootstrap_bounds, bootstrap_test, from_bootstrap, wilson
+from glycue.workbench.stats.measures import CURVE, Measures, Subject, possible, quietly
 from glycue.workbench.stats.sampling import Sampling
 
 Curve = dict[str, list[float]]
@@ -53,13 +53,19 @@ class Performance(Struct, omit_defaults=True):
 @quietly
 def performance(model: Model, subject: Subject, samples: Measures, sampling: Sampling) -> Performance:
     measures = {
-        name: from_bootstrap(float(value), samples[name]) for name, value in subject.measures.items() if not value.shape
+        name: from_bootstrap(float(value), samples[name], sampling)
+        for name, value in subject.measures.items()
+        if not value.shape
     }
-    c = delong(_placements(subject), subject.outcome, sampling)
-    measures["c"] = Estimate(c.value, max(c.low, 0.0), min(c.high, 1.0))
+    measures["c"] = delong(_placements(subject), subject.outcome, sampling)
+    tested, cases = subject.results >= subject.threshold, subject.outcome == 1
+    for rate, among in {"sensitivity": cases, "specificity": ~cases, "ppv": tested, "npv": ~tested}.items():
+        measures[rate] = measures[rate].covering(*wilson(measures[rate].value, among.sum()))
+    measures = {name: possible(name, estimate) for name, estimate in measures.items()}
     found = Performance(measures, _operating_points(model, subject), _curves(model, subject))
     if subject.calibrated:
-        smoothed, (low, high) = calibration.smooth(subject.binned), percentiles(samples[CURVE])
+        smoothed = calibration.smooth(subject.binned)
+        low, high = bootstrap_bounds(smoothed.observed, samples[CURVE], sampling)
         found.curves["calibration"] = curve(risk=smoothed.risks, observed=smoothed.observed, low=low, high=high)
         found.hosmer_lemeshow = calibration.hosmer_lemeshow(subject.results, subject.outcome, sampling)
         found.sample_size = _sample_size(model, subject, sampling)
@@ -113,7 +119,7 @@ def _sample_size(model: Model, subject: Subject, sampling: Sampling) -> SampleSi
     form = model.parameters
     parameters = form.degrees_of_freedom if isinstance(form, Logistic) else len(form.inputs)
     return SampleSize(
-        sampling.effective_size,
+        sampling.effective_size(subject.outcome - subject.results),
         sample_size.for_validation(float(counts.prevalence), c, logit(counts.results), counts.everyone),
         sample_size.for_development(parameters, float(counts.prevalence), c),
         parameters,
@@ -129,10 +135,10 @@ def compare(
     tested = (first.results >= first.threshold).astype(float) - (other.results >= other.threshold)
     found = {
         "c": delong(_placements(first) - _placements(other), outcome, sampling),
-        "pr_auc": from_bootstrap(
+        "pr_auc": bootstrap_test(
             float(first.measures["pr_auc"] - other.measures["pr_auc"]),
             samples[first]["pr_auc"] - samples[other]["pr_auc"],
-            test=True,
+            sampling,
         ),
         "nri_at_thresholds": net_gain(tested, outcome, sampling),
     }

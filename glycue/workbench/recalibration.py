@@ -16,6 +16,8 @@ from glycue.workbench.description import describe
 from glycue.workbench.findings import recalibration_findings
 from glycue.workbench.results import AFTER, APPARENT, BEFORE, EVERYONE, Group, ModelSummary, Recalibrated
 from glycue.workbench.stats import calibration
+from glycue.workbench.stats.discrimination import c_statistic
+from glycue.workbench.stats.measures import quietly
 from glycue.workbench.stats.repeats import check_repeats
 from glycue.workbench.stats.tally import tally
 from glycue.workbench.validation import analyse, scored_sample
@@ -30,6 +32,7 @@ def recalibrate(
     intercept_only: bool = False,
     id: str | None = None,
     threshold: float | None = None,
+    predicts: str | None = None,
     everyone: bool = False,
     repeats: int = 1000,
     seed: int = 0,
@@ -39,17 +42,19 @@ def recalibrate(
     parent = load_model(model)
     if parent.gives == "score":
         raise InputError(f"{parent.id} gives a score, not a risk, so it has no calibration to correct.")
-    check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold)
+    predicts = predicts or data.predicts or parent.card.predicts
+    check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
     sample, [risk] = scored_sample(data, [parent], everyone=everyone)
 
+    @quietly
     def fitted(rows: Rows) -> Recalibration:
         counts, _ = tally(risk[rows], sample.outcome[rows], sample.sampling.weights[rows])
         intercept, slope = (calibration.shift(counts), 1) if intercept_only else calibration.line(counts)
-        if not (np.isfinite(intercept) and slope > 0):
+        if not (np.isfinite(intercept) and slope > 0 and c_statistic(counts) >= 0.5):
             raise InputError(
                 f"{parent.id} cannot be recalibrated on {data.name}: its risks do not rise with the outcome, "
-                "or the cases are too few. Check the outcome column."
+                "or give it exactly, or the cases are too few. Check the outcome column."
             )
         return _step(parent, sample, float(intercept), float(slope))
 
@@ -61,7 +66,7 @@ def recalibrate(
     results, whole = [risk, held_out, step.apply(risk)], {EVERYONE: np.ones(len(risk), bool)}
     [overall] = analyse(sample, stages, results, {"outcome": sample.outcome}, whole, repeats, seed)
     overall.first_against.clear()
-    child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall))
+    child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall, predicts))
     found = Recalibrated(
         [],
         describe(sample, parent.estimator.inputs, seed, repeats),
@@ -74,7 +79,7 @@ def recalibrate(
     return found
 
 
-def check_local(model_id: str, threshold: float | None, predicts: str = "an outcome") -> None:
+def check_local(model_id: str, threshold: float | None, predicts: str) -> None:
     """What a user chooses about a new model, before the work is done."""
     if model_id in built_in_ids():
         raise InputError(f"{model_id} is the id of a built-in model. Choose another, so that cards tell them apart.")
@@ -91,6 +96,7 @@ def _step(parent: Model, sample: Sample, intercept: float, slope: float) -> Reca
         parent=parent.id,
         parent_sha256=sha256(as_json(parent)).hexdigest(),
         data=sample.dataset.name,
+        outcome=sample.dataset.outcome_is,
         people=len(sample.rows),
         cases=int(sample.outcome.sum()),
         weighted=sample.sampling.is_weighted,
@@ -99,7 +105,7 @@ def _step(parent: Model, sample: Sample, intercept: float, slope: float) -> Reca
     )
 
 
-def _card(parent: Model, child: Model, step: Recalibration, overall: Group) -> ModelCard:
+def _card(parent: Model, child: Model, step: Recalibration, overall: Group, predicts: str) -> ModelCard:
     before, after = (overall.models[stage].measures for stage in (BEFORE, AFTER))
     whose = f"The threshold of {parent.id}." if child.threshold == parent.threshold else "Chosen by the site."
     caveat = "The figures in the limits below are from before any recalibration."
@@ -107,6 +113,8 @@ def _card(parent: Model, child: Model, step: Recalibration, overall: Group) -> M
         parent.card,
         name=f"{parent.card.name.removesuffix(', recalibrated')}, recalibrated",
         origin="recalibrated",
+        predicts=predicts,
+        outcome=f"In the data: {step.outcome}." if predicts != parent.card.predicts else parent.card.outcome,
         validation=(
             f"Recalibrated on {step.people:,} people; C {before['c'].value:.3f} there, and cross-validated "
             f"observed/expected {after['observed_over_expected'].value:.2f}."

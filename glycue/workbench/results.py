@@ -33,9 +33,11 @@ class Group(Struct):
     outcome: str
     by: str
     level: str
-    people: int
-    cases: int
-    prevalence: float
+    people: int | None
+    """None under 10."""
+    cases: int | None
+    """None, like the prevalence, where the cases or the others are under 10: it could point to a patient."""
+    prevalence: float | None
     models: dict[str, Performance] = field(default_factory=dict)
     """Empty where there are too few cases, or too few others."""
     first_against: dict[str, dict[str, Estimate]] = field(default_factory=dict)

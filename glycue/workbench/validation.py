@@ -13,7 +13,7 @@ from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import CHOICES
 from glycue.tables.problems import Rows
 from glycue.tables.scoring import lacks_columns, score_rows
-from glycue.workbench.data.dataset import Dataset, Sample, has_enough
+from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
 from glycue.workbench.description import describe
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
@@ -39,10 +39,11 @@ def validate(
     loaded = _with_thresholds(list(map(load_model, listed)), thresholds or {})
     sample, results = scored_sample(data, loaded, everyone=everyone)
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
-    groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample)), repeats, seed)
+    remarks = list(data.remarks)
+    groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
     inputs = [name for model in loaded for name in model.estimator.inputs]
     found = Validation([], describe(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
-    found.findings = validation_findings(found, loaded[0], data)
+    found.findings = validation_findings(found, loaded, data) + remarks
     return found
 
 
@@ -72,9 +73,9 @@ def analyse(
             if not len(rows := np.flatnonzero(members & ~np.isnan(outcome))):
                 continue
             own, sampling = outcome[rows], sample.sampling.within(rows)
-            prevalence = float(np.average(own, weights=sampling.weights))
-            found.append(group := Group(name, by, level, len(rows), int(own.sum()), prevalence))
+            found.append(group := Group(name, by, level, len(rows) if len(rows) >= FEWEST_CASES else None, None, None))
             if has_enough(own):
+                group.cases, group.prevalence = int(own.sum()), float(np.average(own, weights=sampling.weights))
                 subjects = [
                     Subject(
                         rows, column[rows], own, sampling.weights, model.threshold, model.gives == "risk", not order
@@ -91,10 +92,15 @@ def analyse(
     return found
 
 
-def _groups(sample: Sample) -> Iterator[tuple[tuple[str, str], Rows]]:
+def _groups(sample: Sample, remarks: list[str]) -> Iterator[tuple[tuple[str, str], Rows]]:
     yield EVERYONE, np.ones(len(sample.rows), bool)
     for by in ("sex", "age", "race"):
-        if np.isnan(values := sample[by]).all():
+        try:
+            values = sample[by]
+        except InputError as error:
+            remarks.append(f"There are no figures by {by}. {error}")
+            continue
+        if np.isnan(values).all():
             continue
         level = np.digitize(values, list(_AGE_BANDS.values())) - 1 if by == "age" else values
         for index, name in enumerate(_AGE_BANDS if by == "age" else CHOICES[by].levels):

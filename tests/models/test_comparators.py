@@ -1,10 +1,12 @@
 """The published rules and scores, at their check values and at the edge of each band."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import glycue
+from glycue.models.model import encode
 from glycue.models.registry import built_in_ids, save_model
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
 from tests.records import bundle, patient
@@ -96,6 +98,7 @@ def test_a_rule_answers_where_it_can_and_names_what_it_waits_on():
     assert found == [(None, "bmi is unknown"), (0, ""), (1, "")]
     assert result("ada-test", **MAN, gestational_diabetes=None) == 1
     assert result("ada-test", gestational_diabetes=None) is None
+    assert [result("ada-criteria", age=age, bmi=26, triglycerides=0) for age in (30, 40)] == [None, 1]
 
 
 @given(st.sampled_from(COMPARATORS), st.data())
@@ -105,12 +108,13 @@ def test_a_result_given_without_an_input_holds_whatever_that_input_is(model_id, 
             return st.sampled_from([NOTHING[name] * factor for factor in (1, 1.1, 1.3, 1.45)])
         return st.sampled_from(CHOICES[name].levels) if name in CHOICES else st.booleans()
 
-    inputs = glycue.load_model(model_id).estimator.inputs
+    inputs = (model := glycue.load_model(model_id)).estimator.inputs
     whole = data.draw(st.fixed_dictionaries({name: value(name) for name in inputs}))
     hidden = dict.fromkeys(data.draw(st.sets(st.sampled_from(inputs), max_size=3)))
-    partial = result(model_id, **whole | hidden)
+    rows = (whole, whole | hidden)
+    full, partial = model.results({name: np.array([encode(name, row[name]) for row in rows]) for name in inputs})
     # Cambridge's 0.025 for two relatives is the one stated exception.
-    assert partial is None or partial == pytest.approx(result(model_id, **whole), abs=0.0063)
+    assert np.isnan(partial) or partial == pytest.approx(full, abs=0.0063)
 
 
 @pytest.mark.parametrize("model_id", COMPARATORS)

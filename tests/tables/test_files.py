@@ -7,6 +7,7 @@ from datetime import datetime
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -101,6 +102,7 @@ def test_the_output_is_in_the_inputs_dialect(saved, tmp_path):
         (CLEAN.replace("012", '"012'), "in.csv", "stray quote"),
         (CLEAN.replace(".", ","), "in.csv", "more cells than its header"),
         (CLEAN.replace("bmi", "bmi,BMI"), "in.csv", "bmi in more than one column"),
+        (f"{CLEAN}id,bmi,sex,age\n3,30,M,60\n", "in.csv", 'second heading, "bmi"'),
         (CLEAN.replace("bmi", "x"), "in.csv", r"needs bmi \(or weight and height\)"),
         (CLEAN, "in.xlsx", "not a workbook"),
         (CLEAN, "in.parquet", "not a Parquet file"),
@@ -125,6 +127,25 @@ def test_a_row_with_a_cell_too_many_gets_no_risk_and_loses_nothing(saved):
 def test_a_split_cell_is_noticed_when_the_last_column_is_empty(saved):
     text = CLEAN.replace("\n", ",\n").replace("bmi,", "bmi,remark").replace("31.25", "31,25")
     assert glycue.score(saved(text), MODEL)["risk"].is_null().to_pylist() == [False, True, False]
+
+
+def test_rows_above_a_second_and_longer_header_are_kept(saved):
+    scored = glycue.score(saved(f"{CLEAN}id,age,sex,bmi,waist\n3,60,M,30,100\n"), MODEL)
+    assert scored["risk"].to_pylist()[:3] == RISKS
+    assert scored["risk"].to_pylist()[3:] == [None, None]
+
+
+def test_formulas_that_were_never_computed_are_refused(workbook):
+    with pytest.raises(InputError, match="never computed"):
+        glycue.score(workbook(data=[("age", "sex", "bmi", "id"), (57, "M", 29.4, "=A2")]), MODEL)
+
+
+def test_a_data_frames_cells_are_written_as_pandas_shows_them(tmp_path):
+    frame = pd.DataFrame({"mrn": [12345678901, None], "age": 57, "sex": "m", "bmi": 29.4}).set_index("mrn")
+    frame = frame.assign(month=pd.Period("2024-01"), mixed=pd.Categorical([1, "a"]), band=pd.cut([1, 1], [0, 55]))
+    assert list(glycue.score(frame, MODEL, out=tmp_path / "out.csv")) == [*frame, "risk", "note"]
+    first, second = written(tmp_path / "out.csv")[1:]
+    assert (first[:7], second[0]) == (["12345678901", "57", "m", "29.4", "2024-01", "1", "(0, 55]"], "")
 
 
 def test_columns_named_like_the_results_are_kept(saved):

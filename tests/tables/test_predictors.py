@@ -72,14 +72,51 @@ def test_a_heading_that_only_starts_like_a_predictor_is_not_one(text):
         ("ifg", "fasting_glucose (mmol/L)", "5.6", 1),
         ("ifg", "fasting_glucose (mmol/L)", "5.58", 0),
         ("ifg", "fasting_glucose", "126", nan),
+        ("hypertension", "Hypertension (1=yes, 0=no)", "1", 1),
+        ("smoking", "smoking (never/former/current)", "Some Days", 0),
+        ("weight", "weight (oz)", "2,900", 82.214),
     ],
 )
 def test_a_cell(name, heading, cell, value):
     assert read(name, {heading: [cell]}) == approx([value], abs=1e-3, nan_ok=True)
 
 
-def test_a_row_of_units_below_the_header_is_heeded():
-    assert read("weight", {"weight": ["lb", "110", "120"]})[1:] == approx([49.895, 54.431], abs=1e-3)
+@pytest.mark.parametrize("unit", ["lb", "(lbs.)", "Weight in lb"])
+def test_a_row_of_units_below_the_header_is_heeded(unit):
+    assert read("weight", {"weight": [unit, "110", "120"]})[1:] == approx([49.895, 54.431], abs=1e-3)
+
+
+def test_an_unknown_unit_in_that_row_is_refused():
+    with pytest.raises(InputError, match='what "stone" means'):
+        read("weight", {"weight": ["stone", "30"], "height": ["cm", "170"]})
+
+
+def test_a_column_of_units_is_heeded():
+    weights = read("weight", {"Weight": [130, 176, 80, "NA"], "Weight units": ["kg", "lbs", "jin", "kg"]})
+    assert weights == approx([130, 79.832, nan, nan], abs=1e-3, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("ethnicity", "race"),
+    [
+        *((text, "hispanic") for text in ("Hispanic, Latino/a, or Spanish origin", "Puerto Rican", "Latinx", "Y")),
+        *((text, "white") for text in ("Not Hispanic or Latino", "Non-Hispanic", "N", "Unknown", "", "White")),
+        ("2135-2", None),
+    ],
+)
+def test_an_ethnicity_is_never_guessed_to_be_not_hispanic(ethnicity, race):
+    assert scored(race="white", ethnicity=ethnicity)["risk"] == (race and approx(scored(race=race)["risk"]))
+
+
+def test_an_assumption_never_displaces_a_recorded_value():
+    reported = PATIENT | {"hdl": None, "non_hdl": 175, "creatinine": None, "egfr": 25}
+    kept, filled = glycue.score(
+        [reported, reported | {"egfr": None}], "wells-refit", assume={"hdl": 60, "creatinine": 1}
+    )
+    assert (kept["risk"], kept["note"]) == (approx(glycue.score([reported], "wells-refit")[0]["risk"]), "")
+    assert filled["note"] == "creatinine assumed"
+    [row] = glycue.score([{"age": 60, "fasting_glucose": 140}], "guangzhou-bn", assume={"ifg": "no"})
+    assert (row["risk"], row["note"]) == (None, "fasting_glucose is in the diabetic range")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +131,12 @@ def test_a_row_of_units_below_the_header_is_heeded():
         ("height", [1.7, 1.62], r"height \(m\)"),
         ("hba1c", [38, 41], r"hba1c \(mmol/mol\)"),
         ("age", [600, 710, 380, 450], "Convert it"),
-        ("glucose (mg/L)", [950], "can be in mg/dL, mmol/L or g/L"),
+        ("glucose (mg/L)", [950], "mg/dL, mmol/L or g/L"),
+        ("weight (kg)", [176, 190, 210, 180], r"weight \(lb\)"),
+        ("Family history (cancer)", ["yes"], 'what "cancer" means'),
+        ("inactive (1=no, 0=yes)", [1], "does not know"),
+        ("hypertension", ["✓"] * 4, "is not yes, no"),
+        ("hypertension", [0, *[1] * 9, *[2] * 4], "1 and 2"),
         ("sex", [1, 2, 2, 1], '"1" is not male or female'),
         ("hypertension", [1, 1, 1, 2], "1 and 2"),
     ],
@@ -150,7 +192,8 @@ def test_parts_and_reported_values_rank_as_in_a_chart():
     assert read("egfr", egfr) == approx([104.05, 70, 104.05], abs=0.01)
     races = read("race", {"race": ["white", "white"], "Ethnicity": ["Hispanic or Latino", "Not Hispanic or Latino"]})
     assert [CHOICES["race"].levels[int(race)] for race in races] == ["hispanic", "white"]
-    assert read("family_history", {"parent_diabetes": ["yes", "no"]}) == approx([1, nan], nan_ok=True)
+    kin = {"parent_diabetes": ["yes", "no", "no"], "sibling_diabetes": ["", "", "no"]}
+    assert read("family_history", kin) == approx([1, nan, 0], nan_ok=True)
 
 
 def test_an_assumption_fills_only_empty_cells_and_is_noted():
@@ -160,7 +203,7 @@ def test_an_assumption_fills_only_empty_cells_and_is_noted():
     assert (other["risk"] > stated["risk"], bad["risk"]) == (True, None)
 
 
-@pytest.mark.parametrize("assume", [{"smokes": "no"}, {"smoking": "no"}, {"bmi": 300}, {"pcos": ""}])
+@pytest.mark.parametrize("assume", [{"smokes": "no"}, {"smoking": "no"}, {"bmi": 300}, {"pcos": ""}, {"hba1c": 5}])
 def test_a_bad_assumption(assume):
     with pytest.raises(InputError, match="Cannot assume"):
         glycue.score([PATIENT], "wells-refit", assume=assume)

@@ -45,8 +45,8 @@ def interval(estimate):
     return [estimate.value, estimate.low, estimate.high]
 
 
-def error(estimate, quantile):
-    return (estimate.high - estimate.low) / (2 * quantile)
+def error(estimate):
+    return (estimate.high - estimate.low) / (2 * stats.t.ppf(0.975, R["survey"]["degrees_of_freedom"]))
 
 
 @pytest.mark.parametrize("name", ["brier", "intercept", "slope"])
@@ -96,7 +96,7 @@ def test_pr_auc_is_that_of_scikit_learn(survey):
 def test_weighted_figures_and_their_bootstrap_errors_are_those_of_survey(survey, name):
     found, (value, standard_error) = survey.overall.models["a"].measures[name], R["survey"][name]
     assert found.value == approx(value, abs=EXACT)
-    assert error(found, 1.96) == approx(standard_error, rel=BOOTSTRAP_ERROR)
+    assert error(found) == approx(standard_error, rel=BOOTSTRAP_ERROR)
 
 
 @pytest.mark.parametrize("name", ["c", "c_difference", "c_in_women", "idi"])
@@ -110,8 +110,7 @@ def test_linearised_errors_are_those_of_survey(survey, name):
     }[name]
     value, standard_error = R["survey"][name]
     assert found.value == approx(value, abs=EXACT)
-    quantile = stats.t.ppf(0.975, R["survey"]["degrees_of_freedom"])
-    assert error(found, quantile) == approx(standard_error, rel=LINEARISED_ERROR)
+    assert error(found) == approx(standard_error, rel=LINEARISED_ERROR)
 
 
 def test_recalibration_is_rs_regression():

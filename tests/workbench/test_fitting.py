@@ -65,6 +65,28 @@ def test_what_cannot_have_a_coefficient_is_left_out_and_named(tmp_path):
     assert found.remarks[1] in found.model.card.limits
 
 
+def test_a_fit_on_fasting_glucose_does_not_take_any_glucose():
+    found = fit(people().rename(columns={"glucose": "FPG"}))
+    assert {"glucose", "fasting_glucose"} & set(found.model.estimator.inputs) == {"fasting_glucose"}
+
+
+@pytest.mark.parametrize(
+    ("table", "advice"),
+    [
+        (people(), "Validate"),
+        (people(slope=0), "Do not rely"),
+        (people().eval("outcome = glucose + age % 2 > 100"), "Check whether an input defines"),
+    ],
+)
+def test_the_first_sentence_says_what_to_do(table, advice):
+    assert fit(table).findings[0].startswith(advice)
+
+
+def test_too_few_clusters_to_check_a_fit_on():
+    with pytest.raises(InputError, match="fewer than 10 clusters"):
+        workbench.fit(workbench.read_dataset(people(), clusters="race"), "lasso")
+
+
 def test_the_model_covers_only_the_ages_that_it_saw():
     population = fit(people().query("30 <= age <= 64")).model.population
     assert (population.min_age, population.max_age) == (30, 64)

@@ -24,8 +24,28 @@ def test_it_recovers_a_planted_line_and_says_to_use_it():
     assert found.findings[0].startswith("Use truth-local")
 
 
-def test_a_model_that_fits_already_is_kept():
-    assert recalibrate(people()).findings[0].startswith("Keep truth")
+@pytest.mark.parametrize(
+    ("table", "options", "advice"),
+    [
+        (people(), {}, "These patients show no clear gain"),
+        (people(slope=0.1), {}, "Do not rely"),
+        (people(slope=0.7, shift=0.5), {"intercept_only": True}, "Recalibrate the slope too"),
+        (people(shift=-3), {}, "Lower the threshold"),
+    ],
+)
+def test_it_does_not_always_say_to_use_it(table, options, advice):
+    assert recalibrate(table, **options).findings[0].startswith(advice)
+
+
+def test_a_card_names_the_outcome_that_it_was_recalibrated_to():
+    table = people().eval("hba1c = 5 + outcome").eval("later = outcome").eval("hypertension = age > 60")
+    assert recalibrate(table, "guangzhou-bn", everyone=True, intercept_only=True).model.card.predicts.endswith(
+        "4 years"
+    )
+    for outcome, predicts in (("later", 'the outcome "later"'), ("hba1c", "undiagnosed prediabetes or diabetes")):
+        data = workbench.read_dataset(table, outcome=outcome)
+        for made in (workbench.recalibrate(data, TRUTH, repeats=10), workbench.fit(data, repeats=10)):
+            assert made.model.card.predicts == predicts
 
 
 def test_after_is_judged_on_rows_left_out():
@@ -60,6 +80,7 @@ def test_the_service_loads_it_through_one_setting(tmp_path):
     ("table", "options", "cause"),
     [
         (people(slope=-1), {}, "do not rise with the outcome"),
+        (people(slope=-1), {"intercept_only": True}, "do not rise with the outcome"),
         (people(), {"model": "uspstf"}, "gives a score"),
         (people(), {"id": "wells-refit"}, "id of a built-in"),
         (people(), {"id": "My model"}, "lower-case"),

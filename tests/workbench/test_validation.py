@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import glycue
 from glycue import InputError, workbench
+from glycue.models.protocol import expit
 from glycue.workbench.stats import repeats
+from glycue.workbench.stats.calibration import hosmer_lemeshow
 from glycue.workbench.stats.sampling import Sampling
 from tests.workbench.people import TRUTH, linear_model, people
 
@@ -54,6 +57,50 @@ def test_a_group_that_the_model_fails_is_named():
     assert re.findall(r"race (\w+)", sentence) == ["asian"]
 
 
+def test_a_fault_that_all_groups_share_is_not_laid_on_any():
+    assert not [each for each in validate(people(shift=0.7)).findings if "clearly off" in each]
+
+
+def test_a_threshold_that_tests_nobody_is_not_supported():
+    found = workbench.validate(workbench.read_dataset(people(6000)), TRUTH, thresholds={"truth": 0.9}, repeats=50)
+    assert found.findings[0].startswith("Lower the threshold")
+
+
+def test_three_sites_that_differ_are_a_small_sample():
+    sites = pd.concat(people(2000, site, shift).assign(site=site) for site, shift in enumerate((-0.2, 1, 1.5)))
+    found = validate(sites, clusters="site")
+    assert found.findings[0].startswith("Add patients")
+    assert found.overall.models["truth"].sample_size.effective < 100
+
+
+def test_a_rate_of_none_in_few_is_not_certain():
+    table = people(300)
+    found = workbench.validate(workbench.read_dataset(table), TRUTH, thresholds={"truth": 0.999}, repeats=50)
+    sensitivity = found.overall.models["truth"].measures["sensitivity"]
+    expected = stats.binomtest(0, table["outcome"].sum()).proportion_ci(method="wilson")
+    assert [sensitivity.value, sensitivity.low, sensitivity.high] == approx([0, *expected], abs=1e-5)
+
+
+@pytest.mark.parametrize("clusters", [0, 3, 50])
+def test_hosmer_lemeshow_keeps_its_level_with_uneven_weights_and_few_cases(clusters):
+    rng, count, rejected = np.random.default_rng(0), 2000, 0
+    for _ in range(400):
+        risk = expit(rng.normal(-2, 1.2, count))
+        design = Sampling.of(count, rng.lognormal(0, 1, count), None, np.arange(count) % clusters if clusters else None)
+        rejected += hosmer_lemeshow(risk, rng.binomial(1, risk), design).p < 0.05
+    assert rejected / 400 < 0.09
+
+
+def test_a_model_is_not_tested_by_the_file_that_it_was_fitted_on(tmp_path):
+    people().to_csv(tmp_path / "ours.csv")
+    data = workbench.read_dataset(tmp_path / "ours.csv")
+    for made in (workbench.fit(data, repeats=10), workbench.recalibrate(data, TRUTH, repeats=10)):
+        assert (
+            f"ours.csv that {made.model.id} was"
+            in workbench.validate(data, [TRUTH, made.model], repeats=10).findings[1]
+        )
+
+
 def test_a_planted_miscalibration_is_recovered():
     found = figures(validate(people(60_000, slope=0.7), repeats=10).overall)
     assert found["slope"] == approx(0.7, abs=0.03)
@@ -79,8 +126,9 @@ def test_the_groups_part_everyone_and_unknown_is_a_group():
     table.loc[:6, "race"] = None
     found = validate(table)
     for by in ("sex", "age", "race"):
-        assert sum(each.people for each in found.groups if each.by == by) == len(table)
-    assert (group(found, "unknown").people, group(found, "unknown").models) == (7, {})
+        assert sum(each.people or 7 for each in found.groups if each.by == by) == len(table)
+    few = group(found, "unknown")
+    assert (few.people, few.cases, few.prevalence, few.models) == (None, None, None, {})
 
 
 def test_a_weight_counts_as_that_many_rows():
@@ -98,13 +146,31 @@ def test_rows_of_one_patient_do_not_narrow_an_interval():
         return c.high - c.low
 
     once = people(800).reset_index(names="patient")
-    assert width(validate(pd.concat([once] * 4), clusters="patient")) == approx(width(validate(once)), rel=0.01)
+    repeated = validate(pd.concat([once] * 4), clusters="patient")
+    assert width(repeated) == approx(width(validate(once)), rel=0.01)
+    assert repeated.overall.models["truth"].sample_size.effective == approx(800, abs=2)
 
 
 def test_a_column_named_weight_can_be_the_surveys():
     table = people().assign(weight=20_000.0, height=170).rename(columns={"bmi": "x"})
     with pytest.raises(InputError, match="needs bmi"):
         validate(table, weights="weight")
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(";", "."), ("\t", ","), (";", ",")])
+def test_weights_of_three_decimals_are_not_taken_for_thousands(tmp_path, separator, decimal):
+    table = pd.DataFrame({"age": [50, 60], "outcome": [0, 1], "w": [0.569, 1.114]})
+    table.to_csv(tmp_path / "in.csv", sep=separator, decimal=decimal, index=False)
+    assert workbench.read_dataset(tmp_path / "in.csv", weights="w").weights.tolist() == [0.569, 1.114]
+
+
+def test_a_column_that_only_a_breakdown_needs_costs_that_breakdown():
+    found = validate(people().assign(race="Malay", hba1c="done"), strata="sex")
+    assert {each.by for each in found.groups} == {"all", "sex", "age"}
+    assert [sentence.partition(".")[0] for sentence in found.findings[-2:]] == [
+        "Diabetes alone is not judged",
+        "There are no figures by race",
+    ]
 
 
 def test_lone_clusters_are_pooled():
@@ -182,8 +248,10 @@ def test_a_rule_without_one_of_its_columns_needs_a_stated_assumption():
         (people().drop(columns="outcome"), {}, "no column outcome or hba1c"),
         (people(), {"weights": "wt"}, 'no column "wt"'),
         (people(), {"outcome": "smoking"}, "is not yes, no, 1 or 0"),
+        (people().assign(outcome=[*["diabetes"] * 4, *["yes", "no"] * 1998]), {}, '"diabetes" is not yes, no'),
         (people().assign(outcome=False), {}, "at least 10"),
         (people().assign(site="a"), {"clusters": "site"}, "one cluster"),
+        (people().assign(w=[1e5, *[1] * 3999]), {"weights": "w"}, "so uneven"),
     ],
 )
 def test_data_that_cannot_be_judged(table, columns, cause):

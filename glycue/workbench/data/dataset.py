@@ -6,18 +6,22 @@ import numpy as np
 
 from glycue.errors import InputError
 from glycue.models.protocol import Column
+from glycue.predictors.glycemia import ASSAYS
 from glycue.tables.columns import Reading, TableColumn
 from glycue.tables.formats import TableSource, read_table
-from glycue.tables.headings import recognise
-from glycue.tables.predictors import Assumptions, TablePredictors, place_of
+from glycue.tables.headings import recognise, squash
+from glycue.tables.layout import place_of
+from glycue.tables.predictors import Assumptions, TablePredictors
 from glycue.tables.problems import Problems, Rows, merged
 from glycue.tables.scoring import misaligned
 from glycue.tables.table import Table
 from glycue.workbench.stats.sampling import Index, Sampling
 
+PREDICTS = "undiagnosed prediabetes or diabetes"
 FEWEST_CASES = 10
 """And non-cases. Below this, no figure is given."""
 _HBA1C = "hba1c"
+_OUTCOMES = ("outcome", "diabetes")
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,15 @@ class Dataset:
     predictors: TablePredictors
     outcome: Column
     outcome_is: str
+    predicts: str | None
+    """How a card would name the outcome. None for the column `outcome`, which holds the model's own."""
     diabetes: Column
     diabetes_is: str | None
     weights: Column | None
     strata: Column | None
     clusters: Column | None
     unusable: Problems
+    remarks: tuple[str, ...]
     nhanes_cycles: tuple[str, ...] = ()
 
     def unweighted(self) -> "Dataset":
@@ -53,7 +60,10 @@ class Dataset:
                 f"It takes at least {FEWEST_CASES} with it and {FEWEST_CASES} without.{reasons}"
             )
         design = (None if column is None else column[people] for column in (self.weights, self.strata, self.clusters))
-        return Sample(self, people, outcome, Sampling.of(len(people), *design), left_out)
+        sampling = Sampling.of(len(people), *design)
+        if sampling.kish_size < 2 * FEWEST_CASES:
+            raise InputError(f"The weights are so uneven that {self.name} counts as under {2 * FEWEST_CASES} people.")
+        return Sample(self, people, outcome, sampling, left_out)
 
 
 @dataclass(frozen=True)
@@ -91,19 +101,23 @@ def read_dataset(
         outcome = "outcome"
     named = {"outcome": outcome, "diabetes": diabetes, "weights": weights, "strata": strata, "clusters": clusters}
     places = {role: _place(read, heading) for role, heading in named.items() if heading}
-    places = {role: place for role, place in places.items() if not _is_hba1c(read.header[place])}
+    # An outcome that is the HbA1c is read as a test, not as yes and no.
+    places = {role: at for role, at in places.items() if role not in _OUTCOMES or not _is_hba1c(read.header[at])}
     columns = {role: TableColumn(read, place) for role, place in places.items()}
-    predictors = TablePredictors(read, assume, places.values())
+    predictors = TablePredictors(read, assume, [places[role] for role in (*_OUTCOMES, "weights") if role in places])
     if "outcome" not in columns and not predictors.has(_HBA1C):
         raise InputError(f"{read.name} has no column outcome or hba1c. Name its yes-or-no outcome with --outcome.")
 
-    ranges = predictors.ranges(_HBA1C)
-    raised, diabetic = (np.where(np.isnan(ranges), np.nan, ranges >= least) for least in (1, 2))
-    diabetes_is = "HbA1c of 6.5% or more" if predictors.has(_HBA1C) else None
-    if "diabetes" in columns:
-        diabetic, diabetes_is = columns["diabetes"].flags().values, f'column "{columns["diabetes"].heading}"'
+    reading, outcome_is = _outcome(predictors, columns.get("outcome"), 1)
+    remarks: tuple[str, ...] = ()
+    try:
+        (diabetic, _), diabetes_is = _outcome(predictors, columns.get("diabetes"), 2)
+    except InputError as error:
+        if diabetes:
+            raise
+        diabetic, diabetes_is, remarks = reading.values * np.nan, "", (f"Diabetes alone is not judged. {error}",)
     readings: dict[str, Reading] = {
-        "outcome": columns["outcome"].flags() if "outcome" in columns else Reading(raised, {}),
+        "outcome": reading,
         **{role: Reading(columns[role].labels(), {}) for role in ("strata", "clusters") if role in columns},
         **({"weights": _weights(columns["weights"])} if "weights" in columns else {}),
     }
@@ -116,14 +130,34 @@ def read_dataset(
         name=read.name,
         predictors=predictors,
         outcome=values["outcome"],
-        outcome_is=f'column "{columns["outcome"].heading}"' if "outcome" in columns else "HbA1c of 5.7% or more",
+        outcome_is=outcome_is,
+        predicts=_predicts(columns.get("outcome")),
         diabetes=diabetic,
-        diabetes_is=diabetes_is,
+        diabetes_is=None if np.isnan(diabetic).all() else diabetes_is,
         weights=values.get("weights"),
         strata=values.get("strata"),
         clusters=values.get("clusters"),
         unusable=merged(misaligned(read), *(reading.problems for reading in readings.values()), unknown),
+        remarks=remarks,
     )
+
+
+def _outcome(predictors: TablePredictors, column: TableColumn | None, least_range: int) -> tuple[Reading, str]:
+    """From its own column, or else from the HbA1c. With what it is."""
+    if not column:
+        ranges = predictors.ranges(_HBA1C)
+        reached = np.where(np.isnan(ranges), np.nan, ranges >= least_range)
+        return Reading(reached, {}), f"HbA1c of {ASSAYS[_HBA1C].cut_offs['%'][least_range - 1]}% or more"
+    try:
+        return column.flags(strict=True), f'column "{column.heading}"'
+    except InputError as error:
+        raise InputError(f"{error} An outcome is yes, no or empty; a column of HbA1c must be named hba1c.") from None
+
+
+def _predicts(column: TableColumn | None) -> str | None:
+    if not column:
+        return PREDICTS
+    return None if squash(column.heading) == "outcome" else f'the outcome "{column.heading[:40]}"'
 
 
 def _place(table: Table, heading: str) -> int:

@@ -95,6 +95,7 @@ def _cycle(files: NhanesFiles, cycle: str, drugs: pd.DataFrame, share: float) ->
     prescriptions = read("RXQ_RX")
     people["steroids"] = people.index.isin(_takers(prescriptions, drugs[drugs["RXDDCI1C"] == _GLUCOCORTICOID]))
     people["treated"] = people.index.isin(_takers(prescriptions, drugs[drugs["RXDDCI1B"] == _ANTIDIABETIC]))
+    people["treated"] |= raw["DIQ050"] == YES
     people["pregnant"] = raw["RIDEXPRG"] == YES
     people["told"] = raw["DIQ010"].isin((YES, BORDERLINE)) | (raw["DIQ160"] == YES)
     people["exam_weight"] = raw[weight] * share

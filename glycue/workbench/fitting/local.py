@@ -10,11 +10,11 @@ from glycue.errors import InputError
 from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.headings import recognise
-from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.data.dataset import PREDICTS, Dataset
 from glycue.workbench.description import Description, describe
 from glycue.workbench.findings import fit_findings
 from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, Fit, fit_once
-from glycue.workbench.fitting.recipes import CITATION, PREDICTS, RECIPES
+from glycue.workbench.fitting.recipes import CITATION, RECIPES
 from glycue.workbench.fitting.refits import Check, check_fit
 from glycue.workbench.recalibration import check_local
 from glycue.workbench.results import Fitted
@@ -38,7 +38,7 @@ def fit(
     check: Literal["bootstrap", "splits"] = "bootstrap",
     id: str | None = None,
     threshold: float | None = None,
-    predicts: str = PREDICTS,
+    predicts: str | None = None,
     repeats: int | None = None,
     seed: int = 0,
 ) -> Fitted:
@@ -51,7 +51,7 @@ def fit(
         raise InputError(f"The check is one of: {', '.join(_REPEATS)}.")
     repeats = _REPEATS[check] if repeats is None else repeats
     check_repeats(repeats, seed)
-    check_local(model_id, threshold, predicts)
+    check_local(model_id, threshold, predicts := predicts or data.predicts or PREDICTS)
     candidates, remarks = (list(map(_candidate, predictors)), []) if predictors else _default_candidates(data)
     fitted = fit_once(data, METHODS[method], candidates, seed)
     chosen = _youden(fitted) if threshold is None else threshold
@@ -68,7 +68,7 @@ def fit(
         remarks=remarks + fitted.design.remarks,
         path=fitted.path,
         **checked._asdict(),
-        effective_size=fitted.sample.sampling.effective_size,
+        effective_size=fitted.sample.sampling.effective_size(fitted.sample.outcome - fitted.risk),
         parameters=parameters,
         to_develop=for_development(parameters, about.prevalence, checked.measures["c"].corrected.value),
         model=Model(
@@ -97,6 +97,9 @@ def _default_candidates(data: Dataset) -> tuple[list[str], list[str]]:
     table, candidates, remarks = data.predictors, [], []
     for name in PREDICTORS:
         if name in _NEVER_CANDIDATES or not table.has(name):
+            continue
+        # Fitted on a copy of the fasting glucose, a model would read any glucose in a chart as fasting.
+        if name == "glucose" and name not in table.layout:
             continue
         values = table[name].values[~np.isnan(data.outcome)]
         known = ~np.isnan(values)

@@ -19,6 +19,7 @@ from glycue.workbench.fitting.stepdown import Selection, full_model, stepdown
 from glycue.workbench.stats.sampling import Sampling
 
 UNDIAGNOSED_ADULTS = Population(18, None, ("prediabetes",))
+_FEWEST_CLUSTERS = 10
 
 
 class Method(NamedTuple):
@@ -66,6 +67,8 @@ def fit_once(data: Dataset, method: Method, candidates: Sequence[str], seed: int
         merged(*(reading.problems for reading in readings.values())),
         {f"{name} is unknown": np.isnan(reading.values) for name, reading in readings.items()},
     )
+    if len(sample.sampling.stratum) < _FEWEST_CLUSTERS:
+        raise InputError(f"A fit cannot be checked on fewer than {_FEWEST_CLUSTERS} clusters. Leave out --clusters.")
     columns = {name: sample[name] for name in candidates}
     with threadpool_limits(1):
         design = design_of(columns, sample.outcome, sample.sampling.weights, splines=method.splines)
@@ -73,7 +76,7 @@ def fit_once(data: Dataset, method: Method, candidates: Sequence[str], seed: int
             raise InputError(" ".join([f"{data.name} has no predictor to fit on.", *design.remarks]))
         coefficients, path = method.select(design, sample.outcome, sample.sampling, np.random.default_rng(seed))
     if not coefficients[1:].any():
-        raise InputError(f"No predictor was kept: in {data.name}, none predicts the outcome better than chance.")
+        raise InputError(f"No predictor was kept: the cases in {data.name} are too few, or no candidate predicts them.")
     if np.array_equal(design.log_odds(coefficients) > 0, sample.outcome):
         raise InputError("The predictors give the outcome exactly. Leave out any that the outcome is defined by.")
     return Fit(method, sample, design, coefficients, path)

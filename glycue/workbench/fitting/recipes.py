@@ -10,12 +10,12 @@ from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.protocol import Column
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
+from glycue.workbench.data.dataset import PREDICTS
 from glycue.workbench.data.nhanes import TOP_AGE
 from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, Fit, fit_once
 from glycue.workbench.results import Validation
 from glycue.workbench.validation import validate
 
-PREDICTS = "undiagnosed prediabetes or diabetes"
 CITATION = "Casacchia NJ, et al. BMC Med Inform Decis Mak 2024;24:387."
 _WELLS = ("age", "bmi", "glucose", "race", "non_hdl", "total_cholesterol", "egfr", "smoking")
 _FASTING = "The test cohort was fasting, which may flatter the model beside its use on random glucose."

@@ -13,8 +13,8 @@ from glycue.workbench.fitting.methods import Fit, Method
 from glycue.workbench.performance import Curve, curve
 from glycue.workbench.results import Checked, Instability
 from glycue.workbench.stats import calibration
-from glycue.workbench.stats.estimates import from_bootstrap, percentiles
-from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, measure, quietly
+from glycue.workbench.stats.estimates import Estimate, from_bootstrap, percentiles
+from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, measure, possible, quietly
 from glycue.workbench.stats.repeats import Generators, repeat
 from glycue.workbench.stats.sampling import Index, Sampling
 from glycue.workbench.stats.tally import BINS, tally
@@ -106,11 +106,12 @@ def check_fit(fit: Fit, threshold: float, *, splits: bool, repeats: int, seed: i
 
     measures = {}
     for name in _MEASURES:
-        apparent = from_bootstrap(float(whole.measures[name]), samples[name])
+        apparent = from_bootstrap(float(whole.measures[name]), samples[name], sampling)
         value = float(corrected(name, whole.measures[name]))
         # The corrected interval is the apparent one, moved by the optimism (Noma et al. 2021).
-        spread = tested(name) if splits else samples[name] + value - apparent.value
-        measures[name] = Checked(apparent, from_bootstrap(value, spread))
+        moved = [bound + value - apparent.value for bound in (apparent.low, apparent.high)]
+        estimate = Estimate(value, *(percentiles(tested(name)).tolist() if splits else moved))
+        measures[name] = Checked(possible(name, apparent), possible(name, estimate))
     risks = np.array([refit.risks_shown for refit in refits])
     low, high = percentiles(risks)
     kept = np.mean([refit.kept for refit in refits], axis=0)

@@ -35,13 +35,18 @@ def save_report(result: "Result", path: str | PathLike[str]) -> None:
     )
     pages.filters |= {"figure": _figure, "p": _p}
     html = pages.get_template(f"{result.__struct_config__.tag}.html").render(found=result, plots=plots)
-    with replacing(page) as page_draft, replacing(figures) as figures_draft:
+    # In a small sample, one step of a curve is one patient.
+    with replacing(page, private=True) as page_draft, replacing(figures, private=True) as figures_draft:
         page_draft.write_bytes(html.encode())
         figures_draft.write_bytes(msgspec.json.encode(result) + b"\n")
 
 
-def _figure(value: float, form: str = ".3f") -> str:
-    return format(value, f"z{form}").replace("-", "\N{MINUS SIGN}") if isfinite(value) else "\N{EN DASH}"
+def _figure(value: float | None, form: str = ".3f") -> str:
+    return (
+        format(value, f"z{form}").replace("-", "\N{MINUS SIGN}")
+        if value is not None and isfinite(value)
+        else "\N{EN DASH}"
+    )
 
 
 def _p(value: float) -> str:

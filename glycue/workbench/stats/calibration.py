@@ -104,7 +104,7 @@ class RiskGroup(Struct):
 
 class GoodnessOfFit(Struct):
     statistic: float
-    degrees_of_freedom: int
+    degrees_of_freedom: float
     p: float
     groups: list[RiskGroup]
 
@@ -112,7 +112,8 @@ class GoodnessOfFit(Struct):
 def hosmer_lemeshow(risk: Column, outcome: Column, sampling: Sampling) -> GoodnessOfFit:
     """On tenths of risk. No degree of freedom is lost, as the model was not fitted on these people.
 
-    The chi-squared is invalid for a survey, which gets the F-adjusted Wald test of Archer and Lemeshow (2006).
+    With weights, the variance of each tenth is the model's own. With clusters, the statistic gets Rao and Scott's
+    second-order correction. A Wald test would reject a right model far too often where tenths are sparse.
     """
     weights = sampling.weights
     cuts = np.quantile(risk, np.arange(1, _GROUPS) / _GROUPS, weights=weights, method="inverted_cdf")
@@ -120,13 +121,14 @@ def hosmer_lemeshow(risk: Column, outcome: Column, sampling: Sampling) -> Goodne
     totals, expected, observed = (np.bincount(group, weights * values) for values in (1, risk, outcome))
     count, excess, freedom = len(people), observed - expected, sampling.degrees_of_freedom
     groups = list(map(RiskGroup, people.tolist(), (expected / totals).tolist(), (observed / totals).tolist()))
-    if not (sampling.is_weighted or sampling.is_clustered):
-        statistic = float(np.sum(excess**2 / (expected * (1 - expected / totals))))
+    # Hosmer and Lemeshow's variance, for the weighted count that Kish's size stands for.
+    variance = expected * (1 - expected / totals) * np.bincount(group, weights**2) / totals
+    statistic = float(np.sum(excess**2 / variance))
+    if not sampling.is_clustered:
         return GoodnessOfFit(statistic, count, float(special.chdtrc(count, statistic)), groups)
-    residuals = weights * (outcome - risk)
-    covariance = sampling.covariance(*(residuals * (group == index) for index in range(count)))
-    # A tenth with no case has almost no estimated variance, and would make any model look wrong.
-    if freedom < count or min(observed.min(), (totals - observed).min()) <= 1e-9:
-        return GoodnessOfFit(np.nan, count, np.nan, groups)
-    statistic = float(excess @ np.linalg.pinv(covariance) @ excess) * (freedom - count + 1) / (freedom * count)
-    return GoodnessOfFit(statistic, count, float(special.fdtrc(count, freedom - count + 1, statistic)), groups)
+    residuals = np.array([weights * (outcome - risk) * (group == index) for index in range(count)])
+    effects = sampling.covariance(*(residuals / np.linalg.norm(residuals, axis=1, keepdims=True)))
+    statistic, shape = statistic / effects.trace(), effects.trace() ** 2 / np.square(effects).sum()
+    return GoodnessOfFit(
+        float(statistic), float(shape), float(special.fdtrc(shape, shape * freedom, statistic)), groups
+    )

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from glycue.models.protocol import Column
 from glycue.workbench.stats import calibration, discrimination
+from glycue.workbench.stats.estimates import Estimate
 from glycue.workbench.stats.repeats import Generators, repeat
 from glycue.workbench.stats.sampling import Index, Sampling
 from glycue.workbench.stats.tally import BINS, Tally, tally
@@ -16,6 +17,17 @@ from glycue.workbench.stats.tally import BINS, Tally, tally
 Measures = dict[str, Column]
 CURVE, CURVE_AT = "curve", "curve_at"
 """Among the measures: the calibration curve, and the risks at which it is given."""
+
+_RANGES = dict.fromkeys(("intercept", "slope"), (-np.inf, np.inf)) | {
+    "observed_over_expected": (0, np.inf),
+    "tests_per_case": (1, np.inf),
+}
+
+
+def possible(name: str, estimate: Estimate) -> Estimate:
+    """Cut to the values that the measure can take."""
+    return estimate.within(*_RANGES.get(name, (0, 1)))
+
 
 # An empty group has no rate. That is NaN, and no cause for a warning.
 quietly = np.errstate(divide="ignore", invalid="ignore")

@@ -53,9 +53,14 @@ class Sampling:
         return len(self.stratum) - len(self._sizes)
 
     @property
-    def effective_size(self) -> int:
-        """Kish's: the unweighted sample that would be as precise, clusters aside."""
-        return round(float(self.weights.sum() ** 2 / np.square(self.weights).sum()))
+    def kish_size(self) -> float:
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+    def effective_size(self, values: Column) -> int:
+        """The simple sample that would be as precise: Kish's, or less if clusters make the mean of `values` vaguer."""
+        terms = self.weights * (values - np.average(values, weights=self.weights))
+        inflation = self.covariance(terms).item() / (terms @ terms) if self.is_clustered and terms.any() else 1
+        return round(self.kish_size / max(float(inflation), 1))
 
     def covariance(self, *terms: Column) -> Column:
         """Of the sums of these terms over people."""

@@ -62,7 +62,12 @@ concordance <- function(risk, w) somers2(risk[w > 0], y[w > 0], round(200 * w[w 
 jackknife <- function(figure) with_error(withReplicates(as.svrepdesign(design, "JKn"), function(w, data) figure(w)))
 line <- svyglm(outcome ~ log_odds, design, family = quasibinomial)
 excess <- svyby(~ I(outcome - a), ~group, design, svytotal, covmat = TRUE)
-f <- drop(coef(excess) %*% solve(vcov(excess), coef(excess))) * (degf(design) - 9) / (degf(design) * 10)
+by_group <- function(x) tapply(x, d$group, sum)
+variance <- by_group(w * d$a) * (1 - by_group(w * d$a) / by_group(w)) * by_group(w^2) / by_group(w)
+independent <- sqrt(by_group((w * (y - d$a))^2))
+effects <- eigen(vcov(excess) / outer(independent, independent))$values
+f <- sum(coef(excess)^2 / variance) / sum(effects)
+shape <- sum(effects)^2 / sum(effects^2)
 survey <- list(
   degrees_of_freedom = degf(design),
   c = jackknife(function(w) concordance(d$a, w)),
@@ -75,7 +80,7 @@ survey <- list(
   sensitivity = with_error(svymean(~ as.numeric(a >= 0.3), subset(design, outcome == 1))),
   ppv = with_error(svymean(~outcome, subset(design, a >= 0.3))),
   idi = with_error(svyglm(I(a - b) ~ outcome, design), 2), ici = ici(w),
-  hosmer_lemeshow = c(f, pf(f, 10, degf(design) - 9, lower.tail = FALSE))
+  hosmer_lemeshow = c(f, pf(f, shape, shape * degf(design), lower.tail = FALSE))
 )
 
 knots <- lapply(d[c("age", "bmi", "sbp", "glucose", "hdl")], quantile, c(0.1, 0.5, 0.9), names = FALSE)
