@@ -43,7 +43,7 @@ def _chart(
         def image(*args: P.args, **kwargs: P.kwargs) -> str:
             with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
                 figure = Figure(figsize=(4.6, 3.9))
-                axes = figure.add_axes((0.15, 0.13, 0.8, 0.84), xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1))
+                axes = figure.add_axes((0.18, 0.13, 0.77, 0.84), xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1))
                 for axis in (axes.xaxis, axes.yaxis):
                     axis.set_major_formatter(PercentFormatter(1))
                 draw(axes, *args, **kwargs)
