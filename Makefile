@@ -28,7 +28,7 @@ r-values:
 	cd tests/workbench/r && Rscript reference.R
 
 models: .venv/dev
-	for id in wells-refit wells-lasso-refit age-sex-bmi-refit; do \
+	for id in routine-ehr wells-refit wells-lasso-refit; do \
 		$(BIN)/glycue fit $$id --nhanes $(NHANES) --out glycue/models/files/$$id.json || exit; \
 	done
 

@@ -4,7 +4,7 @@
 
 It starts `glycue serve` as a process of its own and reads that process's CPU time. Beside it runs the floor: a
 FastAPI route that only checks that the same body is JSON. Every observation is one that Glycue has to check,
-convert and date, and every call ends in a card from wells-refit.
+convert and date, and every call ends in a card from routine-ehr.
 """
 
 import json
@@ -139,7 +139,7 @@ def main():
         for size, calls in SIZES.items():
             body = request_body(keys, size)
             [card] = call(glycue[1], body).json()["cards"]
-            assert "wells-refit" in card["detail"]
+            assert "routine-ehr" in card["detail"]
             rounds = [[cpu_ms(server, body, calls) for server in (glycue, bare)] for _ in range(ROUNDS)]
             ours, least = map(statistics.median, zip(*rounds, strict=True))
             print(f"| {size:,} | {len(body) / 1000:,.0f} kB | {ours:.2f} | {least:.2f} |")

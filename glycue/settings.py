@@ -80,6 +80,7 @@ class Settings(BaseSettings):
     profile: Literal["us", "hong-kong", "china"] = "us"
     models: Annotated[tuple[str, ...], NoDecode, _LIST] = ()
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    use_race: bool = True
     rules: Rules = Rules()
     look_back_months: dict[DatedPredictor, Annotated[int, Field(ge=1, le=1200)]] = {}
     local_codes: tuple[LocalCode, ...] = ()

@@ -8,7 +8,6 @@ import pytest
 import glycue
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.fhir_mappers.terminology import tables_by_concept
-from glycue.models.registry import PROFILES
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
@@ -50,13 +49,12 @@ def test_the_concepts_named_for_local_codes_exist():
     assert {"hba1c_order"} < set(re.findall(r"`(\w+)`", table)) <= tables_by_concept().keys()
 
 
-@pytest.mark.parametrize("model", ["wells-refit", "wells-lasso-refit", "age-sex-bmi-refit"])
+@pytest.mark.parametrize("model", ["wells-refit", "wells-lasso-refit"])
 def test_the_figures_are_the_model_cards(model):
     card = glycue.load_model(model).card
     figures = re.findall(r"\d+[.,]\d+", card.validation + card.threshold + card.limits[-3])
     assert len(figures) == 12
     assert [figure for figure in figures if figure not in PAGES["models"]] == []
-    assert figures[0] in PAGES["README"] or model not in PROFILES["us"]
 
 
 @pytest.mark.parametrize("example", examples("toml"))
@@ -75,6 +73,14 @@ def test_python_examples_run(example, tmp_path, monkeypatch, capsys):
     promised, printed = re.findall(r"print\(.*\)  # (.*)", example), capsys.readouterr().out
     assert promised
     assert [text for text in promised if text.strip(". ") not in printed] == []
+
+
+def test_the_figures_of_the_default_model(data, tmp_path):
+    for figure in reproduce("routine-ehr", data / "nhanes", tmp_path):
+        assert f"| {' | '.join(figure)} |" in PAGES["routine-ehr"]
+    card = glycue.load_model("routine-ehr").card
+    assert re.search(r"0\.\d+", card.validation)[0] in PAGES["README"]
+    assert all(pair in PAGES["routine-ehr"] for pair in re.findall(r"\d+% and \d+%", card.limits[-1]))
 
 
 def test_the_figures_beside_the_papers(data, tmp_path):

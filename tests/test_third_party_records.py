@@ -57,9 +57,9 @@ def test_synthea_decisions(synthea):
     assert Counter(found.decision for _, found in synthea) == {
         "not-eligible": 34,
         "up-to-date": 43,
-        "recommend": 26,
-        "no-model": 17,
-        "below-threshold": 30,
+        "recommend": 31,
+        "no-model": 2,
+        "below-threshold": 40,
     }
 
 

@@ -1,6 +1,6 @@
 """The body of a card: what a clinician needs in order to judge the advice for themselves."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from glycue.cards.markdown import escape
@@ -37,17 +37,20 @@ def detail(assessment: Assessment) -> str:
 
 
 def value_lines(values: list[Known]) -> Iterator[str]:
-    """One line for who the patient is, then one for each dated value."""
-    if personal := [_value(known) for known in values if PREDICTORS[known.name].source == "patient"]:
-        yield " · ".join(personal)
-    yield from (_value(known) for known in values if PREDICTORS[known.name].source != "patient")
+    """One line for who the patient is, then one for each dated value. Those of one factor and one day share a line."""
+    lines: defaultdict[tuple[str, str], list[Known]] = defaultdict(list)
+    for known in sorted(values, key=lambda known: PREDICTORS[known.name].source != "patient"):
+        predictor = PREDICTORS[known.name]
+        lines["" if predictor.source == "patient" else predictor.factor or known.name, known.when.text].append(known)
+    for *others, last in lines.values():
+        yield " · ".join([*(_value(known, "") for known in others), _value(last, last.when.text)])
 
 
-def _value(known: Known) -> str:
+def _value(known: Known, day: str) -> str:
     label = PREDICTORS[known.name].label
     if label != "eGFR":
         label = sentence_case(label)
-    remarks = "; ".join(filter(None, (known.when.text, known.note)))
+    remarks = "; ".join(filter(None, (day, known.note)))
     return f"{label}: {known.show()}" + (f" ({remarks})" if remarks else "")
 
 

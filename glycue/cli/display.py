@@ -23,6 +23,7 @@ _SOURCES_NAMED = 3
 _ORIGINS = {
     "published": "The authors' own, as published.",
     "refit": "A refit by Glycue.",
+    "own": "Glycue's own model.",
     "recalibrated": "Another model's, recalibrated.",
 }
 

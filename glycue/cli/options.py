@@ -32,6 +32,7 @@ Assume = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="Take this where a predictor is unknown. Repeatable.")
 ]
 Everyone = Annotated[bool, typer.Option("--everyone", help="Include people outside the model's population.")]
+Without = Annotated[str, typer.Option(metavar="LIST", help="Predictors to hide from the model.", show_default=False)]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same figures.")]
 Repeats = Annotated[int, typer.Option(metavar="N", help="Bootstrap samples.")]
 ModelFile = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
@@ -45,6 +46,13 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     if not all(equals for _, equals, _ in split):
         raise InputError(f"{option} takes NAME=VALUE.")
     return {name.strip(): value.strip() for name, _, value in split}
+
+
+def hidden(without: str) -> list[str]:
+    """With race, if the site's settings turn it off."""
+    from glycue.settings import load_settings
+
+    return list(dict.fromkeys([*items(without), *([] if load_settings().use_race else ["race"])]))
 
 
 def items(*lists: str) -> list[str]:

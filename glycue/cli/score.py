@@ -15,9 +15,11 @@ def score(
     sheet: options.Sheet = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
+    without: options.Without = "",
 ) -> None:
     """Add a risk to each row of a table."""
     from glycue.cli.terminal import show_scores
     from glycue.tables.scoring import score_table
 
-    show_scores(*score_table(table, model, out, sheet, options.pairs("--assume", assume), everyone), out)
+    assumed, hidden = options.pairs("--assume", assume), options.hidden(without)
+    show_scores(*score_table(table, model, out, sheet, assumed, everyone, hidden), out)

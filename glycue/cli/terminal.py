@@ -65,7 +65,7 @@ def show_findings(findings: Sequence[str], written: Iterable[Path], advice: Iter
 
 def show_figures(figures: Iterable[Sequence[str]], folder: Path) -> None:
     table = Table("", box=None, pad_edge=False)
-    for heading in ("paper", "Glycue"):
+    for heading in ("paper or target", "Glycue"):
         table.add_column(heading, justify="right")
     for figure in figures:
         table.add_row(*figure)

@@ -26,6 +26,7 @@ def validate(
     threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of a model's own.")] = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
+    without: options.Without = "",
     repeats: options.Repeats = 1000,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -49,8 +50,13 @@ def validate(
         thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
     except ValueError:
         raise InputError("--threshold takes a number, as in wells-refit=0.3.") from None
-    data = _dataset(context.params)
-    found = workbench.validate(data, models, thresholds=thresholds, everyone=everyone, repeats=repeats, seed=seed)
+    chosen: dict[str, Any] = {
+        "everyone": everyone,
+        "without": options.hidden(without),
+        "repeats": repeats,
+        "seed": seed,
+    }
+    found = workbench.validate(_dataset(context.params), models, thresholds=thresholds, **chosen)
     found.save(out)
     show_findings(found.findings, written)
 
@@ -67,6 +73,7 @@ def recalibrate(
     report: options.Report = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
+    without: options.Without = "",
     repeats: options.Repeats = 1000,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -84,6 +91,7 @@ def recalibrate(
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "predicts": predicts, "repeats": repeats}
+    chosen |= {"without": options.hidden(without)}
     data = _dataset(context.params)
     _save(
         workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, seed=seed, **chosen),
@@ -120,17 +128,22 @@ def fit(
     """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it from NHANES."""
     from glycue import workbench
     from glycue.cli.display import show_model
+    from glycue.workbench import routine_ehr
     from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
     from glycue.workbench.fitting.local import check_method
     from glycue.workbench.fitting.recipes import RECIPES, rebuild
 
-    check_method(method)
-    if method in RECIPES and not table:
+    if method == routine_ehr.ID and table:
+        raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
+    if method in (*RECIPES, routine_ehr.ID) and not table:
         _refuse(context.params, context.params.keys() - {"method", "out", "nhanes"}, f"rebuilding {method}")
         check_target(out)
-        workbench.save_model(model := rebuild(method, nhanes), out)
+        workbench.save_model(
+            model := rebuild(method, nhanes) if method in RECIPES else routine_ehr.rebuild(nhanes), out
+        )
         show_model(model)
         return
+    check_method(method)
     written = _model_files(out, report, table)
     given = {"check": check, "repeats": repeats, "id": model_id, "threshold": threshold, "predicts": predicts}
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -139,11 +152,11 @@ def fit(
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(help="casacchia: its NHANES validation and recalibration.")],
+    paper: Annotated[str, typer.Argument(help="casacchia, for its NHANES validation; or routine-ehr, for its own.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the reports and models.")],
     nhanes: options.Nhanes = None,
 ) -> None:
-    """Run a paper's analysis again, and print our figures beside its own."""
+    """Run a published analysis again, and print our figures beside the paper's or the targets."""
     from glycue.cli.terminal import show_figures
     from glycue.workbench import papers
 

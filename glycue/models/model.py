@@ -11,6 +11,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from glycue.errors import ModelError
+from glycue.models.boosted import Boosted
 from glycue.models.logistic import Logistic
 from glycue.models.points import Points
 from glycue.models.probability_table import ProbabilityTable
@@ -52,7 +53,7 @@ class Population(Strict, frozen=True):
 
 class ModelCard(Strict, frozen=True):
     name: str
-    origin: Literal["published", "refit", "recalibrated"]
+    origin: Literal["published", "refit", "own", "recalibrated"]
     predicts: Annotated[str, Meta(min_length=1, max_length=LONGEST_PREDICTS)]
     """Completes "47% risk of ..." in a card's summary."""
     outcome: str
@@ -79,7 +80,7 @@ class Model(Strict, frozen=True):
     threshold: float
     population: Population
     card: ModelCard
-    parameters: Logistic | ProbabilityTable | Points
+    parameters: Logistic | ProbabilityTable | Points | Boosted
     lineage: tuple[Recalibration, ...] = ()
     """The recalibrations of these parameters, oldest first."""
 

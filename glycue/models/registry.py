@@ -1,6 +1,7 @@
 """The models that come with Glycue, the ready-made lists of them, and reading and writing model files."""
 
 import json
+import re
 from functools import cache
 from os import PathLike
 from os.path import isfile
@@ -13,9 +14,9 @@ from glycue.files import replacing
 from glycue.models.model import FORMAT, Model
 
 PROFILES = {
-    "us": ("wells-refit", "age-sex-bmi-refit"),
-    "hong-kong": ("hong-kong-lr", "age-sex-bmi-refit"),
-    "china": ("guangzhou-bn", "age-sex-bmi-refit"),
+    "us": ("routine-ehr",),
+    "hong-kong": ("hong-kong-lr", "routine-ehr"),
+    "china": ("guangzhou-bn", "routine-ehr"),
 }
 _FILES = Path(__file__).parent / "files"
 
@@ -55,7 +56,9 @@ def _read(path: Path) -> Model:
 
 
 def as_json(model: Model) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(model), indent=2) + b"\n"
+    """With one line for each term or tree."""
+    indented = msgspec.json.format(msgspec.json.encode(model), indent=2)
+    return re.sub(rb"(,?)\n {8,}|\n {6}(?=[\]}])", lambda gap: b", " if gap[1] else b"", indented) + b"\n"
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:

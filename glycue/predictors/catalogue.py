@@ -8,6 +8,7 @@ from glycue.predictors.formulas import Numbers
 from glycue.predictors.units import RATIO, SAME, Conversion, amount
 
 LOOK_BACK_MONTHS = 24
+RED_CELLS, _PRESSURE = "red cells", "blood pressure"
 
 Value = float | str | bool
 
@@ -73,7 +74,7 @@ class Flag(Predictor):
 
 
 def _cholesterol(name: str, label: str, plausible: tuple[float, float]) -> Measure:
-    return Measure(name, label, "chemistry", "mg/dL", plausible, units.CHOLESTEROL, factor="cholesterol")
+    return Measure(name, label, "chemistry", "mg/dL", plausible, units.CHOLESTEROL, factor="lipids")
 
 
 _DECLARATIONS = (
@@ -86,8 +87,12 @@ _DECLARATIONS = (
     Measure("waist", "waist", "bodySize", "cm", (40, 220), units.LENGTH, usual=(55, 220)),
     Measure("hip", "hip", "bodySize", "cm", (50, 220), units.LENGTH, usual=(65, 220)),
     Measure("whr", "waist-to-hip ratio", "bodySize", RATIO, (0.5, 1.5), unit_goes_without_saying=True),
-    Measure("sbp", "systolic pressure", "bloodPressure", "mmHg", (50, 300), unit_goes_without_saying=True),
-    Measure("dbp", "diastolic pressure", "bloodPressure", "mmHg", (20, 200), unit_goes_without_saying=True),
+    Measure(
+        "sbp", "systolic pressure", "bloodPressure", "mmHg", (50, 300), unit_goes_without_saying=True, factor=_PRESSURE
+    ),
+    Measure(
+        "dbp", "diastolic pressure", "bloodPressure", "mmHg", (20, 200), unit_goes_without_saying=True, factor=_PRESSURE
+    ),
     Measure("hba1c", "HbA1c", "hba1c", "%", (3, 20), units.HBA1C, look_back=None),
     Measure("glucose", "glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
     Measure("fasting_glucose", "fasting glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
@@ -96,17 +101,29 @@ _DECLARATIONS = (
     _cholesterol("hdl", "HDL cholesterol", (5, 200)),
     _cholesterol("non_hdl", "non-HDL cholesterol", (10, 995)),
     _cholesterol("ldl", "LDL cholesterol", (5, 900)),
-    Measure("triglycerides", "triglycerides", "chemistry", "mg/dL", (10, 10_000), units.TRIGLYCERIDES),
+    Measure("triglycerides", "triglycerides", "chemistry", "mg/dL", (10, 10_000), units.TRIGLYCERIDES, factor="lipids"),
     Measure("creatinine", "creatinine", "chemistry", "mg/dL", (0.1, 25), units.CREATININE),
     Measure("egfr", "eGFR", "chemistry", "mL/min/1.73m2", (1, 200), unit_goes_without_saying=True),
     Measure("alt", "ALT", "chemistry", "U/L", (1, 10_000)),
     Measure("ast", "AST", "chemistry", "U/L", (1, 10_000)),
-    Measure("hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN, usual=(10, 25)),
+    Measure(
+        "hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN, usual=(10, 25), factor=RED_CELLS
+    ),
     Measure("mcv", "MCV", "bloodCount", "fL", (30, 160)),
-    Measure("mch", "MCH", "bloodCount", "pg", (10, 80)),
+    Measure("mch", "MCH", "bloodCount", "pg", (10, 80), factor=RED_CELLS),
     Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN, usual=(25, 70)),
     Measure("rdw", "RDW", "bloodCount", "%", (5, 45)),
-    Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), {"/uL": Conversion(0.001)}),
+    Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), units.CELL_COUNT, factor="white cells"),
+    Measure(
+        "lymphocytes",
+        "lymphocytes",
+        "bloodCount",
+        "10^3/uL",
+        (0.05, 500),
+        units.CELL_COUNT,
+        factor="white cells",
+        usual=(0.3, 8),
+    ),
     Choice("smoking", "smoking", "socialHistory", ("current", "former", "never")),
     Measure(
         "sleep_hours",
@@ -135,7 +152,7 @@ _DECLARATIONS = (
     Measure("alcohol_drinks", "alcoholic drinks", "socialHistory", "/day", (0, 50), {"/week": Conversion(1 / 7)}),
     Flag("inactive", "physical inactivity", "socialHistory"),
     Flag("daily_fruit_or_vegetables", "fruit or vegetables every day", "socialHistory"),
-    Flag("hypertension", "hypertension", "conditions", ("hypertension",)),
+    Flag("hypertension", "hypertension", "conditions", ("hypertension",), factor=_PRESSURE),
     Flag("prediabetes", "prediabetes", "conditions", ("prediabetes",)),
     Flag(
         "gestational_diabetes",
@@ -153,7 +170,7 @@ _DECLARATIONS = (
     Flag("kidney_disease", "kidney disease", "conditions", ("ckd", "ckd_stage5_or_esrd")),
     Flag("anemia", "anemia", "conditions", ("anemia", "anemia_hemolytic", "anemia_iron_deficiency")),
     Flag("pcos", "polycystic ovary syndrome", "conditions", ("pcos",)),
-    Flag("antihypertensive", "blood pressure drug", "medicationRequests", ("antihypertensive",)),
+    Flag("antihypertensive", "blood pressure drug", "medicationRequests", ("antihypertensive",), factor=_PRESSURE),
     Flag("steroids", "systemic steroid", "medicationRequests", ("corticosteroid_systemic",)),
     Flag("family_history", "diabetes in a parent, sibling or child", "familyHistory"),
     Flag("parent_diabetes", "diabetes in a parent", "familyHistory"),

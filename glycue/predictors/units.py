@@ -87,6 +87,7 @@ TRIGLYCERIDES = {"mmol/L": Conversion(88.57), "g/L": Conversion(100)}
 CREATININE = {"umol/L": Conversion(1 / 88.4), "mmol/L": Conversion(1000 / 88.4)}
 HBA1C = {"mmol/mol": Conversion(0.09148, 2.152)}
 HEMOGLOBIN = {"g/L": Conversion(0.1), "mmol/L": Conversion(1 / 0.6206)}
+CELL_COUNT = {"/uL": Conversion(0.001)}
 LENGTH = {"m": Conversion(100), "in": Conversion(2.54)}
 MASS = {"g": Conversion(0.001), "lb": Conversion(0.45359237), "oz": Conversion(0.028349523125)}
 

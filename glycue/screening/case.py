@@ -9,7 +9,7 @@ from glycue.fhir_mappers.derivation import derive_predictors
 from glycue.fhir_mappers.fasting import presume_fasting
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
-from glycue.screening.choice_of_test import hba1c_distortions
+from glycue.screening.choice_of_test import hba1c_distortions, untested_microcytic_anemia
 from glycue.screening.drugs import glucose_lowering
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import Pregnancies
@@ -23,11 +23,13 @@ class Case:
         self.policy = policy
         self.pregnancies = Pregnancies(chart)
         distortions = hba1c_distortions(chart, self.pregnancies)
-        self.hba1c_misleads = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
+        distorted = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
+        self.hba1c_misleads = distorted or untested_microcytic_anemia(chart, policy.rules)
         self.test = LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
         if self.hba1c_misleads:
             presume_fasting(chart)
-        self.predictors = derive_predictors(chart, policy.look_backs)
+        derived = derive_predictors(chart, policy.look_backs)
+        self.predictors = {name: known for name, known in derived.items() if name not in policy.unused}
         self.drugs = glucose_lowering(chart)
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}

@@ -27,3 +27,5 @@ class Policy:
     rules: Rules = field(default_factory=Rules)
     thresholds: Mapping[str, float] = field(default_factory=dict)
     look_backs: Mapping[str, int] = field(default_factory=dict)
+    unused: frozenset[str] = frozenset()
+    """Predictors that no model is shown."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from glycue.fhir_mappers.chart import Drug
 from glycue.fhir_mappers.known import Known
-from glycue.predictors.catalogue import FLAGS, PREDICTORS
+from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS
 from glycue.screening.assessment import Estimate
 from glycue.screening.policy import Policy
 
@@ -35,7 +35,9 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
         if outside := model.population.why_outside(values):
             choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
             continue
-        choice.missing += [name for name in model.estimator.inputs if name not in {*values, *choice.missing}]
+        choice.missing += [
+            name for name in model.estimator.inputs if name not in {*values, *choice.missing, *policy.unused}
+        ]
         if lacking := model.lacks(values):
             choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
             continue
@@ -53,7 +55,17 @@ def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[st
             factors[PREDICTORS[name].factor or name].append(name)
     weights = {factor: sum(estimate.contributions[name] for name in names) for factor, names in factors.items()}
     raising = sorted((factor for factor in factors if weights[factor] >= _WORTH_NAMING), key=lambda f: -weights[f])
-    return [" with ".join(_phrase(predictors[name]) for name in factors[factor]) for factor in raising[:_MOST_NAMED]]
+    return [
+        _heading(factor, [predictors[name] for name in factors[factor]], estimate) for factor in raising[:_MOST_NAMED]
+    ]
+
+
+def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
+    """A group is named with those of its values that raise the risk."""
+    phrases = ", ".join(_phrase(known) for known in members if estimate.contributions[known.name] > 0)
+    if factor in PREDICTORS:
+        return phrases
+    return f"{factor} ({phrases}){', which can lift HbA1c by themselves' * (factor == RED_CELLS)}"
 
 
 def _phrase(known: Known) -> str:

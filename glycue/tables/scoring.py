@@ -1,6 +1,6 @@
 """A model's result for each row, or the reason that there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from glycue.errors import InputError
 from glycue.files import check_target
 from glycue.models.model import Model, Population
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
-from glycue.predictors.catalogue import FLAGS
+from glycue.predictors.catalogue import FLAGS, PREDICTORS
+from glycue.tables.columns import Reading
 from glycue.tables.formats import TableSource, format_of, is_data_frame, read_table, write_table
 from glycue.tables.headings import squash
 from glycue.tables.predictors import DERIVATIONS, Assumptions, TablePredictors
 from glycue.tables.problems import Problems, any_of, listed, merged, where
-from glycue.tables.table import ArrowColumn, Table
+from glycue.tables.table import ArrowColumn, Table, as_text
 
 _ROWS_AT_ONCE = 50_000
+_WITHOUT = "without "
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,19 @@ class Scores:
     """Inputs that some rows need, and that have no column."""
 
 
-def score_rows(predictors: TablePredictors, model: Model, *, everyone: bool = False) -> Scores:
-    """`everyone` scores those outside the model's population too."""
+def score_rows(
+    predictors: TablePredictors, model: Model, *, everyone: bool = False, without: Collection[str] = ()
+) -> Scores:
+    """`everyone` scores those outside the model's population too. The model is not shown what is in `without`."""
     table, inputs = predictors.table, model.estimator.inputs
+    if unknown := set(without) - PREDICTORS.keys():
+        raise InputError(f"Cannot do without {min(unknown)}: it is not a predictor.")
+    if needed := [name for name in model.estimator.required if name in without]:
+        raise InputError(f"{model.id} cannot do without {listed(needed)}.")
+    hidden = Reading(np.full(len(table), np.nan), {})
     if not any(map(predictors.has, inputs)):
         raise lacks_columns(table, model.id, inputs)
-    readings = {name: predictors[name] for name in inputs}
+    readings = {name: hidden if name in without else predictors[name] for name in inputs}
     columns = {name: reading.values for name, reading in readings.items()}
     batches = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
     results = np.concatenate([model.results({name: x[rows] for name, x in columns.items()}) for rows in batches])
@@ -50,7 +58,7 @@ def score_rows(predictors: TablePredictors, model: Model, *, everyone: bool = Fa
     absent = [name for name, rows in waiting.items() if rows.any() and not predictors.has(name)]
     if absent and np.isnan(results).all():
         raise lacks_columns(table, model.id, absent)
-    empty = {name: predictors.empty_cells(name) for name in inputs}
+    empty = {name: {name: hidden.empty} if name in without else predictors.empty_cells(name) for name in inputs}
     problems = merged(
         misaligned(table),
         {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
@@ -59,8 +67,11 @@ def score_rows(predictors: TablePredictors, model: Model, *, everyone: bool = Fa
         *(where({f"{part} is unknown": own for part, own in empty[name].items()}, waiting[name]) for name in waiting),
     )
     results[any_of(problems, len(table))] = np.nan
-    remarks = {f"without {part}": rows for name in inputs if name not in waiting for part, rows in empty[name].items()}
-    remarks |= {f"{name} assumed": rows for name, rows in predictors.assumed_for(inputs).items()}
+    remarks = {f"{_WITHOUT}{name}": any_of(empty[name], len(table)) for name in inputs if name not in waiting}
+    remarks |= {
+        f"{name} assumed": rows
+        for name, rows in predictors.assumed_for(name for name in inputs if name not in without).items()
+    }
     return Scores(model, results, problems, where(remarks, ~np.isnan(results)), absent)
 
 
@@ -105,10 +116,16 @@ def with_scores(table: Table, scores: Scores) -> Table:
 
 
 def _notes(notes: Problems, count: int) -> ArrowColumn:
-    joined = pa.repeat("", count)
-    for note, rows in notes.items():
-        joined = pc.binary_join_element_wise(joined, pc.if_else(rows, f"{note}; ", ""), "")
-    return pc.utf8_rtrim(joined, "; ")
+    """Each combination is worded once."""
+    marks = np.packbits([*notes.values(), np.zeros(count, bool)], axis=0).T.copy()
+    _, examples, kinds = np.unique(marks.view(f"V{marks.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    texts = []
+    for row in examples:
+        own = [note for note, rows in notes.items() if rows[row]]
+        gaps = [note.removeprefix(_WITHOUT) for note in own if note.startswith(_WITHOUT)]
+        others = [note for note in own if not note.startswith(_WITHOUT)]
+        texts.append("; ".join([*others, _WITHOUT + ", ".join(gaps)] if gaps else others))
+    return pa.DictionaryArray.from_arrays(kinds.astype(np.int32), texts)
 
 
 def score_table(
@@ -118,13 +135,14 @@ def score_table(
     sheet: str | None,
     assume: Assumptions | None,
     everyone: bool,
+    without: Collection[str],
 ) -> tuple[Table, TablePredictors, Scores]:
     loaded = load_model(model)
     if out:
         format_of(Path(out))
         check_target(Path(out), Path(source) if isinstance(source, str | PathLike) else None)
     predictors = TablePredictors(read_table(source, sheet), assume)
-    scores = score_rows(predictors, loaded, everyone=everyone)
+    scores = score_rows(predictors, loaded, everyone=everyone, without=without)
     scored = with_scores(predictors.table, scores)
     if out:
         write_table(scored, Path(out))
@@ -139,13 +157,15 @@ def score(
     sheet: str | None = None,
     assume: Assumptions | None = None,
     everyone: bool = False,
+    without: Collection[str] = (),
 ) -> Any:
     """The same rows, with `risk` (or `score`) and `note`.
 
     A DataFrame gives a DataFrame and a list of dicts a list of dicts. A path or an Arrow table gives an Arrow table.
     """
-    data = score_table(table, model, out, sheet, assume, everyone)[0].data
+    data = score_table(table, model, out, sheet, assume, everyone, without)[0].data
     *header, result, note = data.column_names
+    data = data.set_column(len(header) + 1, note, as_text(data[note]))
     if is_data_frame(table):
         own = header[len(header) - len(table.columns) :]
         names = [old if str(old) == new else new for old, new in zip(table.columns, own, strict=True)]

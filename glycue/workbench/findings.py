@@ -1,5 +1,6 @@
 """The plain sentences that open a report."""
 
+import re
 from collections.abc import Iterator, Sequence
 from math import isfinite
 
@@ -8,7 +9,6 @@ from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.problems import listed
 from glycue.workbench import advice
 from glycue.workbench.advice import SLOPE, Figures, is_off
-from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.description import Description
 from glycue.workbench.performance import SampleSize
@@ -45,8 +45,10 @@ def validation_findings(found: Validation, models: Sequence[Model], data: Datase
 
 def _was_fitted_on(model: Model, data: Dataset) -> bool:
     sources = " ".join([model.card.development, *(f"of {step.data}." for step in model.lineage)])
-    sources = sources.replace("NHANES 2007-2016", " ".join(DEVELOPMENT_CYCLES))
-    return any(name in sources for name in data.nhanes_cycles or [f"of {data.name}."])
+    if not data.nhanes_cycles:
+        return f"of {data.name}." in sources
+    spans = re.findall(r"(\d{4})-(\d{4})", sources) if "NHANES" in sources else []
+    return any(first <= cycle[:4] <= last for first, last in spans for cycle in data.nhanes_cycles)
 
 
 def _who(data: Description) -> str:

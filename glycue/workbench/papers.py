@@ -1,23 +1,15 @@
 """A paper's analysis run again, with our figures beside its own."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from glycue.errors import InputError
 from glycue.models.registry import save_model
+from glycue.workbench import routine_ehr
 from glycue.workbench.data.cohorts import nhanes_dataset
 from glycue.workbench.recalibration import recalibrate
-from glycue.workbench.results import AFTER, APPARENT, BEFORE
+from glycue.workbench.results import AFTER, APPARENT, BEFORE, Figure
 from glycue.workbench.stats.sample_size import for_development, for_validation, normal
 from glycue.workbench.validation import validate
-
-
-class Figure(NamedTuple):
-    what: str
-    published: str
-    """Empty where the paper's text gives none."""
-    ours: str
-
 
 _LABELS = {"c": "C", "brier": "Brier", "intercept": "intercept", "slope": "slope", "ici": "ICI"}
 _CASACCHIA = {
@@ -59,12 +51,12 @@ def _casacchia(nhanes: Path | None, out: Path) -> list[Figure]:
     ]
 
 
-_PAPERS = {"casacchia": _casacchia}
+_PAPERS = {"casacchia": _casacchia, routine_ehr.ID: routine_ehr.report}
 
 
 def reproduce(paper: str, nhanes: Path | None, out: Path) -> list[Figure]:
     """Its reports and models are written to the folder `out`."""
     if paper not in _PAPERS:
-        raise InputError(f"{paper} is not one of the papers: {', '.join(_PAPERS)}.")
+        raise InputError(f"{paper} is not one of: {', '.join(_PAPERS)}.")
     out.mkdir(parents=True, exist_ok=True)
     return _PAPERS[paper](nhanes, out)

@@ -1,6 +1,7 @@
 """Fitting a new intercept, or intercept and slope, to a site's own patients."""
 
 import re
+from collections.abc import Collection
 from hashlib import sha256
 
 import numpy as np
@@ -34,6 +35,7 @@ def recalibrate(
     threshold: float | None = None,
     predicts: str | None = None,
     everyone: bool = False,
+    without: Collection[str] = (),
     repeats: int = 1000,
     seed: int = 0,
 ) -> Recalibrated:
@@ -45,7 +47,7 @@ def recalibrate(
     predicts = predicts or data.predicts or parent.card.predicts
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
-    sample, [risk] = scored_sample(data, [parent], everyone=everyone)
+    sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
 
     @quietly
     def fitted(rows: Rows) -> Recalibration:

@@ -1,7 +1,7 @@
 """What `validate`, `recalibrate` and `fit` find. These are the JSON files, key for key."""
 
 from os import PathLike
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct, field
@@ -15,6 +15,13 @@ from glycue.workbench.stats.estimates import Estimate
 
 EVERYONE = ("all", "everyone")
 BEFORE, AFTER, APPARENT = "before", "after", "apparent"
+
+
+class Figure(NamedTuple):
+    what: str
+    expected: str
+    """The paper's, or the target. Empty where there is none."""
+    ours: str
 
 
 class ModelSummary(Struct):

@@ -1,6 +1,6 @@
 """Models on a site's own patients: side by side, for everyone and by group."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from os import PathLike
 
 import numpy as np
@@ -11,7 +11,7 @@ from glycue.models.model import Model
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import CHOICES
-from glycue.tables.problems import Rows
+from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
 from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
 from glycue.workbench.description import describe
@@ -30,25 +30,28 @@ def validate(
     *,
     thresholds: Mapping[str, float] | None = None,
     everyone: bool = False,
+    without: Collection[str] = (),
     repeats: int = 1000,
     seed: int = 0,
 ) -> Validation:
     """On the people whom every model can score. The first model is compared with each of the others."""
     check_repeats(repeats, seed)
-    listed = [models] if isinstance(models, Model | str | PathLike) else models
-    loaded = _with_thresholds(list(map(load_model, listed)), thresholds or {})
-    sample, results = scored_sample(data, loaded, everyone=everyone)
+    several = [models] if isinstance(models, Model | str | PathLike) else models
+    loaded = _with_thresholds(list(map(load_model, several)), thresholds or {})
+    sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
-    remarks = list(data.remarks)
+    remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
     groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
-    inputs = [name for model in loaded for name in model.estimator.inputs]
+    inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
     found = Validation([], describe(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
     found.findings = validation_findings(found, loaded, data) + remarks
     return found
 
 
-def scored_sample(data: Dataset, models: Sequence[Model], *, everyone: bool) -> tuple[Sample, list[Column]]:
-    scored = [score_rows(data.predictors, model, everyone=everyone) for model in models]
+def scored_sample(
+    data: Dataset, models: Sequence[Model], *, everyone: bool = False, without: Collection[str] = ()
+) -> tuple[Sample, list[Column]]:
+    scored = [score_rows(data.predictors, model, everyone=everyone, without=without) for model in models]
     for scores in scored:
         # A rule can often say yes without a column, but never no, so the people left would be a biased sample.
         if scores.absent:

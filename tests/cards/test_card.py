@@ -64,19 +64,19 @@ def test_the_summary_gives_the_risk_and_what_to_do():
 def test_the_detail_gives_reasons_dated_values_and_the_model():
     detail = assess(*full_panel(), hba1c(5.4, "2019-01-15")).cards[0]["detail"]
     for expected in (
-        "Raised most by age 60 years; glucose 112 mg/dL;",
+        "Raised most by glucose 112 mg/dL; age 60 years;",
         "Last HbA1c 5.4% on 2019-01-15.",
         "- BMI: 34 kg/m2 (2024-05-01)",
-        "- Non-HDL cholesterol: 180 mg/dL (2024-05-01; total minus HDL)",
-        "Refit of the Wells model (wells-refit)",
-        "C 0.799",
+        "mg/dL · Non-HDL cholesterol: 180 mg/dL (2024-05-01; total minus HDL)",
+        "model for routine records (routine-ehr)",
+        "C 0.828",
     ):
         assert expected in detail
 
 
 def test_the_detail_says_what_was_missing_or_unusable():
     detail = assess(bmi(34), hba1c(5.4, unit=None)).cards[0]["detail"]
-    assert "**Missing or too old:** glucose, non-HDL cholesterol, total cholesterol, eGFR, smoking." in detail
+    assert "**Missing or too old:** smoking, systolic pressure, diastolic pressure, glucose, eGFR, ALT, HDL" in detail
     assert "**Set aside as unusable:** 1 HbA1c result." in detail
 
 

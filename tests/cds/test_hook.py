@@ -160,9 +160,14 @@ def test_a_diabetic_result_is_shown_even_if_the_diagnoses_are_unread():
     assert "**Not read in full:** diagnoses." in card["detail"]
 
 
-def test_a_failure_that_no_card_can_name_is_logged_without_patient_data(ehr, caplog):
+def test_a_failed_search_for_body_size_still_gives_a_card_that_names_it(ehr):
+    [card] = cards(ehr.open_chart(bodySize=outcome()))
+    assert "**Not read in full:**" in card["detail"]
+
+
+def test_a_failure_that_no_card_can_name_is_logged_without_patient_data(caplog):
     with caplog.at_level(logging.DEBUG):
-        assert cards(ehr.open_chart(bodySize=outcome())) == []
+        assert cards(FakeEhr(patient(25)).open_chart(bodySize=outcome())) == []
     assert "bodySize" in caplog.text
     assert "p1" not in caplog.text
     assert "secret-token" not in caplog.text

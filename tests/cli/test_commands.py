@@ -60,7 +60,7 @@ def test_assess_json(saved):
         "as_of": "2024-06-01",
         "decision": "recommend",
         "test": "hba1c",
-        "model": "wells-refit",
+        "model": "routine-ehr",
     }
     assert found.items() >= expected.items()
     assert found["threshold"] < found["risk"] < 1
@@ -95,9 +95,9 @@ def test_models():
 
 def test_fit_writes_a_model_that_assess_can_use(data, tmp_path, saved):
     model = tmp_path / "model.json"
-    assert "NHANES 2007-2016" in words(output("fit", "age-sex-bmi-refit", "--nhanes", data / "nhanes", "--out", model))
+    assert "NHANES 2007-2016" in words(output("fit", "wells-refit", "--nhanes", data / "nhanes", "--out", model))
     found = output("assess", saved(bundle(patient(), *full_panel())), "--as-of", TODAY, "--model", model, "--json")
-    assert json.loads(found)["model"] == "age-sex-bmi-refit"
+    assert json.loads(found)["model"] == "wells-refit"
 
 
 def test_fit_without_its_extra_gives_the_install_command(tmp_path):

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from tests.cli.test_commands import output, run, words
-from tests.workbench.people import people
+from tests.workbench.people import AGE_SEX_BMI, people
 
-MODEL = ("--model", "age-sex-bmi-refit")
+MODEL = ("--model", AGE_SEX_BMI)
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,16 @@ def test_score_needs_no_extra_and_says_what_it_did(tmp_path):
     for text in ("1 of 2 rows have a risk", "Columns read: Age, Sex, BMI.", '"input_note"', "1: bmi is unknown"):
         assert text in words(done.stdout)
     assert pd.read_excel("out.xlsx")["note"].tolist()[1] == "bmi is unknown"
+
+
+def test_the_setting_that_turns_race_off_holds_for_a_table(monkeypatch):
+    output("score", "in.csv", "--model", "routine-ehr", "--out", "with.csv")
+    output("score", "in.csv", "--model", "routine-ehr", "--out", "asked.csv", "--without", "race")
+    monkeypatch.setenv("GLYCUE_USE_RACE", "false")
+    output("score", "in.csv", "--model", "routine-ehr", "--out", "set.csv")
+    used, asked, by_setting = (pd.read_csv(f"{name}.csv") for name in ("with", "asked", "set"))
+    assert by_setting.equals(asked)
+    assert (by_setting["risk"] != used["risk"]).all()
 
 
 def test_validate_recalibrate_and_compare(tmp_path):
@@ -67,6 +77,8 @@ def test_validate_on_nhanes_names_what_it_assumed_and_what_is_no_test(data):
         (["validate", "in.csv", *MODEL, "--out", "r.html", "--unweighted"], "does not apply to a table"),
         (["validate", "--nhanes", ".", "--cycles", "2019", *MODEL, "--out", "r.html"], "2017-2020"),
         (["recalibrate", "in.csv", *MODEL, "--out", "m.json", "--report", "m.html"], "would overwrite m.json"),
+        (["fit", "routine-ehr", "in.csv", "--out", "m.json"], "recalibrate it"),
+        (["score", "in.csv", *MODEL, "--out", "out.csv", "--without", "bmi"], "cannot do without bmi"),
         (["fit", "wells-refit", "--nhanes", ".", "--out", "m.json", "--id", "x"], "--id does not apply"),
     ],
 )

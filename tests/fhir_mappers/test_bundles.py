@@ -51,7 +51,7 @@ def test_bun_3_a_result_repeated_across_pages_is_one_result():
 def test_the_newest_version_of_a_resource_wins_in_any_order():
     first = hba1c(9, meta={"versionId": "9"})
     for later in (first | {"status": "entered-in-error"}, hba1c(5, id=first["id"], meta={"versionId": "10"})):
-        assert assess(first, later).cards == assess(later, first).cards == []
+        assert assess(patient(25), first, later).cards == assess(patient(25), later, first).cards == []
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from tests.records import (
     condition,
     glucose,
     observation,
+    patient,
     values,
     why_ignored,
 )
@@ -112,7 +113,7 @@ def test_code_4_many_codes_for_one_analyte(name, value, unit, codes):
     [("5792-7", "Glucose", 250, "mg/dL"), ("718-7", "Hemoglobin A1c", 9, "%"), ("35674-1", "Creatinine", 2, "mg/dL")],
 )
 def test_code_5_look_alikes_are_not_matched_by_text_or_unit(code, display, value, unit):
-    found = assess(observation(coded(code, display=display), value, unit))
+    found = assess(patient(25), observation(coded(code, display=display), value, unit))
     assert not found.predictors.keys() & {"glucose", "hba1c", "creatinine"}
     assert found.cards == []
 
@@ -128,9 +129,9 @@ def test_code_5_no_listed_look_alike_is_taken_for_the_real_thing(data):
         for code in look_alikes("observations")
         for amount in [(210, "mg/dL"), (2, "mg/dL"), (30, "kg/m2")]
     ]
-    found = assess(*results, *map(condition, look_alikes("conditions")))
+    found = assess(patient(25), *results, *map(condition, look_alikes("conditions")))
     assert len(results) > 100
-    assert found.decision == "no-model"
+    assert found.decision == "below-threshold"
     assert {name for name, known in found.predictors.items() if known.value} == {"age", "sex", "race", "ldl"}
 
 

@@ -52,7 +52,7 @@ def test_cond_2_a_complication_with_no_code_for_diabetes_itself(code):
 
 @pytest.mark.parametrize("code", ["15777000", "714628002"])
 def test_cond_3_prediabetes_is_not_diabetes_and_diabetes_wins(code):
-    assert assess(condition(code)).decision == "recommend"
+    assert assess(patient(25), condition(code)).decision == "recommend"
     assert assess(condition(code), condition("44054006")).decision == "not-eligible"
 
 

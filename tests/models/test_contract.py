@@ -46,7 +46,7 @@ def model(request):
     if request.param == "fitted":
         return workbench.fit(workbench.read_dataset(people()), "splines", repeats=10).model
     if request.param == "recalibrated":
-        return workbench.recalibrate(workbench.read_dataset(people()), "age-sex-bmi-refit", repeats=10).model
+        return workbench.recalibrate(workbench.read_dataset(people()), "routine-ehr", repeats=10).model
     return glycue.load_model(request.param)
 
 
@@ -73,7 +73,7 @@ def test_its_card_is_complete_and_a_refit_says_so(model):
     card = model.card
     assert all(getattr(card, field) for field in card.__struct_fields__)
     assert (card.origin == "recalibrated") == bool(model.lineage) == ("recalibrated" in card.name)
-    assert (card.origin != "published") == ("-refit" in model.id) == ("refit" in card.name.lower())
+    assert (card.origin == "refit") == ("-refit" in model.id) == ("refit" in card.name.lower())
     assert model.population.min_age >= 18
 
 
@@ -125,5 +125,5 @@ def test_it_survives_its_file(model, tmp_path):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-def test_each_profile_ends_in_a_model_that_needs_almost_nothing(profile):
-    assert set(glycue.load_model(PROFILES[profile][-1]).estimator.required) <= {"age", "sex", "bmi"}
+def test_each_profile_ends_in_a_model_that_needs_only_age(profile):
+    assert glycue.load_model(PROFILES[profile][-1]).estimator.required == ("age",)

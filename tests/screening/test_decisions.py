@@ -161,7 +161,7 @@ UP_TO_DATE_OR_DUE = [
     ("prediabetes at 85", [patient(85), condition(PREDIABETES)], RECOMMEND),
     ("80", [patient(80)], RECOMMEND),
     ("81", [patient(81)], NO_MODEL),
-    ("sex unknown", [patient(gender="unknown")], NO_MODEL),
+    ("sex unknown", [patient(gender="unknown")], RECOMMEND),
     ("22", [YOUNG], BELOW_THRESHOLD),
 ]
 

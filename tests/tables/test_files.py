@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 import glycue
 from glycue import InputError
 from glycue.tables import formats, table, xlsx_files
+from tests.workbench.people import AGE_SEX_BMI as MODEL
 
-MODEL = "age-sex-bmi-refit"
 CLEAN = "id,age,sex,bmi\n007,57,male,29.4\n012,43,female,31.25\n120,66,female,24.1\n"
 ROWS = [("007", 57, "male", 29.4), ("012", 43, "female", 31.25), ("120", 66, "female", 24.1)]
 RISKS = pytest.approx([glycue.load_model(MODEL).predict(age=a, sex=s, bmi=b).risk for _, a, s, b in ROWS])

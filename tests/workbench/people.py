@@ -1,5 +1,7 @@
 """Simulated patients whose true risk is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
@@ -14,6 +16,8 @@ def linear_model(model_id, intercept, threshold=0.3, **coefficients):
     return replace(glycue.load_model("wells-refit"), id=model_id, threshold=threshold, parameters=parameters)
 
 
+AGE_SEX_BMI = str(Path(__file__).parents[1] / "models" / "age-sex-bmi-refit.json")
+"""A small model file, with three required inputs."""
 TRUTH = linear_model("truth", -10.5, age=0.05, bmi=0.08, glucose=0.05)
 
 

@@ -93,8 +93,11 @@ def test_the_model_covers_only_the_ages_that_it_saw():
 
 
 def test_a_built_in_refits_form_on_a_sites_table():
-    found = fit(people(), "age-sex-bmi-refit")
-    assert (found.model.id, found.model.estimator.inputs) == ("age-sex-bmi-local-refit", ("age", "sex", "bmi"))
+    found = fit(with_noise(people()).eval("total_cholesterol = ldl + 80").eval("egfr = mcv"), "wells-refit")
+    assert (found.model.id, found.model.estimator.inputs) == (
+        "wells-local-refit",
+        glycue.load_model("wells-refit").estimator.inputs,
+    )
     assert found.measures["slope"].apparent.value == approx(1, abs=1e-4)
 
 

@@ -13,7 +13,7 @@ from glycue.models.protocol import expit
 from glycue.workbench.stats import repeats
 from glycue.workbench.stats.calibration import hosmer_lemeshow
 from glycue.workbench.stats.sampling import Sampling
-from tests.workbench.people import TRUTH, linear_model, people
+from tests.workbench.people import AGE_SEX_BMI, TRUTH, linear_model, people
 
 
 def validate(table, models=TRUTH, repeats=100, **columns):
@@ -33,7 +33,7 @@ def group(found, level, outcome="outcome"):
 def found():
     table = people()
     table["hba1c"] = np.where(table.pop("outcome"), np.where(table["glucose"] > 110, 6.5, 5.7), 5.6)
-    return validate(table, [TRUTH, "age-sex-bmi-refit", "uspstf"])
+    return validate(table, [TRUTH, AGE_SEX_BMI, "uspstf"])
 
 
 @pytest.mark.parametrize(

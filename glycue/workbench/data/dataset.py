@@ -1,8 +1,10 @@
 """People with a known outcome, and the sample of them that an analysis can use."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glycue.errors import InputError
 from glycue.models.protocol import Column
@@ -45,6 +47,10 @@ class Dataset:
         """As a simple sample."""
         return replace(self, weights=None, strata=None, clusters=None)
 
+    def extra(self, heading: str) -> NDArray[Any]:
+        """A column that is no predictor, as it stands."""
+        return np.asarray(self.predictors.table.data[heading].to_numpy())
+
     def sample(self, *problems: Problems) -> "Sample":
         """Each person left out is counted under the first reason that fits."""
         kept, left_out = np.ones(len(self.outcome), bool), {}
@@ -76,6 +82,9 @@ class Sample:
 
     def __getitem__(self, predictor: str) -> Column:
         return self.dataset.predictors[predictor].values[self.rows]
+
+    def extra(self, heading: str) -> NDArray[Any]:
+        return self.dataset.extra(heading)[self.rows]
 
 
 def has_enough(outcome: Column) -> bool:

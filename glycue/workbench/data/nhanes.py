@@ -30,7 +30,7 @@ CYCLES = {
 TOP_AGE = 80
 """NHANES records everyone older as this age (85 in 2005-2006)."""
 
-_TABLES = ("DEMO", "BMX", "GHB", "GLU", "BIOPRO", "TCHOL", "HDL", *nhanes_interview.TABLES)
+_TABLES = ("DEMO", "BMX", "GHB", "GLU", "BIOPRO", "TCHOL", "HDL", "CBC", *nhanes_interview.TABLES)
 _DRUG_DICTIONARY = ("RXQ_DRUG", "1988")
 _AS_MEASURED = {
     "age": "RIDAGEYR",
@@ -46,6 +46,12 @@ _AS_MEASURED = {
     "hdl": "LBDHDD",
     # The panel's, since only those who fasted have the better assay.
     "triglycerides": "LBXSTR",
+    "alt": "LBXSATSI",
+    "hemoglobin": "LBXHGB",
+    "mcv": "LBXMCVSI",
+    "mch": "LBXMCHSI",
+    "wbc": "LBXWBCSI",
+    "lymphocytes": "LBDLYMNO",
 }
 _RACES = {1: "hispanic", 2: "hispanic", 3: "white", 4: "black", 6: "asian", 7: "other"}
 # Classes of the drug dictionary, at its second and third levels.
@@ -73,7 +79,8 @@ def _cycle(files: NhanesFiles, cycle: str, drugs: pd.DataFrame, share: float) ->
         return files.read(CYCLES[cycle].file_name.format(table), cycle[:4])
 
     latest = cycle == "2017-2020"
-    raw = pd.concat([read(table).set_index("SEQN") for table in (*_TABLES, "BPXO" if latest else "BPX")], axis=1)
+    tables = (*_TABLES, *(["BPXO"] if latest else ["BPX", "OGTT"]))
+    raw = pd.concat([read(table).set_index("SEQN") for table in tables], axis=1)
     raw = raw.loc[:, ~raw.columns.duplicated()]
     weight, fasting_weight = ("WTMECPRP", "WTSAFPRP") if latest else ("WTMEC2YR", "WTSAF2YR")
     raw = raw[(raw["RIDAGEYR"] >= 18) & (raw[weight] > 0)]
@@ -88,6 +95,7 @@ def _cycle(files: NhanesFiles, cycle: str, drugs: pd.DataFrame, share: float) ->
         people["hip"] = raw["BMXHIP"]
     # Some people with a fasting glucose did not fast. Their weight is zero.
     people["fasting_glucose"] = raw["LBXGLU"].where(raw[fasting_weight] > 0)
+    people["two_hour_glucose"] = float("nan") if latest else raw["LBXGLT"]
     people["creatinine"] = _creatinine(raw["LBXSCR"], cycle)
     for measure in people.columns.intersection(list(MEASURES)):
         people[measure] = people[measure].where(MEASURES[measure].is_plausible(people[measure]))

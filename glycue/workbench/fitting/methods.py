@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from glycue.errors import InputError
 from glycue.models.model import Population
 from glycue.models.protocol import Column
-from glycue.tables.problems import merged
+from glycue.tables.problems import Problems, merged
 from glycue.tables.scoring import lacks_columns, outside
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.fitting.design import Design, design_of
@@ -58,15 +58,20 @@ class Fit:
         )
 
 
-def fit_once(data: Dataset, method: Method, candidates: Sequence[str], seed: int) -> Fit:
+def complete_rows(data: Dataset, candidates: Sequence[str], *left_out: Problems) -> Sample:
     if lacking := [name for name in candidates if not data.predictors.has(name)]:
         raise lacks_columns(data.predictors.table, "The fit", lacking)
     readings = {name: data.predictors[name] for name in candidates}
-    sample = data.sample(
+    return data.sample(
+        *left_out,
         outside(data.predictors, UNDIAGNOSED_ADULTS, "the model will not cover"),
         merged(*(reading.problems for reading in readings.values())),
         {f"{name} is unknown": np.isnan(reading.values) for name, reading in readings.items()},
     )
+
+
+def fit_once(data: Dataset, method: Method, candidates: Sequence[str], seed: int, *left_out: Problems) -> Fit:
+    sample = complete_rows(data, candidates, *left_out)
     if len(sample.sampling.stratum) < _FEWEST_CLUSTERS:
         raise InputError(f"A fit cannot be checked on fewer than {_FEWEST_CLUSTERS} clusters. Leave out --clusters.")
     columns = {name: sample[name] for name in candidates}

@@ -10,9 +10,9 @@ from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.protocol import Column
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
-from glycue.workbench.data.dataset import PREDICTS
+from glycue.workbench.data.dataset import PREDICTS, Sample
 from glycue.workbench.data.nhanes import TOP_AGE
-from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, Fit, fit_once
+from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, complete_rows, fit_once
 from glycue.workbench.results import Validation
 from glycue.workbench.validation import validate
 
@@ -28,10 +28,6 @@ class Recipe:
     citation: str
     method: str
     candidates: tuple[str, ...]
-    weighted: bool
-    """Whether the fit and its test use the survey's weights."""
-    test_cohort: str
-    tested_on: str
     limits: tuple[str, ...]
 
 
@@ -44,9 +40,6 @@ RECIPES = {
         ),
         method="splines",
         candidates=_WELLS,
-        weighted=False,
-        test_cohort="casacchia",
-        tested_on="fasting US adults",
         limits=(
             "The paper's C of 0.787 on nearly the same people is not like for like: its coefficients came from one "
             "hospital's records, and these come from earlier years of the same survey.",
@@ -63,9 +56,6 @@ RECIPES = {
             *("sex", "sbp", "dbp", "triglycerides"),
             *("hypertension", "cardiovascular_disease", "antihypertensive", "steroids"),
         ),
-        weighted=False,
-        test_cohort="casacchia",
-        tested_on="fasting US adults",
         limits=(
             "The paper chose among 35 candidates from one hospital's records. These 16 are Glycue's choice: the "
             "eight of the Wells model, and sex, systolic and diastolic pressure, triglycerides, hypertension, "
@@ -73,20 +63,6 @@ RECIPES = {
             "The penalty draws every risk towards the mean, so high risks are underestimated.",
             _FASTING,
             _RACE,
-        ),
-    ),
-    # With no race among its inputs, this one needs the weights to undo the survey's oversampling.
-    "age-sex-bmi-refit": Recipe(
-        name="Refit on age, sex and BMI",
-        citation="Glycue's own fit; it follows no published model.",
-        method="splines",
-        candidates=("age", "sex", "bmi"),
-        weighted=True,
-        test_cohort="screening",
-        tested_on="US adults",
-        limits=(
-            "It is the fallback for charts without laboratory results, and is far weaker than a model with them.",
-            "It is calibrated to US adults as a whole, and so underestimates the risk of Asian and Black patients.",
         ),
     ),
 }
@@ -100,8 +76,7 @@ def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
     """Fit on 2007-2016, and only then measure on 2017-2020."""
     recipe = RECIPES[model_id]
     surveyed = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
-    data = surveyed if recipe.weighted else surveyed.unweighted()
-    fitted = fit_once(data, METHODS[recipe.method], recipe.candidates, seed=0)
+    fitted = fit_once(surveyed.unweighted(), METHODS[recipe.method], recipe.candidates, seed=0)
     card = ModelCard(
         name=recipe.name,
         origin="refit",
@@ -109,26 +84,31 @@ def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
         outcome="HbA1c of 5.7% or more now.",
         citation=recipe.citation,
         method=fitted.describe(),
-        development=(
-            f"{len(fitted.sample.rows):,} adults in NHANES 2007-2016 who were not pregnant and had never been told "
-            f"of, or treated for, diabetes or prediabetes. {fitted.sample.outcome.mean():.1%} had the outcome."
-        ),
+        development=development_text(fitted.sample),
         validation="",
         threshold="",
         limits=(),
     )
-    threshold = _uspstf_threshold(fitted, np.asarray(surveyed.weights)[fitted.sample.rows])
+    threshold = uspstf_threshold(complete_rows(surveyed, recipe.candidates), fitted.risk)
     population = replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE)
     model = Model(FORMAT, model_id, threshold, population, card, fitted.design.model(fitted.coefficients))
-    test = nhanes_dataset(nhanes, TEST_CYCLES, cohort=recipe.test_cohort, weighted=recipe.weighted)
+    test = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia", weighted=False)
     return replace(model, card=_tested(card, recipe, validate(test, model)))
 
 
-def _uspstf_threshold(fitted: Fit, weights: Column) -> float:
+def development_text(sample: Sample) -> str:
+    first, *_, last = sample.dataset.nhanes_cycles
+    return (
+        f"{len(sample.rows):,} adults in NHANES {first[:4]}-{last[-4:]} who were not pregnant and had never been told "
+        f"of, or treated for, diabetes or prediabetes. {sample.outcome.mean():.1%} had the outcome."
+    )
+
+
+def uspstf_threshold(sample: Sample, risk: Column) -> float:
     """The risk above which lie as many US adults as the USPSTF would screen."""
-    rule = load_model("uspstf")
-    share = np.average(rule.results({name: fitted.sample[name] for name in rule.estimator.inputs}), weights=weights)
-    return round(float(np.quantile(fitted.risk, 1 - share, weights=weights, method="inverted_cdf")), 2)
+    rule, weights = load_model("uspstf"), sample.sampling.weights
+    share = np.average(rule.results({name: sample[name] for name in rule.estimator.inputs}), weights=weights)
+    return round(float(np.quantile(risk, 1 - share, weights=weights, method="inverted_cdf")), 2)
 
 
 def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
@@ -144,8 +124,7 @@ def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
         card,
         validation=(
             f"Fitted on NHANES 2007-2016; C {c.value:.3f} (95% CI {c.low:.3f} to {c.high:.3f}) and observed/expected "
-            f"{ratio.value:.2f} in {found.data.people:,} {recipe.tested_on} of NHANES 2017-2020, "
-            f"{'survey-weighted' if recipe.weighted else 'unweighted'}."
+            f"{ratio.value:.2f} in {found.data.people:,} fasting US adults of NHANES 2017-2020, unweighted."
         ),
         threshold=(
             "It tests as many adults of 2007-2016 as the USPSTF rule would. In the test cohort: "

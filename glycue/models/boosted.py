@@ -1,0 +1,193 @@
+"""Boosted trees on top of step functions and their products.
+
+No term reads more than two inputs, so the model folds into lookup tables, and its Shapley values have a closed form.
+They are measured from a patient of whom nothing is known but the `typical` values, so an unknown input adds nothing.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glycue.models.protocol import Column, Columns, expit
+from glycue.models.strict import Strict, require
+from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
+
+Bins = NDArray[np.intp]
+
+_MOST_CUTS = 128
+_ROWS_AT_ONCE = 1000
+
+
+class Steps(Strict, frozen=True):
+    """A function of one input, which is 0 where that is unknown."""
+
+    input: str
+    values: tuple[float, ...] | dict[str, float]
+    """Below the first cut and from each cut on, or for each level of a choice. A flag has one cut, at 1."""
+    cuts: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(self.input in PREDICTORS, f"{self.input} is not a predictor")
+        if self.input in CHOICES:
+            fits = isinstance(self.values, dict) and set(self.values) == set(CHOICES[self.input].levels)
+        else:
+            rising = all(low < high for low, high in pairwise(self.cuts))
+            fits = rising and isinstance(self.values, tuple) and len(self.values) == len(self.cuts) + 1
+        require(fits, "steps need a value for each level, or rising cuts and one value more")
+
+    def at(self, x: Column) -> Column:
+        if isinstance(self.values, dict):
+            levels = CHOICES[self.input].levels
+            values, cuts = [self.values[level] for level in levels], range(1, len(levels))
+        else:
+            values, cuts = self.values, self.cuts  # type: ignore[assignment]
+        return np.where(np.isnan(x), 0, np.take(values, np.searchsorted(cuts, x, side="right")))
+
+
+class Split(Strict, frozen=True):
+    input: str
+    test: float | str
+    """Yes is below this number, or at this level of a choice."""
+    unknown_is_yes: bool
+    yes: "Split | float"
+    no: "Split | float"
+
+    def __post_init__(self) -> None:
+        choice = CHOICES.get(self.input)
+        fits = self.test in choice.levels if choice else self.input in PREDICTORS and not isinstance(self.test, str)
+        require(fits, f"the test does not fit {self.input}")
+
+    def says_yes(self, x: Column) -> NDArray[np.bool_]:
+        known = x == CHOICES[self.input].levels.index(self.test) if isinstance(self.test, str) else x < self.test
+        return np.where(np.isnan(x), self.unknown_is_yes, known)
+
+
+Path = tuple[tuple[Split, bool], ...]
+
+
+def _leaves(node: Split | float, path: Path = ()) -> Iterator[tuple[Path, float]]:
+    if isinstance(node, Split):
+        yield from _leaves(node.yes, (*path, (node, True)))
+        yield from _leaves(node.no, (*path, (node, False)))
+    else:
+        yield path, node
+
+
+class _Tables(NamedTuple):
+    baseline: float
+    alone: Column
+    """By input and bin."""
+    pairs: Bins
+    together: Column
+    """By pair and both bins: what the two add beyond what each adds alone."""
+    halves: Column
+    """Gives each input half of each of its pairs."""
+
+
+class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=True):
+    intercept: float
+    typical: dict[str, float]
+    """Of the measures that it requires."""
+    effects: tuple[Steps, ...]
+    scores: tuple[Steps, ...]
+    products: tuple[tuple[int, int, float], ...]
+    """The places of two scores, and the coefficient of their product."""
+    trees: tuple[Split, ...]
+
+    def __post_init__(self) -> None:
+        places = {place for first, second, _ in self.products for place in (first, second)}
+        require(places <= set(range(len(self.scores))), "a product names a score that is not there")
+        require(bool(self.inputs), "a model needs at least one term")
+        require(self.typical.keys() <= MEASURES.keys() & set(self.inputs), "typical values are of its own measures")
+        require(
+            all(len({split.input for split, _ in path}) <= 2 for path, _ in self._paths),
+            "a path reads at most two inputs",
+        )
+        require(
+            all(len(cuts) <= _MOST_CUTS + 1 for cuts in self._cuts.values()), f"an input has at most {_MOST_CUTS} cuts"
+        )
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self._cuts)
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return tuple(self.typical)
+
+    def risk(self, columns: Columns) -> Column:
+        tables, bins = self._tables, self._bins(columns)
+        parts = (bins[:, start : start + _ROWS_AT_ONCE] for start in range(0, bins.shape[1], _ROWS_AT_ONCE))
+        sums = [sum(terms.sum(axis=0) for terms in self._look_up(part)) for part in parts]
+        lacking = np.isnan(sum(columns[name] for name in self.typical))
+        return np.where(lacking, np.nan, expit(tables.baseline + np.concatenate(sums)))
+
+    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+        alone, together = self._look_up(self._bins(columns))
+        return self._tables.baseline, dict(zip(self._cuts, alone + self._tables.halves @ together, strict=True))
+
+    def _bins(self, columns: Columns) -> Bins:
+        # Rounding undoes the error of a conversion. NaN sorts after infinity, and so gets the last bin.
+        values = np.array([columns[name] for name in self._cuts]).round(9)
+        return np.array([cuts.searchsorted(x, "right") for cuts, x in zip(self._cuts.values(), values, strict=True)])
+
+    def _look_up(self, bins: Bins) -> tuple[Column, Column]:
+        _, alone, (first, second), together, _ = self._tables
+        width = alone.shape[1]
+        cells = (bins[first] + width * np.arange(len(first))[:, None]) * width + bins[second]
+        return alone.take(bins + width * np.arange(len(bins))[:, None]), together.take(cells)
+
+    @cached_property
+    def _paths(self) -> list[tuple[Path, float]]:
+        return [leaf for tree in self.trees for leaf in _leaves(tree)]
+
+    @cached_property
+    def _cuts(self) -> dict[str, Column]:
+        """For each input, all that any term uses, and then infinity."""
+        found: dict[str, set[float]] = {}
+        for steps in (*self.effects, *self.scores):
+            found.setdefault(steps.input, set()).update(steps.cuts)
+        for split in (split for path, _ in self._paths for split, _ in path):
+            found.setdefault(split.input, set()).update(() if isinstance(split.test, str) else [split.test])
+        found |= {name: set(range(1, len(CHOICES[name].levels))) for name in found.keys() & CHOICES}
+        return {name: np.array([*sorted(cuts), np.inf]) for name, cuts in found.items()}
+
+    def _terms(self, width: int) -> Iterator[tuple[str, Column, str, Column]]:
+        """The model as a sum of products of two functions, each given at a value from every bin of its input."""
+        values = {}
+        for name, cuts in self._cuts.items():
+            first = 0 if name in CHOICES else -np.inf
+            values[name] = np.array([first, *cuts[:-1], *[np.nan] * (width - len(cuts))])
+        for steps in self.effects:
+            yield steps.input, steps.at(values[steps.input]), steps.input, np.ones(width)
+        scores = [steps.at(values[steps.input]) for steps in self.scores]
+        for one, other, coefficient in self.products:
+            yield self.scores[one].input, coefficient * scores[one], self.scores[other].input, scores[other]
+        for path, leaf in self._paths:
+            names = sorted({split.input for split, _ in path})
+            factors = [np.full(width, leaf), np.ones(width)]
+            for split, answer in path:
+                factors[names.index(split.input)] *= split.says_yes(values[split.input]) == answer
+            yield names[0], factors[0], names[-1], factors[1]
+
+    @cached_property
+    def _tables(self) -> _Tables:
+        place, width = {name: place for place, name in enumerate(self._cuts)}, max(map(len, self._cuts.values())) + 1
+        reference = self._bins({name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
+        baseline, alone, tables = self.intercept, np.zeros((len(place), width)), dict[tuple[int, int], Column]()
+        for one, f, other, g in self._terms(width):
+            (a, f), (b, g) = sorted([(place[one], f), (place[other], g)], key=lambda factor: factor[0])
+            if a == b:
+                f, g = f * g, np.ones(width)
+            f0, g0 = f[reference[a]], g[reference[b]]
+            baseline += f0 * g0
+            alone[a] += (f - f0) * g0
+            alone[b] += (g - g0) * f0
+            tables[a, b] = tables.get((a, b), 0) + np.outer(f - f0, g - g0)
+        pairs = np.array(list(tables)).T
+        halves = (pairs[:, None] == np.arange(len(place))[:, None]).sum(axis=0) / 2
+        return _Tables(float(baseline), alone, pairs, np.array(list(tables.values())), halves)

@@ -1,0 +1,139 @@
+"""Fitting `routine-ehr`: a spline model for the complete chart, and boosted trees for what a chart lacks.
+
+Every constant here was chosen by leaving out one cycle of NHANES 2007-2016 at a time.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from glycue.models.boosted import Boosted, Steps
+from glycue.models.logistic import spline_basis
+from glycue.models.protocol import Column, Columns, expit, logit
+from glycue.predictors.catalogue import CHOICES, FLAGS
+from glycue.workbench.data.dataset import Sample
+from glycue.workbench.fitting.gaps import INPUTS, with_gaps
+from glycue.workbench.fitting.trees import boost
+from glycue.workbench.stats import calibration
+from glycue.workbench.stats.tally import tally
+
+RISING = ("glucose", "bmi")
+"""They enter no product, so that the risk never falls as they rise."""
+RED_CELL_CAPS = {"mch": (27, 34), "hemoglobin": (12, 17)}
+"""Beyond these, an HbA1c says more of the red cells than of glucose."""
+
+_SKEWED = ("bmi", "glucose", "alt", "hdl", "triglycerides", "wbc", "lymphocytes")
+_KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
+_PRODUCT_SCALE = 0.025
+"""Under one ridge penalty, this holds products far tighter than main effects."""
+_GLUCOSE_SHARE = 0.2
+_COPIES = 8
+_DECIMALS = 5
+
+
+def fit_routine(sample: Sample) -> Boosted:
+    """On complete rows, so that every gap that it learns from is random."""
+    cycles = sample.extra("cycle")
+    columns = {name: sample[name] for name in INPUTS}
+    # The analyser's MCH and hemoglobin drift down over the cycles. Each is moved to the level of the last.
+    for name in RED_CELL_CAPS:
+        medians = {cycle: np.median(columns[name][cycles == cycle]) for cycle in np.unique(cycles)}
+        columns[name] = (columns[name] - [medians[cycle] - medians[max(medians)] for cycle in cycles]).round(9)
+    with threadpool_limits(1):
+        splines = _spline_model(columns, _dysglycemia(sample), sample.outcome, cycles)
+
+    # The trees learn the mean of the complete chart's risk, given the part of it that is left.
+    rng = np.random.default_rng(0)
+    partial = with_gaps({name: np.tile(column, _COPIES) for name, column in columns.items()}, rng)
+    # The survey oversamples by race, so someone of unknown race must be weighted to stand for US adults.
+    weights = np.where(np.isnan(partial["race"]), np.tile(sample.sampling.weights, _COPIES), 1)
+    cuts = {steps.input: steps.cuts for steps in splines.effects}
+    target, start = np.tile(splines.risk(columns), _COPIES), logit(splines.risk(partial))
+    return replace(splines, trees=boost(partial, cuts, RISING, target=target, start=start, weights=weights))
+
+
+def _dysglycemia(sample: Sample) -> Column:
+    """What is fitted in place of yes and no: how far above 5.7% the HbA1c is, and the glucose tests where done.
+
+    An HbA1c that the red cells have lifted just over the line then counts for less than real diabetes.
+    """
+    by_hba1c = expit((sample["hba1c"] - 5.65) / 0.2)
+    tests = expit(np.array([(sample["fasting_glucose"] - 108) / 8, (sample.extra("two_hour_glucose") - 150) / 25]))
+    done = np.isfinite(tests).sum(axis=0)
+    by_glucose = np.where(done, np.nansum(tests, axis=0) / np.maximum(done, 1), by_hba1c)
+    return (1 - _GLUCOSE_SHARE) * by_hba1c + _GLUCOSE_SHARE * by_glucose
+
+
+def _spline_model(columns: Columns, target: Column, outcome: Column, cycles: Column) -> Boosted:
+    bases = {name: _basis(name, x) for name, x in columns.items()}
+    scores = [steps for name, basis in bases.items() if name not in RISING for steps in basis[: _linear_terms(name)]]
+    pairs = [(i, j) for i, j in combinations(range(len(scores)), 2) if scores[i].input != scores[j].input]
+    values = [steps.at(columns[steps.input]) for steps in scores]
+    mains = [steps.at(columns[name]) for name, basis in bases.items() for steps in basis]
+    matrix = np.column_stack([*mains, *(_PRODUCT_SCALE * values[i] * values[j] for i, j in pairs)])
+
+    # Fitted to another target, it must be calibrated to the outcome: on cycles left out, which undoes overfitting too.
+    held_out = np.empty(len(target))
+    for cycle in np.unique(cycles):
+        intercept, slopes = _ridge(matrix[cycles != cycle], target[cycles != cycle])
+        held_out[cycles == cycle] = expit(intercept + matrix[cycles == cycle] @ slopes)
+    _, scale = calibration.line(tally(held_out, outcome, np.ones(len(outcome)))[0])
+    # The level is that of the last two cycles, in which HbA1c ran lower than before.
+    recent = np.isin(cycles, np.unique(cycles)[-2:])
+    intercept, slopes = _ridge(matrix, target)
+    unshifted = expit(scale * (intercept + matrix[recent] @ slopes))
+    shift = calibration.shift(tally(unshifted, outcome[recent], np.ones(len(unshifted)))[0])
+
+    coefficients = iter(scale * slopes)
+    effects = []
+    for name, basis in bases.items():
+        effect = np.sum([next(coefficients) * _table(steps) for steps in basis], axis=0)
+        effects.append(_steps(name, basis[0].cuts, np.maximum.accumulate(effect) if name in RISING else effect))
+    products = [(*pair, round(_PRODUCT_SCALE * float(next(coefficients)), _DECIMALS)) for pair in pairs]
+    typical = {"age": float(np.median(columns["age"]))}
+    return Boosted(
+        round(float(shift + scale * intercept), _DECIMALS), typical, (*effects,), (*scores,), (*products,), ()
+    )
+
+
+def _ridge(matrix: Column, target: Column) -> tuple[float, Column]:
+    """A fractional target is a case and a non-case, each with its share as its weight."""
+    regression = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+    regression.fit(np.vstack([matrix, matrix]), np.repeat([1, 0], len(target)), np.append(target, 1 - target))
+    return regression.intercept_[0], regression.coef_[0]
+
+
+def _linear_terms(name: str) -> int:
+    return len(CHOICES[name].levels) if name in CHOICES else 1
+
+
+def _basis(name: str, x: Column) -> list[Steps]:
+    """Standardised, so that an unknown value, at 0, is the mean. A spline is flat beyond the values that were seen."""
+    cuts: tuple[float, ...] = ()
+    if name in CHOICES:
+        bins, terms = x.astype(int), list(np.eye(len(CHOICES[name].levels)))
+    elif name in FLAGS:
+        cuts, bins, terms = (1.0,), x.astype(int), [np.array([0.0, 1.0])]
+    else:
+        low, high = RED_CELL_CAPS.get(name) or np.quantile(x, (0.002, 0.998))
+        x = x.clip(low, high)
+        grid = np.append(np.geomspace(low, high, 40), np.quantile(x, np.linspace(0, 1, 40)))
+        cuts = tuple(sorted({float(f"{cut:.3g}") for cut in grid})[1:])
+        bins = np.searchsorted(cuts, x, side="right")
+        people = np.bincount(bins, minlength=len(cuts) + 1)
+        centres = np.where(people, np.bincount(bins, x, len(people)) / np.maximum(people, 1), [low, *cuts])
+        centres = np.log(centres) if name in _SKEWED else centres
+        terms = spline_basis(centres, np.quantile(centres[bins], _KNOT_QUANTILES).tolist())
+    return [_steps(name, cuts, (term - term[bins].mean()) / (term[bins].std() or 1)) for term in terms]
+
+
+def _steps(name: str, cuts: tuple[float, ...], values: Column) -> Steps:
+    rounded = tuple((values.round(_DECIMALS) + 0.0).tolist())
+    return Steps(name, dict(zip(CHOICES[name].levels, rounded, strict=True)) if name in CHOICES else rounded, cuts)
+
+
+def _table(steps: Steps) -> Column:
+    return np.array(list(steps.values.values()) if isinstance(steps.values, dict) else steps.values)

@@ -1,0 +1,182 @@
+"""`routine-ehr` from NHANES. Its figures are those of a fit to 2007-2016; what ships is the same fit to 2007-2020."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from glycue.models.model import FORMAT, Model, ModelCard
+from glycue.models.registry import load_model
+from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
+from glycue.workbench.data.dataset import PREDICTS, Dataset
+from glycue.workbench.data.nhanes import TOP_AGE
+from glycue.workbench.fitting.gaps import INPUTS, PATTERNS
+from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, complete_rows, fit_once
+from glycue.workbench.fitting.recipes import RECIPES, development_text, uspstf_threshold
+from glycue.workbench.fitting.routine import fit_routine
+from glycue.workbench.results import Figure, Group, Validation
+from glycue.workbench.stats.discrimination import c_statistic
+from glycue.workbench.stats.tally import tally
+from glycue.workbench.validation import scored_sample, validate
+
+ID = "routine-ehr"
+_LIMITS = (
+    "Every figure here is of the fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested.",
+    "It was fitted on a US survey, not on health records, and has had no prospective trial.",
+    "It learned from gaps made at random. In real charts they are not random: a test is done or left out for a reason.",
+    "No clinician has reviewed the value sets through which a chart reaches it.",
+    "Survey participants were well enough to attend, and about half had fasted. A glucose or a white cell count from "
+    "an acute illness will overstate the risk.",
+    "Analysers differ in MCH, and one picogram moves the odds by about a quarter. Check the calibration locally.",
+    "A low MCH raises HbA1c partly through the red cells. Its effect is capped, but it still adds some tests that "
+    "find a raised HbA1c with a normal glucose.",
+    f"NHANES records every age above {TOP_AGE} as {TOP_AGE}.",
+)
+
+
+def rebuild(nhanes: str | PathLike[str] | None) -> Model:
+    earlier, shipped = (_fitted(nhanes_dataset(nhanes, DEVELOPMENT_CYCLES + later)) for later in ((), TEST_CYCLES))
+    return replace(shipped, card=_with_figures(shipped.card, earlier, nhanes_dataset(nhanes, TEST_CYCLES)))
+
+
+def _fitted(data: Dataset) -> Model:
+    sample = complete_rows(data, INPUTS)
+    parameters = fit_routine(sample)
+    recent = complete_rows(data, INPUTS, {"an earlier cycle": data.extra("cycle") < data.nhanes_cycles[-2]})
+    threshold = uspstf_threshold(recent, parameters.risk({name: recent[name] for name in INPUTS}))
+    card = ModelCard(
+        name="Glycue's model for routine records",
+        origin="own",
+        predicts=PREDICTS,
+        outcome="HbA1c of 5.7% or more now.",
+        citation="Glycue's own; it follows no published model.",
+        method=(
+            "A ridge logistic model with splines and pairwise products, and 300 XGBoost trees of depth 2 that adjust "
+            "it for whatever a chart lacks. It was fitted to the level of HbA1c and of the glucose tests, and then "
+            "calibrated to the outcome. The risk never falls as glucose or BMI rises. Contributions are measured from "
+            f"a patient of {parameters.typical['age']:.0f} of whom nothing else is known."
+        ),
+        development=development_text(sample),
+        validation="",
+        threshold="",
+        limits=(),
+    )
+    return Model(FORMAT, ID, threshold, replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE), card, parameters)
+
+
+def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
+    whole, no_labs, no_race = (
+        validate(test, model, without=PATTERNS[pattern], repeats=10) for pattern in ("everything", "no labs", "no race")
+    )
+    figures = whole.overall.models[ID].measures
+    c = figures["c"]
+    missed = (
+        f"{known.level.capitalize()} {1 - _value(known, 'sensitivity'):.0%} and {1 - _value(off, 'sensitivity'):.0%}"
+        for known, off in zip(_races(whole), _races(no_race), strict=True)
+    )
+    return replace(
+        card,
+        validation=(
+            f"Fitted on NHANES 2007-2020. Its fit to 2007-2016 had C {c.value:.3f} (95% CI {c.low:.3f} to "
+            f"{c.high:.3f}), or {_value(no_labs.overall, 'c'):.3f} with no labs, and observed/expected "
+            f"{figures['observed_over_expected'].value:.2f} in {whole.data.people:,} US adults of 2017-2020, weighted."
+        ),
+        threshold=(
+            "It tests as many adults of 2015-2020 as the USPSTF rule would. The fit to 2007-2016, at its own "
+            f"threshold of {model.threshold:.0%}, had sensitivity {figures['sensitivity'].value:.1%} and specificity "
+            f"{figures['specificity'].value:.1%} in 2017-2020."
+        ),
+        limits=(
+            *_LIMITS,
+            "Race is used when it is recorded, and never guessed; `use_race = false` turns it off. The share of cases "
+            f"that the earlier fit missed, with race and without it: {'; '.join(missed)}.",
+        ),
+    )
+
+
+def _races(found: Validation) -> list[Group]:
+    return [group for group in found.groups if (group.outcome, group.by) == ("outcome", "race") and group.models]
+
+
+def _value(group: Group, measure: str) -> float:
+    return group.models[ID].measures[measure].value
+
+
+def report(nhanes: Path | None, out: Path) -> list[Figure]:
+    """The fit to 2007-2016 beside its targets, unweighted and then weighted. Each pattern gets a report."""
+    development = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
+    model, surveyed = _fitted(development), nhanes_dataset(nhanes, TEST_CYCLES)
+    fasting = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia")
+    found = {}
+    for pattern, lacking in PATTERNS.items():
+        found[pattern] = [validate(data, model, without=lacking) for data in (surveyed.unweighted(), surveyed)]
+        found[pattern][1].save(out / f"{pattern.replace(' ', '-').lower()}.html")
+
+    def both(pattern: str, measure: str, form: str) -> str:
+        return " / ".join(format(_value(each.overall, measure), form) for each in found[pattern])
+
+    def shipped(pattern: str) -> str:
+        seen = (validate(data, ID, without=PATTERNS[pattern], repeats=10) for data in (surveyed.unweighted(), surveyed))
+        return " / ".join(f"{_value(each.overall, 'observed_over_expected'):.2f}" for each in seen)
+
+    on_fasting = (validate(data, model, repeats=10).overall for data in (fasting.unweighted(), fasting))
+    missed = zip(*(_missed(model, data) for data in (surveyed.unweighted(), surveyed)), strict=True)
+    labels = (("cases", "22%"), ("by its rule", ""), ("HbA1c of 6.5% or more", "5%"))
+    wells, ours = _c_for_diabetes(development)
+    return [
+        Figure("C, Casacchia et al.'s cohort", "0.83", " / ".join(f"{_value(each, 'c'):.4f}" for each in on_fasting)),
+        *(
+            Figure(
+                f"C, {pattern}", {"everything": "0.825", "no labs": "0.765"}.get(pattern, ""), both(pattern, "c", ".4f")
+            )
+            for pattern in PATTERNS
+        ),
+        *(
+            Figure(f"missed with the USPSTF's number of tests: {what}", target, " / ".join(f"{x:.1%}" for x in shares))
+            for (what, target), shares in zip(labels, missed, strict=True)
+        ),
+        *(Figure(f"O/E, {p}", "0.9 to 1.1", both(p, "observed_over_expected", ".2f")) for p in PATTERNS),
+        *(Figure(f"slope, {pattern}", "0.85 to 1.15", both(pattern, "slope", ".2f")) for pattern in PATTERNS),
+        Figure("C for diabetes by any test, out of cycle", f"{wells:.3f} (wells-refit) less 0.005", f"{ours:.3f}"),
+        *_by_group(found["everything"][1]),
+        *(
+            Figure(f"the fit that ships, on data that it has seen: O/E, {p}", "", shipped(p))
+            for p in list(PATTERNS)[:2]
+        ),
+    ]
+
+
+def _by_group(found: Validation) -> Iterator[Figure]:
+    forms = {"c": ".3f", "observed_over_expected": ".2f", "slope": ".2f", "sensitivity": ".0%"}
+    for group in found.groups[1:]:
+        if group.outcome == "outcome" and group.models:
+            figures = ", ".join(format(_value(group, measure), form) for measure, form in forms.items())
+            yield Figure(f"{group.by} {group.level}: C, O/E, slope, sensitivity", "", figures)
+
+
+def _missed(model: Model, data: Dataset) -> tuple[float, float, float]:
+    """Testing the highest risks, as many as the rule tests."""
+    sample, (risk, rule) = scored_sample(data, [model, load_model("uspstf")])
+    weights, diabetes = sample.sampling.weights, data.diabetes[sample.rows]
+    untested = risk <= np.quantile(risk, 1 - np.average(rule, weights=weights), weights=weights, method="inverted_cdf")
+    pairs = ((untested, sample.outcome), (rule == 0, sample.outcome), (untested, diabetes))
+    ours, rules, of_diabetes = (float(np.average(left, weights=weights * cases)) for left, cases in pairs)
+    return ours, rules, of_diabetes
+
+
+def _c_for_diabetes(data: Dataset) -> list[float]:
+    """Of both models, refitted without each cycle in turn: the mean over cycles, in those who had all three tests."""
+    wells, cycles, two_hour = RECIPES["wells-refit"], data.extra("cycle"), data.extra("two_hour_glucose")
+    fasting = data.predictors.ranges("fasting_glucose")
+    diabetes = (data.diabetes == 1) | (fasting == 2) | (two_hour >= 200)
+    found = []
+    for cycle in DEVELOPMENT_CYCLES:
+        held_out = {"held out": cycles == cycle}
+        theirs = fit_once(data.unweighted(), METHODS[wells.method], wells.candidates, 0, held_out)
+        refits = (theirs.design.model(theirs.coefficients), fit_routine(complete_rows(data, INPUTS, held_out)))
+        test = complete_rows(data, wells.candidates, {"not tested": (cycles != cycle) | np.isnan(fasting + two_hour)})
+        risks = (refit.risk({name: test[name] for name in refit.inputs}) for refit in refits)
+        found.append([c_statistic(tally(risk, diabetes[test.rows], np.ones(len(risk)))[0]) for risk in risks])
+    return list(np.mean(found, axis=0))
