@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from glycue.models.registry import load_model
     from glycue.screening.assessment import Assessment, Decision
     from glycue.settings import Settings, load_settings
-    from glycue.tables.scoring import score
+    from glycue.table_api import score
 
 __all__ = [
     "Assessment",
@@ -29,7 +29,7 @@ __all__ = [
 # Loaded on first use, so that `glycue --help` does not wait for NumPy and pydantic.
 _HOMES = {
     "assess": "glycue.api",
-    "score": "glycue.tables.scoring",
+    "score": "glycue.table_api",
     "load_model": "glycue.models.registry",
     "Assessment": "glycue.screening.assessment",
     "Decision": "glycue.screening.assessment",

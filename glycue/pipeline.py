@@ -51,7 +51,7 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
         raise SettingsError(f"{comparators[0]} is a comparator, for `glycue score` and `validate`. It gives no card.")
     if unknown := settings.thresholds.keys() - {model.id for model in listed + models} - set(built_in_ids()):
         raise SettingsError(f"thresholds names no known model: {', '.join(sorted(unknown))}.")
-    unused = frozenset(() if settings.use_race else ["race"])
+    unused = frozenset(settings.unused_predictors)
     if needy := [model.id for model in models if unused.intersection(model.estimator.required)]:
         raise SettingsError(f"{needy[0]} needs race, which use_race turns off.")
     return Policy(models, settings.rules, settings.thresholds, settings.look_back_months, unused)

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from os import PathLike
@@ -94,6 +95,10 @@ class Settings(BaseSettings):
     cors_origins: Annotated[tuple[Origin, ...], NoDecode, _LIST] = ()
     as_of: Day | None = None
 
+    @property
+    def unused_predictors(self) -> tuple[str, ...]:
+        return () if self.use_race else ("race",)
+
 
 class _FileSettings(Settings):
     """Its arguments come from a file, so here the environment overrides them."""
@@ -121,6 +126,11 @@ def load_settings(path: str | PathLike[str] | None = None) -> Settings:
         raise SettingsError("\n".join(["The settings are invalid:", *problems])) from None
     except pydantic_settings.SettingsError as invalid:
         raise SettingsError(f"A {_PREFIX} variable is not valid JSON: {invalid}") from None
+
+
+def hidden_inputs(without: Collection[str] | None) -> Collection[str]:
+    """Those named, or else those that the site's settings turn off."""
+    return load_settings().unused_predictors if without is None else without
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def hidden(without: str) -> list[str]:
     """With race, if the site's settings turn it off."""
     from glycue.settings import load_settings
 
-    return list(dict.fromkeys([*items(without), *([] if load_settings().use_race else ["race"])]))
+    return list(dict.fromkeys([*items(without), *load_settings().unused_predictors]))
 
 
 def items(*lists: str) -> list[str]:

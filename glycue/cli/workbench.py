@@ -73,7 +73,6 @@ def recalibrate(
     report: options.Report = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
-    without: options.Without = "",
     repeats: options.Repeats = 1000,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -91,7 +90,6 @@ def recalibrate(
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "predicts": predicts, "repeats": repeats}
-    chosen |= {"without": options.hidden(without)}
     data = _dataset(context.params)
     _save(
         workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, seed=seed, **chosen),

@@ -101,7 +101,7 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
     def __post_init__(self) -> None:
         places = {place for first, second, _ in self.products for place in (first, second)}
         require(places <= set(range(len(self.scores))), "a product names a score that is not there")
-        require(bool(self.inputs), "a model needs at least one term")
+        require(bool(self.effects or self.trees), "a model needs an effect or a tree")
         require(self.typical.keys() <= MEASURES.keys() & set(self.inputs), "typical values are of its own measures")
         require(
             all(len({split.input for split, _ in path}) <= 2 for path, _ in self._paths),

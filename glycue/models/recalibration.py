@@ -21,6 +21,8 @@ class Recalibration(Strict, frozen=True):
     weighted: bool
     intercept: float
     slope: Annotated[float, Meta(gt=0)]
+    without: tuple[str, ...] = ()
+    """Inputs that the site had turned off."""
 
     def apply(self, risk: Column) -> Column:
         return expit(self.intercept + self.slope * logit(risk))

@@ -110,10 +110,10 @@ _DECLARATIONS = (
         "hemoglobin", "hemoglobin", "bloodCount", "g/dL", (3, 25), units.HEMOGLOBIN, usual=(10, 25), factor=RED_CELLS
     ),
     Measure("mcv", "MCV", "bloodCount", "fL", (30, 160)),
-    Measure("mch", "MCH", "bloodCount", "pg", (10, 80), factor=RED_CELLS),
+    Measure("mch", "MCH", "bloodCount", "pg", (10, 80), {"fmol": Conversion(10 / 0.6206)}, factor=RED_CELLS),
     Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN, usual=(25, 70)),
     Measure("rdw", "RDW", "bloodCount", "%", (5, 45)),
-    Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), units.CELL_COUNT, factor="white cells"),
+    Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), units.CELL_COUNT, factor="white cell counts"),
     Measure(
         "lymphocytes",
         "lymphocytes",
@@ -121,7 +121,7 @@ _DECLARATIONS = (
         "10^3/uL",
         (0.05, 500),
         units.CELL_COUNT,
-        factor="white cells",
+        factor="white cell counts",
         usual=(0.3, 8),
     ),
     Choice("smoking", "smoking", "socialHistory", ("current", "former", "never")),

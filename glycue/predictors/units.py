@@ -40,13 +40,15 @@ _OTHER_SPELLINGS = {
     "mL/min/1.73m2": ["mL/min/{1.73_m2}", "mL/min/1.73m^2", "mL/min/1.73", "mL/min/1.73 sq m", "mL/min"],
     "U/L": ["IU/L", "[IU]/L", "units/L", "unit/L"],
     "fL": ["um3"],
-    "pg": ["uug"],
+    "pg": ["uug", "pg/cell"],
+    "fmol": [],
     # 10^9/L is the same amount. NFKC turns a superscript power into a plain digit: 103/uL, 109/L.
     "10^3/uL": [
         *("10*3/uL", "10E3/uL", "x10E3/uL", "x10^3/uL", "103/uL", "K/uL", "K/mm3", "10*3/mm3", "Thousand/uL"),
+        *("x10(3)/uL", "x10(3)/mcL", "x10*3/uL", "10^3/mcL", "K/mcL", "K/cumm", "thou/uL", "10^3/mm3", "/nL"),
         *("10*9/L", "10^9/L", "x10*9/L", "x10^9/L", "109/L", "x109/L", "10X9cells/L"),
     ],
-    "/uL": ["cells/uL", "/mm3"],
+    "/uL": ["cells/uL", "/mm3", "/mcL", "10*6/L"],
     "h/day": ["h", "h/d", "hr", "hours"],
     "min": ["minutes"],
     "min/day": ["min/d"],

@@ -9,8 +9,9 @@ from glycue.fhir_mappers.derivation import derive_predictors
 from glycue.fhir_mappers.fasting import presume_fasting
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
-from glycue.screening.choice_of_test import hba1c_distortions, untested_microcytic_anemia
+from glycue.screening.choice_of_test import hba1c_distortions
 from glycue.screening.drugs import glucose_lowering
+from glycue.screening.microcytosis import Microcytosis
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import Pregnancies
 from glycue.screening.results import Hint, sort_results, unsettled_results
@@ -23,18 +24,23 @@ class Case:
         self.policy = policy
         self.pregnancies = Pregnancies(chart)
         distortions = hba1c_distortions(chart, self.pregnancies)
-        distorted = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
-        self.hba1c_misleads = distorted or untested_microcytic_anemia(chart, policy.rules)
-        self.test = LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
-        if self.hba1c_misleads:
+        self.hba1c_misleads = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
+        microcytosis = Microcytosis(chart)
+        if self.hba1c_misleads or microcytosis.was_ever_found:
             presume_fasting(chart)
         derived = derive_predictors(chart, policy.look_backs)
         self.predictors = {name: known for name, known in derived.items() if name not in policy.unused}
         self.drugs = glucose_lowering(chart)
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
-        self.last_result = self.latest.get(self.test.assay)
         self.unsettled = unsettled_results(trusted, self.test, treated=bool(self.drugs))
+        if not (self.hba1c_misleads or self.unsettled):
+            self.hba1c_misleads = microcytosis.calls_for_fasting_glucose(policy.rules)
+        self.last_result = self.latest.get(self.test.assay)
+
+    @property
+    def test(self) -> LabTest:
+        return LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
 
     @cached_property
     def model_choice(self) -> ModelChoice:

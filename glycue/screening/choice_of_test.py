@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from datetime import date
 
 from glycue.fhir_mappers.chart import Chart, on
-from glycue.fhir_mappers.dates import UNDATED, months_before
+from glycue.fhir_mappers.dates import UNDATED
 from glycue.fhir_mappers.known import Known
-from glycue.predictors.glycemia import Range
+from glycue.screening.microcytosis import anemic_below
 from glycue.screening.periods import Period, Periods, shifted
-from glycue.screening.policy import Rules
 from glycue.screening.pregnancy import Pregnancies
 
 # The ADA's list of states in which only plasma glucose can diagnose, with hemolysis and kidney failure.
@@ -25,9 +24,7 @@ _WHILE_IT_LASTS = {
 _EVENTS = {"transfusion": "a transfusion", "blood_loss_acute": "acute blood loss"}
 _RED_CELL_DAYS = 90
 _POSTPARTUM_DAYS = 12 * 7
-_ANEMIC_BELOW = {"male": 13, "female": 12}
-_MICROCYTIC_BELOW = 80
-_BLOOD_COUNT_MONTHS = 12
+_LOW_MCH = 27
 
 
 def hba1c_distortions(chart: Chart, pregnancies: Pregnancies) -> Periods:
@@ -50,34 +47,6 @@ def _states(chart: Chart) -> Iterator[str]:
         yield "erythropoietin treatment"
 
 
-def untested_microcytic_anemia(chart: Chart, rules: Rules) -> str | None:
-    """It lifts HbA1c a little, so a fasting glucose is the better first test. An HbA1c that was done still counts."""
-    since = months_before(chart.now.today, _BLOOD_COUNT_MONTHS)
-    latest = [results[-1] for name in ("hemoglobin", "mcv") if (results := chart.results.get(name))]
-    if len(latest) < 2 or any(result.when.day < since or result.comparator for result in latest):
-        return None
-    hemoglobin, mcv = latest
-    if hemoglobin.value >= _anemic_below(chart) or mcv.value >= _MICROCYTIC_BELOW:
-        return None
-    current = months_before(chart.now.today, rules.retest_months)
-    on_hba1c_already = (
-        "hba1c" in chart.unread
-        or any(
-            result.when.day >= current or result.range is not Range.NORMAL for result in chart.results.get("hba1c", ())
-        )
-        or any(found.start.day >= current for found in chart.found("hba1c_done"))
-        or any(
-            order.assay == "hba1c" and chart.days_since(order.when.day) < rules.open_order_days
-            for order in chart.orders
-        )
-    )
-    return None if on_hba1c_already else f"microcytic anemia (blood count {on(hemoglobin.when)})"
-
-
-def _anemic_below(chart: Chart) -> float:
-    return _ANEMIC_BELOW.get(chart.sex or "", 12)
-
-
 def hba1c_cautions(chart: Chart, predictors: dict[str, Known]) -> Iterator[str]:
     """States that can shift an HbA1c, but not enough to choose another test."""
     if chart.found("hemoglobin_trait"):
@@ -85,7 +54,9 @@ def hba1c_cautions(chart: Chart, predictors: dict[str, Known]) -> Iterator[str]:
     hemoglobin, egfr = predictors.get("hemoglobin"), predictors.get("egfr")
     if any(found.active for found in chart.found("anemia_iron_deficiency")):
         yield "Iron deficiency is recorded, which can raise HbA1c."
-    elif hemoglobin and float(hemoglobin.value) < _anemic_below(chart):
+    elif hemoglobin and float(hemoglobin.value) < anemic_below(chart):
         yield f"Hemoglobin was {hemoglobin.show()} {on(hemoglobin.when)}: anemia can distort HbA1c."
+    elif (mch := predictors.get("mch")) and float(mch.value) < _LOW_MCH:
+        yield f"MCH was {mch.show()} {on(mch.when)}: a low MCH can lift HbA1c."
     if egfr and float(egfr.value) < 30:
         yield f"eGFR was {egfr.show()} {on(egfr.when)}: below 30, check an HbA1c against a fasting glucose."

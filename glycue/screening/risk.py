@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import exp
 
 from glycue.fhir_mappers.chart import Drug
 from glycue.fhir_mappers.known import Known
@@ -62,10 +63,16 @@ def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[st
 
 def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
     """A group is named with those of its values that raise the risk."""
-    phrases = ", ".join(_phrase(known) for known in members if estimate.contributions[known.name] > 0)
-    if factor in PREDICTORS:
-        return phrases
-    return f"{factor} ({phrases}){', which can lift HbA1c by themselves' * (factor == RED_CELLS)}"
+    present = [known for known in members if known.value is not False] or members
+    phrases = [_phrase(known) for known in present if estimate.contributions[known.name] > 0]
+    return phrases[0] if len(phrases) == 1 else f"{factor} ({', '.join(phrases or map(_phrase, present))})"
+
+
+def lowered_by_red_cells(estimate: Estimate) -> bool:
+    """Whether they are all that keeps the risk under the threshold."""
+    effect = sum(value for name, value in estimate.contributions.items() if PREDICTORS[name].factor == RED_CELLS)
+    odds = estimate.risk / (1 - estimate.risk) * exp(-effect)
+    return odds / (1 + odds) >= estimate.threshold
 
 
 def _phrase(known: Known) -> str:

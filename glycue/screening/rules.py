@@ -14,7 +14,7 @@ from glycue.screening.drugs import means_diabetes
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
 from glycue.screening.results import meet_criteria
-from glycue.screening.risk import ModelChoice, main_factors
+from glycue.screening.risk import ModelChoice, lowered_by_red_cells, main_factors
 
 _IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample known to be fasting."
 
@@ -137,6 +137,8 @@ def by_risk(case: Case) -> Verdict:
     reasons = [*_explain(estimate, case), case.describe_last_test()]
     if estimate.reaches_threshold:
         return Verdict(Decision.RECOMMEND, reasons, _consider(estimate.describe(), case), choice)
+    if lowered_by_red_cells(estimate):
+        reasons.append("But for the red cell values it would reach it. They can lower HbA1c without lowering glucose.")
     return Verdict(Decision.BELOW_THRESHOLD, [*reasons, "This is not advice against routine screening."], choice=choice)
 
 

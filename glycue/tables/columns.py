@@ -19,6 +19,7 @@ from glycue.tables.headings import find_header, recognise
 from glycue.tables.problems import Problems, Rows, any_of
 from glycue.tables.table import SURELY_DECIMAL, ArrowColumn, Table, as_text
 
+BOUND = "is a bound, not a value"
 _FEW = 3
 """Up to this many bad cells say nothing about their column."""
 _LEEWAY = 1.25
@@ -79,7 +80,7 @@ class TableColumn:
                 self._refuse_second_header(text)
             value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             if comparator:
-                raise cells.BadCellError("is a bound, not a value")
+                raise cells.BadCellError(BOUND)
             if not (measure and own_unit):
                 return value
             factor, offset = measure.conversion(unit) or SAME
@@ -134,7 +135,7 @@ class TableColumn:
         reading = Reading(values[self._index], {})
         for why, places in bad.items():
             rows = reading.problems[f"{self.heading} {why}"] = np.isin(self._index, places)
-            if rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum()) and "bound" not in why:
+            if rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum()) and why != BOUND:
                 raise InputError(f'{self._where} cannot be read: "{_example(self._texts, places)}" {why}.')
         return reading
 

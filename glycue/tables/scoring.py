@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,12 @@ from glycue.models.model import Model, Population
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import FLAGS, PREDICTORS
-from glycue.tables.columns import Reading
-from glycue.tables.formats import TableSource, format_of, is_data_frame, read_table, write_table
+from glycue.tables.columns import BOUND, Reading
+from glycue.tables.formats import TableSource, format_of, read_table, write_table
 from glycue.tables.headings import squash
 from glycue.tables.predictors import DERIVATIONS, Assumptions, TablePredictors
 from glycue.tables.problems import Problems, any_of, listed, merged, where
-from glycue.tables.table import ArrowColumn, Table, as_text
+from glycue.tables.table import ArrowColumn, Table
 
 _ROWS_AT_ONCE = 50_000
 _WITHOUT = "without "
@@ -45,8 +44,6 @@ def score_rows(
     table, inputs = predictors.table, model.estimator.inputs
     if unknown := set(without) - PREDICTORS.keys():
         raise InputError(f"Cannot do without {min(unknown)}: it is not a predictor.")
-    if needed := [name for name in model.estimator.required if name in without]:
-        raise InputError(f"{model.id} cannot do without {listed(needed)}.")
     hidden = Reading(np.full(len(table), np.nan), {})
     if not any(map(predictors.has, inputs)):
         raise lacks_columns(table, model.id, inputs)
@@ -55,9 +52,13 @@ def score_rows(
     batches = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
     results = np.concatenate([model.results({name: x[rows] for name, x in columns.items()}) for rows in batches])
     waiting = model.waits_on(columns)
-    absent = [name for name, rows in waiting.items() if rows.any() and not predictors.has(name)]
+    absent = [name for name, rows in waiting.items() if rows.any() and (name in without or not predictors.has(name))]
     if absent and np.isnan(results).all():
-        raise lacks_columns(table, model.id, absent)
+        raise lacks_columns(table, model.id, absent, without)
+    for name in readings.keys() - waiting.keys():
+        # As in a chart, a bound such as an eGFR of ">60" is no value, and no fault either.
+        values, faults = readings[name]
+        readings[name] = Reading(values, {why: rows for why, rows in faults.items() if not why.endswith(BOUND)})
     empty = {name: {name: hidden.empty} if name in without else predictors.empty_cells(name) for name in inputs}
     problems = merged(
         misaligned(table),
@@ -67,7 +68,7 @@ def score_rows(
         *(where({f"{part} is unknown": own for part, own in empty[name].items()}, waiting[name]) for name in waiting),
     )
     results[any_of(problems, len(table))] = np.nan
-    remarks = {f"{_WITHOUT}{name}": any_of(empty[name], len(table)) for name in inputs if name not in waiting}
+    remarks = {f"{_WITHOUT}{name}": np.isnan(columns[name]) for name in inputs if name not in waiting}
     remarks |= {
         f"{name} assumed": rows
         for name, rows in predictors.assumed_for(name for name in inputs if name not in without).items()
@@ -75,7 +76,9 @@ def score_rows(
     return Scores(model, results, problems, where(remarks, ~np.isnan(results)), absent)
 
 
-def lacks_columns(table: Table, user: str, names: Sequence[str]) -> InputError:
+def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collection[str] = ()) -> InputError:
+    if withheld := [name for name in names if name in hidden]:
+        return InputError(f"{user} cannot do without {listed(withheld)}.")
     wanted = [
         f"{name} (or {listed(DERIVATIONS[name].parts)})" if name in DERIVATIONS and name != "race" else name
         for name in names
@@ -147,33 +150,3 @@ def score_table(
     if out:
         write_table(scored, Path(out))
     return scored, predictors, scores
-
-
-def score(
-    table: TableSource,
-    model: ModelSource,
-    *,
-    out: str | PathLike[str] | None = None,
-    sheet: str | None = None,
-    assume: Assumptions | None = None,
-    everyone: bool = False,
-    without: Collection[str] = (),
-) -> Any:
-    """The same rows, with `risk` (or `score`) and `note`.
-
-    A DataFrame gives a DataFrame and a list of dicts a list of dicts. A path or an Arrow table gives an Arrow table.
-    """
-    data = score_table(table, model, out, sheet, assume, everyone, without)[0].data
-    *header, result, note = data.column_names
-    data = data.set_column(len(header) + 1, note, as_text(data[note]))
-    if is_data_frame(table):
-        own = header[len(header) - len(table.columns) :]
-        names = [old if str(old) == new else new for old, new in zip(table.columns, own, strict=True)]
-        return table.set_axis(names, axis=1).assign(**{name: data[name].to_numpy() for name in (result, note)})
-    if isinstance(table, list | tuple):
-        renamed = {
-            old: new for old, new in zip({k: 0 for row in table for k in row}, header, strict=True) if str(old) != new
-        }
-        added = data.select([result, note]).to_pylist()
-        return [{renamed.get(k, k): v for k, v in row.items()} | new for row, new in zip(table, added, strict=True)]
-    return data

@@ -148,6 +148,7 @@ def recalibration_findings(found: Recalibrated) -> list[str]:
         f"After, at {found.model.threshold:.1%}, {_yield(now, prevalence)}",
         _size(before.sample_size),
         *_caveats(found.data),
+        *(f"It was recalibrated without {name}, which the settings turn off." for name in found.step.without),
         "Validate the new model again on later patients.",
     ]
 

@@ -1,7 +1,6 @@
 """Fitting a new intercept, or intercept and slope, to a site's own patients."""
 
 import re
-from collections.abc import Collection
 from hashlib import sha256
 
 import numpy as np
@@ -11,6 +10,7 @@ from glycue.errors import InputError
 from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, as_json, built_in_ids, load_model
+from glycue.settings import hidden_inputs
 from glycue.tables.problems import Rows
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.description import describe
@@ -35,7 +35,6 @@ def recalibrate(
     threshold: float | None = None,
     predicts: str | None = None,
     everyone: bool = False,
-    without: Collection[str] = (),
     repeats: int = 1000,
     seed: int = 0,
 ) -> Recalibrated:
@@ -47,6 +46,8 @@ def recalibrate(
     predicts = predicts or data.predicts or parent.card.predicts
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
+    # As the hook will run it. Any other input hidden here would be back in use there.
+    without = tuple(name for name in hidden_inputs(None) if name in parent.estimator.inputs)
     sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
 
     @quietly
@@ -58,7 +59,7 @@ def recalibrate(
                 f"{parent.id} cannot be recalibrated on {data.name}: its risks do not rise with the outcome, "
                 "or give it exactly, or the cases are too few. Check the outcome column."
             )
-        return _step(parent, sample, float(intercept), float(slope))
+        return replace(_step(parent, sample, float(intercept), float(slope)), without=without)
 
     step, held_out = fitted(np.ones(len(risk), bool)), np.empty_like(risk)
     folds = sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed))
@@ -125,5 +126,9 @@ def _card(parent: Model, child: Model, step: Recalibration, overall: Group, pred
             f"{whose} Cross-validated: sensitivity {after['sensitivity'].value:.1%}, "
             f"specificity {after['specificity'].value:.1%}."
         ),
-        limits=tuple(dict.fromkeys((caveat, *parent.card.limits))),
+        limits=tuple(
+            dict.fromkeys(
+                (caveat, *(f"It was recalibrated without {name}." for name in step.without), *parent.card.limits)
+            )
+        ),
     )

@@ -23,7 +23,8 @@ from glycue.workbench.validation import scored_sample, validate
 
 ID = "routine-ehr"
 _LIMITS = (
-    "Every figure here is of the fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested.",
+    "Its accuracy was measured on a fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested.",
+    "With no labs it overestimates the risk of US adults as a whole, and tests more of them than the USPSTF rule.",
     "It was fitted on a US survey, not on health records, and has had no prospective trial.",
     "It learned from gaps made at random. In real charts they are not random: a test is done or left out for a reason.",
     "No clinician has reviewed the value sets through which a chart reaches it.",
@@ -31,7 +32,8 @@ _LIMITS = (
     "an acute illness will overstate the risk.",
     "Analysers differ in MCH, and one picogram moves the odds by about a quarter. Check the calibration locally.",
     "A low MCH raises HbA1c partly through the red cells. Its effect is capped, but it still adds some tests that "
-    "find a raised HbA1c with a normal glucose.",
+    "find a raised HbA1c with a normal glucose. A high MCH lowers the risk, as it lowers HbA1c, and so can keep a "
+    "patient whose glucose is raised under the threshold.",
     f"NHANES records every age above {TOP_AGE} as {TOP_AGE}.",
 )
 
@@ -71,7 +73,7 @@ def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
         validate(test, model, without=PATTERNS[pattern], repeats=10) for pattern in ("everything", "no labs", "no race")
     )
     figures = whole.overall.models[ID].measures
-    c = figures["c"]
+    c, diabetes = figures["c"], next(group for group in whole.groups if group.outcome == "diabetes")
     missed = (
         f"{known.level.capitalize()} {1 - _value(known, 'sensitivity'):.0%} and {1 - _value(off, 'sensitivity'):.0%}"
         for known, off in zip(_races(whole), _races(no_race), strict=True)
@@ -84,9 +86,11 @@ def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
             f"{figures['observed_over_expected'].value:.2f} in {whole.data.people:,} US adults of 2017-2020, weighted."
         ),
         threshold=(
-            "It tests as many adults of 2015-2020 as the USPSTF rule would. The fit to 2007-2016, at its own "
+            "On complete charts it tests as many adults of 2015-2020 as the USPSTF rule would. "
+            "The fit to 2007-2016, at its own "
             f"threshold of {model.threshold:.0%}, had sensitivity {figures['sensitivity'].value:.1%} and specificity "
-            f"{figures['specificity'].value:.1%} in 2017-2020."
+            f"{figures['specificity'].value:.1%} in 2017-2020, and found {_value(diabetes, 'sensitivity'):.1%} of "
+            "those with an HbA1c of 6.5% or more."
         ),
         limits=(
             *_LIMITS,
@@ -121,7 +125,7 @@ def report(nhanes: Path | None, out: Path) -> list[Figure]:
         seen = (validate(data, ID, without=PATTERNS[pattern], repeats=10) for data in (surveyed.unweighted(), surveyed))
         return " / ".join(f"{_value(each.overall, 'observed_over_expected'):.2f}" for each in seen)
 
-    on_fasting = (validate(data, model, repeats=10).overall for data in (fasting.unweighted(), fasting))
+    on_fasting = (validate(data, model, without=(), repeats=10).overall for data in (fasting.unweighted(), fasting))
     missed = zip(*(_missed(model, data) for data in (surveyed.unweighted(), surveyed)), strict=True)
     labels = (("cases", "22%"), ("by its rule", ""), ("HbA1c of 6.5% or more", "5%"))
     wells, ours = _c_for_diabetes(development)

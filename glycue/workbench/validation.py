@@ -11,6 +11,7 @@ from glycue.models.model import Model
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import CHOICES
+from glycue.settings import hidden_inputs
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
 from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
@@ -30,12 +31,13 @@ def validate(
     *,
     thresholds: Mapping[str, float] | None = None,
     everyone: bool = False,
-    without: Collection[str] = (),
+    without: Collection[str] | None = None,
     repeats: int = 1000,
     seed: int = 0,
 ) -> Validation:
     """On the people whom every model can score. The first model is compared with each of the others."""
     check_repeats(repeats, seed)
+    without = hidden_inputs(without)
     several = [models] if isinstance(models, Model | str | PathLike) else models
     loaded = _with_thresholds(list(map(load_model, several)), thresholds or {})
     sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
@@ -55,7 +57,7 @@ def scored_sample(
     for scores in scored:
         # A rule can often say yes without a column, but never no, so the people left would be a biased sample.
         if scores.absent:
-            raise lacks_columns(data.predictors.table, scores.model.id, scores.absent)
+            raise lacks_columns(data.predictors.table, scores.model.id, scores.absent, without)
     sample = data.sample(*(scores.problems for scores in scored))
     return sample, [scores.results[sample.rows] for scores in scored]
 

@@ -106,6 +106,7 @@ def test_exported_trees_give_what_xgboost_gives(monkeypatch):
     [
         (lambda: Steps("bmi", (1, 2), (30, 25)), "rising cuts"),
         (lambda: Steps("race", {"asian": 1}), "each level"),
+        (lambda: Boosted(0, {}, (), (Steps("bmi", (0,)),), (), ()), "an effect or a tree"),
         (lambda: Split("race", 2, True, 0, 1), "does not fit"),
         (lambda: Boosted(0, {}, (Steps("bmi", (0,)),), (), ((0, 0, 1),), ()), "score that is not there"),
         (

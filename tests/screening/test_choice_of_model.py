@@ -10,12 +10,14 @@ from tests.records import (
     condition,
     fasting_glucose,
     full_panel,
+    glucose,
     hba1c,
     hip,
     observation,
     order,
     patient,
     smoking,
+    two_hour_glucose,
     waist,
 )
 
@@ -56,13 +58,20 @@ def test_one_setting_turns_race_off():
 def test_what_raises_the_risk_is_grouped_and_only_what_raises_it_is_named():
     blood = (observation("785-6", 26, "pg"), observation("2571-8", 400, "mg/dL"), observation("2085-9", 28, "mg/dL"))
     [raised] = [reason for reason in assess(patient(44), bmi(22), *blood).reasons if reason.startswith("Raised")]
-    assert raised == (
-        "Raised most by red cells (MCH 26 pg), which can lift HbA1c by themselves; "
-        "lipids (HDL cholesterol 28 mg/dL, triglycerides 400 mg/dL)."
-    )
+    assert raised == "Raised most by MCH 26 pg; lipids (HDL cholesterol 28 mg/dL, triglycerides 400 mg/dL)."
+
+
+def test_red_cells_are_named_where_they_may_mislead():
+    def said(mch):
+        return " ".join(assess(patient(55), bmi(32), observation("785-6", mch, "pg")).reasons)
+
+    assert ["can lift HbA1c" in said(mch) for mch in (26, 29, 35)] == [True, False, False]
+    assert ["can lower HbA1c" in said(mch) for mch in (26, 29, 35)] == [False, False, True]
 
 
 MICROCYTIC = (observation("718-7", 10.5, "g/dL"), observation("787-2", 72, "fL"), bmi(34))
+RECOVERED = (observation("718-7", 13, "g/dL", ago(days=2)), observation("787-2", 90, "fL", ago(days=2)))
+FASTING_ORDER = order("1558-6", ago(days=20))
 
 
 @pytest.mark.parametrize(
@@ -72,6 +81,12 @@ MICROCYTIC = (observation("718-7", 10.5, "g/dL"), observation("787-2", 72, "fL")
         ((*MICROCYTIC, hba1c(5.2, ago(years=5))), "fasting-glucose", "recommend"),
         ((*MICROCYTIC, fasting_glucose(90)), "fasting-glucose", "up-to-date"),
         ((*MICROCYTIC, hba1c(5.4)), "hba1c", "up-to-date"),
+        ((*MICROCYTIC, fasting_glucose(90, ago(days=18)), *RECOVERED), "fasting-glucose", "up-to-date"),
+        ((*MICROCYTIC, FASTING_ORDER, *RECOVERED), "fasting-glucose", "up-to-date"),
+        ((*MICROCYTIC, FASTING_ORDER, glucose(130, ago(days=18)), *RECOVERED), "hba1c", "confirm"),
+        ((*MICROCYTIC, FASTING_ORDER, glucose(130, ago(days=18)), order(when=ago(days=1))), "hba1c", "confirm"),
+        ((*MICROCYTIC, two_hour_glucose(230, ago(months=6)), fasting_glucose(95)), "hba1c", "confirm"),
+        ((*MICROCYTIC, fasting_glucose(140, ago(years=5)), hba1c(5.4, ago(years=4))), "fasting-glucose", "recommend"),
         ((*MICROCYTIC, order()), "hba1c", "up-to-date"),
         ((*MICROCYTIC, hba1c(7.5, ago(years=5))), "hba1c", "confirm"),
         ((*MICROCYTIC, observation("718-7", 13, "g/dL", ago(days=2))), "hba1c", "recommend"),

@@ -186,6 +186,11 @@ def test_an_optional_input_may_be_empty_but_not_bad():
     assert (bad["risk"], bad["note"]) == (None, "ifg is not yes, no, 1 or 0")
 
 
+def test_a_bound_in_an_optional_input_is_no_value():
+    bound, empty = glycue.score([{"age": 60, "egfr": egfr} for egfr in (">60", "")], "routine-ehr")
+    assert (bound["risk"], bound["note"]) == (approx(empty["risk"]), empty["note"])
+
+
 def test_parts_and_reported_values_rank_as_in_a_chart():
     assert read("bmi", {"bmi": [30, None], "weight": [64, 64], "height": [160, 160]}) == approx([30, 25])
     egfr = {"egfr": [70, 70, ">60"], "creatinine": [0.9, None, 0.9], "age": [50] * 3, "sex": ["m"] * 3}

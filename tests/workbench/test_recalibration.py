@@ -48,6 +48,18 @@ def test_a_card_names_the_outcome_that_it_was_recalibrated_to():
             assert made.model.card.predicts == predicts
 
 
+def test_the_setting_that_turns_race_off_holds_in_every_call(monkeypatch):
+    table = people()
+    data, without = workbench.read_dataset(table), glycue.score(table.drop(columns="race"), "routine-ehr")["risk"]
+    monkeypatch.setenv("GLYCUE_USE_RACE", "false")
+    assert glycue.score(table, "routine-ehr")["risk"].equals(without)
+    assert "The models were not shown race." in workbench.validate(data, "routine-ehr", repeats=10).findings
+    assert "It was recalibrated without race." in recalibrate(table, "routine-ehr").model.card.limits
+    assert "race" not in workbench.fit(data, "splines", repeats=10).selected
+    with pytest.raises(InputError, match="ada-criteria cannot do without race"):
+        workbench.validate(data, "ada-criteria")
+
+
 def test_after_is_judged_on_rows_left_out():
     """On its own rows a fit is perfect and can only gain. On others, a needless one loses."""
     stages = {name: own.measures for name, own in recalibrate(people(150)).overall.models.items()}

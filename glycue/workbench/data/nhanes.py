@@ -94,7 +94,8 @@ def _cycle(files: NhanesFiles, cycle: str, drugs: pd.DataFrame, share: float) ->
     if latest:
         people["hip"] = raw["BMXHIP"]
     # Some people with a fasting glucose did not fast. Their weight is zero.
-    people["fasting_glucose"] = raw["LBXGLU"].where(raw[fasting_weight] > 0)
+    # Without the panel's glucose it would stand in for that, as it does in any table.
+    people["fasting_glucose"] = raw["LBXGLU"].where((raw[fasting_weight] > 0) & people["glucose"].notna())
     people["two_hour_glucose"] = float("nan") if latest else raw["LBXGLT"]
     people["creatinine"] = _creatinine(raw["LBXSCR"], cycle)
     for measure in people.columns.intersection(list(MEASURES)):

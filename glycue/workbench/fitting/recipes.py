@@ -93,7 +93,7 @@ def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
     population = replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE)
     model = Model(FORMAT, model_id, threshold, population, card, fitted.design.model(fitted.coefficients))
     test = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia", weighted=False)
-    return replace(model, card=_tested(card, recipe, validate(test, model)))
+    return replace(model, card=_tested(card, recipe, validate(test, model, without=())))
 
 
 def development_text(sample: Sample) -> str:
