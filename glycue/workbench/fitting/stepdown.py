@@ -18,8 +18,9 @@ _TRACE = 1e-8
 
 
 def full_model(design: Design, outcome: Column, sampling: Sampling, rng: np.random.Generator) -> Selection:
-    regression = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-8)
-    regression.fit(design.matrix, outcome, sampling.weights)
+    regression = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+    # Heavy weights leave its default penalty a mere trace, and the keyword for that differs between its versions.
+    regression.fit(design.matrix, outcome, 1e6 * sampling.weights)
     return np.append(regression.intercept_, regression.coef_), []
 
 

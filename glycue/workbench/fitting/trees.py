@@ -34,15 +34,16 @@ def boost(
         known = x != CHOICES[name].levels.index(level) if level else np.searchsorted(cuts[name], x, side="right")
         return np.where(np.isnan(x), np.nan, known)
 
-    def node(dumped: dict[str, Any]) -> Split | float:
-        if "leaf" in dumped:
-            return round(float(dumped["leaf"]), _DECIMALS)
-        name, level = features[int(dumped["split"].removeprefix("f"))]
-        children = {child["nodeid"]: node(child) for child in dumped["children"]}
-        below, unknown_is_yes = int(np.ceil(dumped["split_condition"])), dumped["missing"] == dumped["yes"]
-        yes, no = children[dumped["yes"]], children[dumped["no"]]
+    def node(tree: dict[str, Any], at: int = 0) -> Split | float:
+        """In XGBoost's JSON, a leaf has no children, and its value stands in place of a condition."""
+        condition = tree["split_conditions"][at]
+        if tree["left_children"][at] < 0:
+            return round(float(condition), _DECIMALS)
+        name, level = features[tree["split_indices"][at]]
+        yes, no = node(tree, tree["left_children"][at]), node(tree, tree["right_children"][at])
+        below, unknown_is_yes = np.ceil(condition), bool(tree["default_left"][at])
         if 0 < below <= (1 if level else len(cuts[name])):
-            return Split(name, level or cuts[name][below - 1], unknown_is_yes, yes, no)
+            return Split(name, level or cuts[name][int(below) - 1], unknown_is_yes, yes, no)
         # The split parts the unknown from all the known, who go the same way at any test.
         known, unknown = (yes if below > 0 else no), (yes if unknown_is_yes else no)
         test = level or cuts[name][0]
@@ -56,5 +57,5 @@ def boost(
         "monotone_constraints": tuple(int(name in rising) for name, _ in features),
     }
     booster = xgboost.train(settings, xgboost.DMatrix(matrix, target, weight=weights, base_margin=start), _TREES)
-    trees = (node(json.loads(tree)) for tree in booster.get_dump(dump_format="json"))
+    trees = map(node, json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"])
     return tuple(tree for tree in trees if isinstance(tree, Split))
