@@ -55,5 +55,5 @@ def hidden(without: str) -> list[str]:
     return list(dict.fromkeys([*items(without), *load_settings().unused_predictors]))
 
 
-def items(*lists: str) -> list[str]:
-    return [item.strip() for text in lists for item in text.split(",") if item.strip()]
+def items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]

@@ -50,13 +50,10 @@ def validate(
         thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
     except ValueError:
         raise InputError("--threshold takes a number, as in wells-refit=0.3.") from None
-    chosen: dict[str, Any] = {
-        "everyone": everyone,
-        "without": options.hidden(without),
-        "repeats": repeats,
-        "seed": seed,
-    }
-    found = workbench.validate(_dataset(context.params), models, thresholds=thresholds, **chosen)
+    hidden, data = options.hidden(without), _dataset(context.params)
+    found = workbench.validate(
+        data, models, thresholds=thresholds, everyone=everyone, without=hidden, repeats=repeats, seed=seed
+    )
     found.save(out)
     show_findings(found.findings, written)
 
@@ -89,12 +86,18 @@ def recalibrate(
     from glycue import load_model, workbench
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
-    chosen: dict[str, Any] = {"id": model_id, "threshold": threshold, "predicts": predicts, "repeats": repeats}
-    data = _dataset(context.params)
-    _save(
-        workbench.recalibrate(data, parent, intercept_only=intercept_only, everyone=everyone, seed=seed, **chosen),
-        written,
+    found = workbench.recalibrate(
+        _dataset(context.params),
+        parent,
+        intercept_only=intercept_only,
+        id=model_id,
+        threshold=threshold,
+        predicts=predicts,
+        everyone=everyone,
+        repeats=repeats,
+        seed=seed,
     )
+    _save(found, written)
 
 
 def fit(

@@ -46,13 +46,17 @@ class Measure(Predictor):
         factor, offset = self.conversion(unit) or SAME
         return value * factor + offset
 
+    def in_unit(self, value: float, unit: str | None) -> float:
+        """From its own unit to one of its others."""
+        factor, offset = self.conversion(unit) or SAME
+        return (value - offset) / factor
+
     def is_plausible(self, value: Numbers) -> Numbers:
         return (self.plausible[0] <= value) & (value <= self.plausible[1])
 
     def show(self, value: Value, unit: str | None = None) -> str:
         """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
-        factor, offset = self.conversion(unit) or SAME
-        return amount((float(value) - offset) / factor, unit or self.unit)
+        return amount(self.in_unit(float(value), unit), unit or self.unit)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import exp
+
+import numpy as np
 
 from glycue.fhir_mappers.chart import Drug
 from glycue.fhir_mappers.known import Known
+from glycue.models.protocol import logit
 from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS
 from glycue.screening.assessment import Estimate
 from glycue.screening.policy import Policy
@@ -36,9 +38,8 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
         if outside := model.population.why_outside(values):
             choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
             continue
-        choice.missing += [
-            name for name in model.estimator.inputs if name not in {*values, *choice.missing, *policy.unused}
-        ]
+        accounted_for = {*values, *choice.missing, *policy.unused}
+        choice.missing += [name for name in model.estimator.inputs if name not in accounted_for]
         if lacking := model.lacks(values):
             choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
             continue
@@ -71,8 +72,8 @@ def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
 def lowered_by_red_cells(estimate: Estimate) -> bool:
     """Whether they are all that keeps the risk under the threshold."""
     effect = sum(value for name, value in estimate.contributions.items() if PREDICTORS[name].factor == RED_CELLS)
-    odds = estimate.risk / (1 - estimate.risk) * exp(-effect)
-    return odds / (1 + odds) >= estimate.threshold
+    risk, threshold = logit(np.array([estimate.risk, estimate.threshold]))
+    return bool(risk - effect >= threshold)
 
 
 def _phrase(known: Known) -> str:

@@ -13,7 +13,6 @@ from glycue.errors import InputError
 from glycue.models.protocol import Column
 from glycue.predictors.catalogue import Measure
 from glycue.predictors.glycemia import ASSAYS, Range, classify
-from glycue.predictors.units import SAME
 from glycue.tables import cells
 from glycue.tables.headings import find_header, recognise
 from glycue.tables.problems import Problems, Rows, any_of
@@ -81,10 +80,7 @@ class TableColumn:
             value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             if comparator:
                 raise cells.BadCellError(BOUND)
-            if not (measure and own_unit):
-                return value
-            factor, offset = measure.conversion(unit) or SAME
-            return float(measure.convert(value, own_unit) - offset) / factor
+            return measure.in_unit(measure.convert(value, own_unit), unit) if measure and own_unit else value
 
         return self._read(meaning, self._plain_numbers())
 

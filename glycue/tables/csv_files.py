@@ -41,8 +41,6 @@ def read_csv(path: Path) -> Table:
 
 def _read(name: str, lines: Iterator[str]) -> Table:
     sample = list(islice(lines, _LINES_SAMPLED))
-    if not sample:
-        raise InputError(f"{name} is empty.")
     bom, sample[0] = sample[0].startswith("\ufeff"), sample[0].removeprefix("\ufeff")
     # Line by line, so that a stray quote in a title cannot hide the header.
     found = {mark: find_header([_cells(line, mark) for line in sample[:HEADER_WITHIN]]) for mark in _DELIMITERS}

@@ -59,7 +59,7 @@ def score_rows(
         # As in a chart, a bound such as an eGFR of ">60" is no value, and no fault either.
         values, faults = readings[name]
         readings[name] = Reading(values, {why: rows for why, rows in faults.items() if not why.endswith(BOUND)})
-    empty = {name: {name: hidden.empty} if name in without else predictors.empty_cells(name) for name in inputs}
+    empty = {name: {name: hidden.empty} if name in without else predictors.empty_cells(name) for name in waiting}
     problems = merged(
         misaligned(table),
         {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
@@ -89,8 +89,9 @@ def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collect
 
 
 def misaligned(table: Table) -> Problems:
-    rows = np.isin(np.arange(len(table)), table.overlong)
-    return {"the row has more cells than the header": rows} if table.overlong else {}
+    if not table.overlong:
+        return {}
+    return {"the row has more cells than the header": np.isin(np.arange(len(table)), table.overlong)}
 
 
 def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:

@@ -10,7 +10,7 @@ from glycue.errors import InputError
 from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, as_json, built_in_ids, load_model
-from glycue.settings import hidden_inputs
+from glycue.settings import load_settings
 from glycue.tables.problems import Rows
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.description import describe
@@ -47,8 +47,9 @@ def recalibrate(
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
     # As the hook will run it. Any other input hidden here would be back in use there.
-    without = tuple(name for name in hidden_inputs(None) if name in parent.estimator.inputs)
+    without = tuple(name for name in load_settings().unused_predictors if name in parent.estimator.inputs)
     sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
+    unchanged = _identity_step(parent, sample, without)
 
     @quietly
     def fitted(rows: Rows) -> Recalibration:
@@ -59,7 +60,7 @@ def recalibrate(
                 f"{parent.id} cannot be recalibrated on {data.name}: its risks do not rise with the outcome, "
                 "or give it exactly, or the cases are too few. Check the outcome column."
             )
-        return replace(_step(parent, sample, float(intercept), float(slope)), without=without)
+        return replace(unchanged, intercept=round(float(intercept), 8), slope=round(float(slope), 8))
 
     step, held_out = fitted(np.ones(len(risk), bool)), np.empty_like(risk)
     folds = sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed))
@@ -94,7 +95,7 @@ def check_local(model_id: str, threshold: float | None, predicts: str) -> None:
         raise InputError(f"What a model predicts must be said in up to {LONGEST_PREDICTS} characters.")
 
 
-def _step(parent: Model, sample: Sample, intercept: float, slope: float) -> Recalibration:
+def _identity_step(parent: Model, sample: Sample, without: tuple[str, ...]) -> Recalibration:
     return Recalibration(
         parent=parent.id,
         parent_sha256=sha256(as_json(parent)).hexdigest(),
@@ -103,8 +104,9 @@ def _step(parent: Model, sample: Sample, intercept: float, slope: float) -> Reca
         people=len(sample.rows),
         cases=int(sample.outcome.sum()),
         weighted=sample.sampling.is_weighted,
-        intercept=round(intercept, 8),
-        slope=round(slope, 8),
+        intercept=0.0,
+        slope=1.0,
+        without=without,
     )
 
 

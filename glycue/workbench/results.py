@@ -72,6 +72,10 @@ class Validation(Result, tag="validation"):
     def overall(self) -> Group:
         return self.groups[0]
 
+    def judged_by(self, by: str) -> list[Group]:
+        """The groups of one breakdown that have figures for the main outcome."""
+        return [group for group in self.groups if (group.outcome, group.by) == ("outcome", by) and group.models]
+
 
 class Recalibrated(Validation, tag="recalibration"):
     """Its models are the one before, the one after on rows left out of the fit, and the one after on its own rows."""

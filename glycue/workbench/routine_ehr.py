@@ -10,11 +10,18 @@ from msgspec.structs import replace
 from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
-from glycue.workbench.data.dataset import PREDICTS, Dataset
-from glycue.workbench.data.nhanes import TOP_AGE
+from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.fitting.gaps import INPUTS, PATTERNS
-from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, complete_rows, fit_once
-from glycue.workbench.fitting.recipes import RECIPES, development_text, uspstf_threshold
+from glycue.workbench.fitting.methods import METHODS, complete_rows, fit_once
+from glycue.workbench.fitting.recipes import (
+    AGE_LIMIT,
+    NHANES_ADULTS,
+    RECIPES,
+    SURVEY_LIMIT,
+    cut_off_like,
+    untested_card,
+    uspstf_threshold,
+)
 from glycue.workbench.fitting.routine import fit_routine
 from glycue.workbench.results import Figure, Group, Validation
 from glycue.workbench.stats.discrimination import c_statistic
@@ -25,7 +32,7 @@ ID = "routine-ehr"
 _LIMITS = (
     "Its accuracy was measured on a fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested.",
     "With no labs it overestimates the risk of US adults as a whole, and tests more of them than the USPSTF rule.",
-    "It was fitted on a US survey, not on health records, and has had no prospective trial.",
+    SURVEY_LIMIT,
     "It learned from gaps made at random. In real charts they are not random: a test is done or left out for a reason.",
     "No clinician has reviewed the value sets through which a chart reaches it.",
     "Survey participants were well enough to attend, and about half had fasted. A glucose or a white cell count from "
@@ -34,7 +41,7 @@ _LIMITS = (
     "A low MCH raises HbA1c partly through the red cells. Its effect is capped, but it still adds some tests that "
     "find a raised HbA1c with a normal glucose. A high MCH lowers the risk, as it lowers HbA1c, and so can keep a "
     "patient whose glucose is raised under the threshold.",
-    f"NHANES records every age above {TOP_AGE} as {TOP_AGE}.",
+    AGE_LIMIT,
 )
 
 
@@ -48,11 +55,10 @@ def _fitted(data: Dataset) -> Model:
     parameters = fit_routine(sample)
     recent = complete_rows(data, INPUTS, {"an earlier cycle": data.extra("cycle") < data.nhanes_cycles[-2]})
     threshold = uspstf_threshold(recent, parameters.risk({name: recent[name] for name in INPUTS}))
-    card = ModelCard(
+    card = untested_card(
+        sample,
         name="Glycue's model for routine records",
         origin="own",
-        predicts=PREDICTS,
-        outcome="HbA1c of 5.7% or more now.",
         citation="Glycue's own; it follows no published model.",
         method=(
             "A ridge logistic model with splines and pairwise products, and 300 XGBoost trees of depth 2 that adjust "
@@ -60,12 +66,8 @@ def _fitted(data: Dataset) -> Model:
             "calibrated to the outcome. The risk never falls as glucose or BMI rises. Contributions are measured from "
             f"a patient of {parameters.typical['age']:.0f} of whom nothing else is known."
         ),
-        development=development_text(sample),
-        validation="",
-        threshold="",
-        limits=(),
     )
-    return Model(FORMAT, ID, threshold, replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE), card, parameters)
+    return Model(FORMAT, ID, threshold, NHANES_ADULTS, card, parameters)
 
 
 def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
@@ -76,7 +78,7 @@ def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
     c, diabetes = figures["c"], next(group for group in whole.groups if group.outcome == "diabetes")
     missed = (
         f"{known.level.capitalize()} {1 - _value(known, 'sensitivity'):.0%} and {1 - _value(off, 'sensitivity'):.0%}"
-        for known, off in zip(_races(whole), _races(no_race), strict=True)
+        for known, off in zip(whole.judged_by("race"), no_race.judged_by("race"), strict=True)
     )
     return replace(
         card,
@@ -100,10 +102,6 @@ def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
     )
 
 
-def _races(found: Validation) -> list[Group]:
-    return [group for group in found.groups if (group.outcome, group.by) == ("outcome", "race") and group.models]
-
-
 def _value(group: Group, measure: str) -> float:
     return group.models[ID].measures[measure].value
 
@@ -115,8 +113,10 @@ def report(nhanes: Path | None, out: Path) -> list[Figure]:
     fasting = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia")
     found = {}
     for pattern, lacking in PATTERNS.items():
-        found[pattern] = [validate(data, model, without=lacking) for data in (surveyed.unweighted(), surveyed)]
-        found[pattern][1].save(out / f"{pattern.replace(' ', '-').lower()}.html")
+        weighted = validate(surveyed, model, without=lacking)
+        # No unweighted interval is shown.
+        found[pattern] = [validate(surveyed.unweighted(), model, without=lacking, repeats=10), weighted]
+        weighted.save(out / f"{pattern.replace(' ', '-').lower()}.html")
 
     def both(pattern: str, measure: str, form: str) -> str:
         return " / ".join(format(_value(each.overall, measure), form) for each in found[pattern])
@@ -164,7 +164,7 @@ def _missed(model: Model, data: Dataset) -> tuple[float, float, float]:
     """Testing the highest risks, as many as the rule tests."""
     sample, (risk, rule) = scored_sample(data, [model, load_model("uspstf")])
     weights, diabetes = sample.sampling.weights, data.diabetes[sample.rows]
-    untested = risk <= np.quantile(risk, 1 - np.average(rule, weights=weights), weights=weights, method="inverted_cdf")
+    untested = risk <= cut_off_like(rule, risk, weights)
     pairs = ((untested, sample.outcome), (rule == 0, sample.outcome), (untested, diabetes))
     ours, rules, of_diabetes = (float(np.average(left, weights=weights * cases)) for left, cases in pairs)
     return ours, rules, of_diabetes

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from glycue.errors import InputError
 from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.predictors.catalogue import PREDICTORS
-from glycue.settings import hidden_inputs
+from glycue.settings import load_settings
 from glycue.tables.headings import recognise
 from glycue.workbench.data.dataset import PREDICTS, Dataset
 from glycue.workbench.description import Description, describe
@@ -54,7 +54,7 @@ def fit(
     check_repeats(repeats, seed)
     check_local(model_id, threshold, predicts := predicts or data.predicts or PREDICTS)
     candidates, remarks = (list(map(_candidate, predictors)), []) if predictors else _default_candidates(data)
-    if turned_off := [name for name in hidden_inputs(None) if name in candidates]:
+    if turned_off := [name for name in load_settings().unused_predictors if name in candidates]:
         candidates = [name for name in candidates if name not in turned_off]
         remarks += [f"{name} was left out: the settings turn it off." for name in turned_off]
     fitted = fit_once(data, METHODS[method], candidates, seed)

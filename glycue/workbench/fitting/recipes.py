@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from os import PathLike
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, comple
 from glycue.workbench.results import Validation
 from glycue.workbench.validation import validate
 
+NHANES_ADULTS = replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE)
 CITATION = "Casacchia NJ, et al. BMC Med Inform Decis Mak 2024;24:387."
 _WELLS = ("age", "bmi", "glucose", "race", "non_hdl", "total_cholesterol", "egfr", "smoking")
 _FASTING = "The test cohort was fasting, which may flatter the model beside its use on random glucose."
@@ -66,10 +68,8 @@ RECIPES = {
         ),
     ),
 }
-_SHARED_LIMITS = (
-    "It was fitted on a US survey, not on health records, and has had no prospective trial.",
-    f"NHANES records every age above {TOP_AGE} as {TOP_AGE}.",
-)
+SURVEY_LIMIT = "It was fitted on a US survey, not on health records, and has had no prospective trial."
+AGE_LIMIT = f"NHANES records every age above {TOP_AGE} as {TOP_AGE}."
 
 
 def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
@@ -77,38 +77,44 @@ def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
     recipe = RECIPES[model_id]
     surveyed = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
     fitted = fit_once(surveyed.unweighted(), METHODS[recipe.method], recipe.candidates, seed=0)
-    card = ModelCard(
-        name=recipe.name,
-        origin="refit",
-        predicts=PREDICTS,
-        outcome="HbA1c of 5.7% or more now.",
-        citation=recipe.citation,
-        method=fitted.describe(),
-        development=development_text(fitted.sample),
-        validation="",
-        threshold="",
-        limits=(),
-    )
+    parameters = fitted.design.model(fitted.coefficients)
     threshold = uspstf_threshold(complete_rows(surveyed, recipe.candidates), fitted.risk)
-    population = replace(UNDIAGNOSED_ADULTS, max_age=TOP_AGE)
-    model = Model(FORMAT, model_id, threshold, population, card, fitted.design.model(fitted.coefficients))
+    card = untested_card(fitted.sample, recipe.name, "refit", recipe.citation, fitted.describe())
+    model = Model(FORMAT, model_id, threshold, NHANES_ADULTS, card, parameters)
     test = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia", weighted=False)
     return replace(model, card=_tested(card, recipe, validate(test, model, without=())))
 
 
-def development_text(sample: Sample) -> str:
+def untested_card(sample: Sample, name: str, origin: Literal["refit", "own"], citation: str, method: str) -> ModelCard:
+    """Of a model fitted on NHANES, before its figures are known."""
     first, *_, last = sample.dataset.nhanes_cycles
-    return (
-        f"{len(sample.rows):,} adults in NHANES {first[:4]}-{last[-4:]} who were not pregnant and had never been told "
-        f"of, or treated for, diabetes or prediabetes. {sample.outcome.mean():.1%} had the outcome."
+    return ModelCard(
+        name=name,
+        origin=origin,
+        predicts=PREDICTS,
+        outcome="HbA1c of 5.7% or more now.",
+        citation=citation,
+        method=method,
+        development=(
+            f"{len(sample.rows):,} adults in NHANES {first[:4]}-{last[-4:]} who were not pregnant and had never been "
+            f"told of, or treated for, diabetes or prediabetes. {sample.outcome.mean():.1%} had the outcome."
+        ),
+        validation="",
+        threshold="",
+        limits=(),
     )
 
 
 def uspstf_threshold(sample: Sample, risk: Column) -> float:
     """The risk above which lie as many US adults as the USPSTF would screen."""
-    rule, weights = load_model("uspstf"), sample.sampling.weights
-    share = np.average(rule.results({name: sample[name] for name in rule.estimator.inputs}), weights=weights)
-    return round(float(np.quantile(risk, 1 - share, weights=weights, method="inverted_cdf")), 2)
+    rule = load_model("uspstf")
+    due = rule.results({name: sample[name] for name in rule.estimator.inputs})
+    return round(cut_off_like(due, risk, sample.sampling.weights), 2)
+
+
+def cut_off_like(rule: Column, risk: Column, weights: Column) -> float:
+    """The risk above which lie as many people as the rule says yes to."""
+    return float(np.quantile(risk, 1 - np.average(rule, weights=weights), weights=weights, method="inverted_cdf"))
 
 
 def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
@@ -117,8 +123,7 @@ def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
     c, ratio = figures["c"], figures["observed_over_expected"]
     by_race = (
         f"{group.level.capitalize()} {group.models[model_id].measures['observed_over_expected'].value:.2f}"
-        for group in found.groups
-        if (group.outcome, group.by) == ("outcome", "race") and group.models
+        for group in found.judged_by("race")
     )
     return replace(
         card,
@@ -133,6 +138,7 @@ def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
         limits=(
             *recipe.limits,
             f"Observed/expected by race in the test cohort (above 1 is an underestimate): {', '.join(by_race)}.",
-            *_SHARED_LIMITS,
+            SURVEY_LIMIT,
+            AGE_LIMIT,
         ),
     )
