@@ -1,16 +1,20 @@
 # Needs Python 3.11 or later. Everything is installed into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
+CHINESE_COHORT ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/cohorts/rich_healthcare_2018.csv.gz
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint benchmark benchmark-workbench models r-values constraints
+.PHONY: demo test test-slow lint benchmark benchmark-workbench models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
 
 test: .venv/dev
 	$(BIN)/pytest -q
+
+test-slow: .venv/dev
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -28,8 +32,8 @@ r-values:
 	cd tests/workbench/r && Rscript reference.R
 
 models: .venv/dev
-	for id in routine-ehr wells-refit wells-lasso-refit; do \
-		$(BIN)/glycue fit $$id --nhanes $(NHANES) --out glycue/models/files/$$id.json || exit; \
+	for file in glycue/models/files/routine-ehr.json glycue/models/files/*-refit.json; do \
+		$(BIN)/glycue fit $$(basename $$file .json) --nhanes $(NHANES) --chinese-cohort $(CHINESE_COHORT) --out $$file || exit; \
 	done
 
 constraints:

@@ -49,10 +49,14 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
     models = (load_model(only),) if only else listed
     if comparators := [model.id for model in models if model.is_comparator]:
         raise SettingsError(f"{comparators[0]} is a comparator, for `glycue score` and `validate`. It gives no card.")
+    if others := [model for model in models if model.disease != "diabetes"]:
+        raise SettingsError(
+            f"{others[0].id} predicts {others[0].disease}, for `glycue score` and `validate`. It gives no card."
+        )
     if unknown := settings.thresholds.keys() - {model.id for model in listed + models} - set(built_in_ids()):
         raise SettingsError(f"thresholds names no known model: {', '.join(sorted(unknown))}.")
     unused = frozenset(settings.unused_predictors)
-    if needy := [model.id for model in models if unused.intersection(model.estimator.required)]:
+    if needy := [model.id for model in models if unused & {*model.estimator.required, *model.population.among}]:
         raise SettingsError(f"{needy[0]} needs race, which use_race turns off.")
     return Policy(models, settings.rules, settings.thresholds, settings.look_back_months, unused)
 

@@ -22,21 +22,22 @@ def score(
     everyone: bool = False,
     without: Collection[str] | None = None,
 ) -> Any:
-    """The same rows, with `risk` (or `score`) and `note`.
+    """The same rows, with `risk` (or `score`), any grade or band, and `note`.
 
     A DataFrame gives a DataFrame and a list of dicts a list of dicts. A path or an Arrow table gives an Arrow table.
     """
-    data = score_table(table, model, out, sheet, assume, everyone, hidden_inputs(without))[0].data
-    *header, result, note = data.column_names
-    data = data.set_column(len(header) + 1, note, as_text(data[note]))
+    scored, _, scores = score_table(table, model, out, sheet, assume, everyone, hidden_inputs(without))
+    new = [scores.model.gives, *scores.details, "note"]
+    header = scored.header[: -len(new)]
+    data = scored.data.set_column(len(scored.header) - 1, "note", as_text(scored.data["note"]))
     if is_data_frame(table):
         own = header[len(header) - len(table.columns) :]
-        names = [old if str(old) == new else new for old, new in zip(table.columns, own, strict=True)]
-        return table.set_axis(names, axis=1).assign(**{name: data[name].to_numpy() for name in (result, note)})
+        names = [old if str(old) == now else now for old, now in zip(table.columns, own, strict=True)]
+        return table.set_axis(names, axis=1).assign(**{name: data[name].to_numpy() for name in new})
     if isinstance(table, list | tuple):
         renamed = {
-            old: new for old, new in zip({k: 0 for row in table for k in row}, header, strict=True) if str(old) != new
+            old: now for old, now in zip({k: 0 for row in table for k in row}, header, strict=True) if str(old) != now
         }
-        added = data.select([result, note]).to_pylist()
-        return [{renamed.get(k, k): v for k, v in row.items()} | new for row, new in zip(table, added, strict=True)]
+        added = data.select(new).to_pylist()
+        return [{renamed.get(k, k): v for k, v in row.items()} | own for row, own in zip(table, added, strict=True)]
     return data

@@ -8,10 +8,11 @@ import pytest
 import glycue
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.fhir_mappers.terminology import tables_by_concept
+from glycue.models.registry import built_in_ids
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
-from glycue.workbench.papers import reproduce
+from glycue.workbench.papers.catalogue import Sources, reproduce
 from tests.workbench.people import people
 
 ROOT = Path(__file__).parents[1]
@@ -76,7 +77,7 @@ def test_python_examples_run(example, tmp_path, monkeypatch, capsys):
 
 
 def test_the_figures_of_the_default_model(data, tmp_path):
-    for figure in reproduce("routine-ehr", data / "nhanes", tmp_path):
+    for figure in reproduce("routine-ehr", Sources(data / "nhanes"), tmp_path):
         assert f"| {' | '.join(figure)} |" in PAGES["routine-ehr"]
     card = glycue.load_model("routine-ehr").card
     assert re.search(r"0\.\d+", card.validation)[0] in PAGES["README"]
@@ -84,9 +85,42 @@ def test_the_figures_of_the_default_model(data, tmp_path):
 
 
 def test_the_figures_beside_the_papers(data, tmp_path):
-    for figure in reproduce("casacchia", data / "nhanes", tmp_path):
-        assert f"| {' | '.join(figure)} |" in PAGES["papers"]
+    for figure in reproduce("casacchia", Sources(data / "nhanes"), tmp_path):
+        assert f"| {' | '.join(figure)} |" in PAGES["figures"]
     assert glycue.load_model(tmp_path / "wells-refit-nhanes-weighted.json").lineage[0].weighted
+
+
+SLOW = (pytest.param(paper, marks=pytest.mark.slow) for paper in ("hong-kong", "guangzhou", "kuwait"))
+
+
+@pytest.mark.parametrize("paper", ["beijing", *SLOW])
+def test_a_paper_gives_the_figures_in_the_docs_and_the_built_in_models(paper, data, tmp_path):
+    sources = Sources(data / "nhanes", data / "cohorts" / "rich_healthcare_2018.csv.gz")
+    for figure in reproduce(paper, sources, tmp_path):
+        assert f"| {' | '.join(figure)} |" in PAGES["figures"]
+    assert (tmp_path / "report.html").is_file()
+    for name in (name for name in built_in_ids() if name.startswith(paper) and name.endswith("-refit")):
+        rebuilt, shipped = glycue.load_model(tmp_path / f"{name}.json"), glycue.load_model(name)
+        assert (rebuilt.card, rebuilt.threshold, rebuilt.population) == (
+            shipped.card,
+            shipped.threshold,
+            shipped.population,
+        )
+
+
+@pytest.mark.parametrize("model", [name for name in built_in_ids() if name.endswith("-refit") and "wells" not in name])
+def test_each_refit_is_listed_with_its_cards_figure(model):
+    loaded = glycue.load_model(model)
+    [row] = (line for line in PAGES["models"].splitlines() if line.startswith(f"| `{model}` |"))
+    assert re.search(r"C (0\.\d+)", loaded.card.validation)[1] in row
+    assert f"| {100 * loaded.threshold:.3g}% |" in row
+
+
+def test_the_table_of_methods_quotes_only_figures_that_are_reproduced():
+    rows = [line.split("|") for line in PAGES["papers"].splitlines() if line.startswith("| ")]
+    quoted = {figure for row in rows if len(row) == 7 for figure in re.findall(r"\d+\.\d+", row[4])}
+    assert len(quoted) > 40
+    assert [figure for figure in quoted if figure not in PAGES["figures"] + PAGES["models"]] == []
 
 
 def test_the_readmes_card_is_the_demos():

@@ -31,7 +31,7 @@ def detail(assessment: Assessment) -> str:
     blocks += [f"**{heading}:** {escape(text)}." for heading, text in gaps(assessment)]
     if estimate:
         card = estimate.model.card
-        about = f"{card.name} ({estimate.model.id}). {card.validation}"
+        about = f"{card.name} ({estimate.model.id}). Outcome: {card.outcome} {card.validation}"
         blocks.append(f"**Model:** {escape(about)}")
     return "\n\n".join(blocks)
 

@@ -17,9 +17,10 @@ from glycue.models.model import Model
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import PROFILES
 from glycue.predictors.catalogue import MEASURES
-from glycue.screening.assessment import Assessment
+from glycue.screening.assessment import Assessment, sentence_case
 
 _SOURCES_NAMED = 3
+_USES = {True: "It informs a clinician's choice to test.", False: "It is for tables, and gives no card."}
 _ORIGINS = {
     "published": "The authors' own, as published.",
     "refit": "A refit by Glycue.",
@@ -66,15 +67,22 @@ def _some(sources: list[str]) -> str:
 
 
 def show_models(models: Iterable[Model]) -> None:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("id", no_wrap=True)
-    for heading in ("parameters", "predicts", "threshold", "profiles"):
-        table.add_column(heading)
-    for model in sorted(models, key=lambda model: model.is_comparator):
-        profiles = ", ".join(profile for profile, ids in PROFILES.items() if model.id in ids)
-        origin = "comparator" if model.is_comparator else model.card.origin
-        table.add_row(model.id, origin, model.card.predicts, model.show(model.threshold), profiles)
-    console().print(table)
+    """Under what they predict, the default's outcome first and the comparators last."""
+    groups: defaultdict[str, list[Model]] = defaultdict(list)
+    for model in sorted(models, key=lambda model: (model.is_comparator, not model.gives_cards, not _profiles(model))):
+        groups["comparators" if model.is_comparator else f"risk of {model.card.predicts}"].append(model)
+    for heading in sorted(groups, key=lambda heading: all(model.id not in PROFILES["us"] for model in groups[heading])):
+        section(sentence_case(heading), map(_in_brief, groups[heading]))
+
+
+def _profiles(model: Model) -> list[str]:
+    return [profile for profile, ids in PROFILES.items() if model.id in ids]
+
+
+def _in_brief(model: Model) -> str:
+    what = model.card.predicts if model.is_comparator else model.card.origin
+    profiles = f"; in {', '.join(_profiles(model))}" * bool(_profiles(model))
+    return f"{model.id}: {what}; threshold {model.show(model.threshold)}{profiles}"
 
 
 def show_model(model: Model) -> None:
@@ -96,7 +104,7 @@ def show_model(model: Model) -> None:
         ("Source", card.citation),
         (
             "Use",
-            "It informs a clinician's choice to test. It does not diagnose, and is not a certified device.",
+            f"{_USES[model.gives_cards]} It does not diagnose, and is not a certified device.",
         ),
     ]
     for heading, text in rows:

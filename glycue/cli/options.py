@@ -22,9 +22,16 @@ Diabetes = Annotated[str | None, _column("Yes or no, for diabetes alone. Default
 Weights = Annotated[str | None, _column("Sampling weights.")]
 Strata = Annotated[str | None, _column("A survey's strata.")]
 Clusters = Annotated[str | None, _column("A survey's sampling units, or the patient where each has several rows.")]
+Sites = Annotated[str | None, _column("Each person's site. A recipe is then also judged on each site held out.")]
+FollowUp = Annotated[str | None, _column("Years until the outcome, or else until the last contact.")]
+Horizon = Annotated[
+    float | None,
+    typer.Option(metavar="YEARS", help="With --follow-up: count the outcome by then.", rich_help_panel="From a table"),
+]
+ChineseCohort = Annotated[Path | None, typer.Option(metavar="FILE", help="For Beijing and Guangzhou: docs/papers.md.")]
 Nhanes = Annotated[Path | None, _nhanes("A folder of CDC's files. Default: download them once.", metavar="DIR")]
 Cycles = Annotated[str | None, _nhanes("Such as 2015-2016,2017-2020.", metavar="LIST")]
-Cohort = Annotated[str | None, _nhanes("screening (the default), or casacchia for that paper's.", metavar="NAME")]
+Cohort = Annotated[str | None, _nhanes("screening, or a paper's: see docs/nhanes.md.", metavar="NAME")]
 Unweighted = Annotated[bool, _nhanes("Take it for a simple sample.", "--unweighted")]
 
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several tables.")]

@@ -12,9 +12,9 @@ from glycue.files import check_target
 
 if TYPE_CHECKING:
     from glycue.workbench.data.dataset import Dataset
-    from glycue.workbench.results import Fitted, Recalibrated
+    from glycue.workbench.results import Fitted, Recalibrated, Refitted
 
-_OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sheet")
+_OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sites", "follow_up", "horizon", "sheet")
 _OF_NHANES = ("nhanes", "cycles", "cohort", "unweighted")
 
 
@@ -35,6 +35,8 @@ def validate(
     weights: options.Weights = None,
     strata: options.Strata = None,
     clusters: options.Clusters = None,
+    follow_up: options.FollowUp = None,
+    horizon: options.Horizon = None,
     nhanes: options.Nhanes = None,
     cycles: options.Cycles = None,
     cohort: options.Cohort = None,
@@ -77,6 +79,8 @@ def recalibrate(
     weights: options.Weights = None,
     strata: options.Strata = None,
     clusters: options.Clusters = None,
+    follow_up: options.FollowUp = None,
+    horizon: options.Horizon = None,
     nhanes: options.Nhanes = None,
     cycles: options.Cycles = None,
     cohort: options.Cohort = None,
@@ -102,14 +106,18 @@ def recalibrate(
 
 def fit(
     context: typer.Context,
-    method: Annotated[str, typer.Argument(help="stepdown, lasso or splines; or the id of a built-in refit.")],
+    method: Annotated[str, typer.Argument(help="stepdown, lasso, splines or a paper's recipe; or a built-in refit.")],
     out: options.ModelFile,
     table: options.Table = None,
     predictors: Annotated[str | None, typer.Option(metavar="LIST", help="Default: all that the data has.")] = None,
+    among: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fit for one group, such as race=asian. Repeatable.")
+    ] = None,
+    option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Of a recipe. Repeatable.")] = None,
     check: Annotated[
         Literal["bootstrap", "splits"] | None, typer.Option(help="Against overfitting. Default: bootstrap.")
     ] = None,
-    repeats: Annotated[int | None, typer.Option(metavar="N", help="Default: 500 bootstraps, or 20 splits.")] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="Bootstrap samples, or splits.")] = None,
     model_id: options.NewId = None,
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: Youden's cut-off.")] = None,
     predicts: options.Predicts = None,
@@ -121,50 +129,71 @@ def fit(
     weights: options.Weights = None,
     strata: options.Strata = None,
     clusters: options.Clusters = None,
+    follow_up: options.FollowUp = None,
+    horizon: options.Horizon = None,
     nhanes: options.Nhanes = None,
     cycles: options.Cycles = None,
     cohort: options.Cohort = None,
     unweighted: options.Unweighted = False,
+    sites: options.Sites = None,
+    chinese_cohort: options.ChineseCohort = None,
 ) -> None:
-    """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it from NHANES."""
+    """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it."""
     from glycue import workbench
     from glycue.cli.display import show_model
-    from glycue.workbench import routine_ehr
-    from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES
-    from glycue.workbench.fitting.local import check_method
-    from glycue.workbench.fitting.recipes import RECIPES, rebuild
+    from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
+    from glycue.workbench.fitting.local import recipe_named
+    from glycue.workbench.papers.catalogue import SHIPPED, Sources
 
-    if method == routine_ehr.ID and table:
+    if method == "routine-ehr" and table:
         raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
-    if method in (*RECIPES, routine_ehr.ID) and not table:
-        _refuse(context.params, context.params.keys() - {"method", "out", "nhanes"}, f"rebuilding {method}")
+    if method in SHIPPED and not table:
+        allowed = {"method", "out", "nhanes", "chinese_cohort"}
+        _refuse(context.params, context.params.keys() - allowed, f"rebuilding {method}")
         check_target(out)
-        workbench.save_model(
-            model := rebuild(method, nhanes) if method in RECIPES else routine_ehr.rebuild(nhanes), out
-        )
+        workbench.save_model(model := SHIPPED[method](Sources(nhanes, chinese_cohort)), out)
         show_model(model)
         return
-    check_method(method)
-    written = _model_files(out, report, table)
-    given = {"check": check, "repeats": repeats, "id": model_id, "threshold": threshold, "predicts": predicts}
-    chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    data = _dataset(context.params, DEVELOPMENT_CYCLES)
-    _save(workbench.fit(data, method, predictors=options.items(predictors or ""), seed=seed, **chosen), written)
+    _refuse(context.params, ["chinese_cohort"], "anything but rebuilding a built-in refit")
+    recipe, written = recipe_named(method), _model_files(out, report, table)
+    if not recipe or table:
+        data = _dataset(context.params, DEVELOPMENT_CYCLES)
+    elif recipe.cohort:
+        # Only the last cycle measured hips.
+        usual_cycles = TEST_CYCLES if "whr" in recipe.candidates else DEVELOPMENT_CYCLES
+        data = _dataset(context.params, usual_cycles, recipe.cohort).unweighted()
+    else:
+        raise InputError(f"{method} needs a table of people who were followed over time, which NHANES is not.")
+    found = workbench.fit(
+        data,
+        method,
+        predictors=options.items(predictors or ""),
+        among=options.pairs("--among", among),
+        options=options.pairs("--option", option),
+        check=check,
+        id=model_id,
+        threshold=threshold,
+        predicts=predicts,
+        repeats=repeats,
+        seed=seed,
+    )
+    _save(found, written)
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(help="casacchia, for its NHANES validation; or routine-ehr, for its own.")],
+    paper: Annotated[str, typer.Argument(help="hong-kong, beijing, guangzhou, kuwait, casacchia or routine-ehr.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the reports and models.")],
     nhanes: options.Nhanes = None,
+    chinese_cohort: options.ChineseCohort = None,
 ) -> None:
-    """Run a published analysis again, and print our figures beside the paper's or the targets."""
+    """Run a paper's analysis again: rebuild its models, and print our figures beside its own."""
     from glycue.cli.terminal import show_figures
-    from glycue.workbench import papers
+    from glycue.workbench.papers.catalogue import Sources, reproduce
 
-    show_figures(papers.reproduce(paper, nhanes, out), out)
+    show_figures(reproduce(paper, Sources(nhanes, chinese_cohort), out), out)
 
 
-def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = ()) -> "Dataset":
+def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_cohort: str = "screening") -> "Dataset":
     from glycue import workbench
 
     assume = options.pairs("--assume", given["assume"])
@@ -178,7 +207,7 @@ def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = ()) -> "Datase
             "Give a table; or, for NHANES, a folder with --nhanes or the cycles to download with --cycles."
         )
     _refuse(given, _OF_A_TABLE, "NHANES")
-    cycles, cohort = options.items(given["cycles"] or "") or usual_cycles, given["cohort"] or "screening"
+    cycles, cohort = options.items(given["cycles"] or "") or usual_cycles, given["cohort"] or usual_cohort
     return workbench.nhanes_dataset(
         given["nhanes"], cycles, cohort=cohort, weighted=not given["unweighted"], assume=assume
     )
@@ -186,7 +215,7 @@ def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = ()) -> "Datase
 
 def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
     if used := sorted(name for name in names if given.get(name)):
-        raise InputError(f"--{used[0].removeprefix('model_')} does not apply to {purpose}.")
+        raise InputError(f"--{used[0].removeprefix('model_').replace('_', '-')} does not apply to {purpose}.")
 
 
 def _report_files(report: Path, *sources: Path | None) -> list[Path]:
@@ -208,7 +237,7 @@ def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[
     return [out, *reports]
 
 
-def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
+def _save(found: "Recalibrated | Fitted | Refitted", written: list[Path]) -> None:
     from glycue.cli.terminal import show_findings
     from glycue.models.registry import PROFILES, save_model
 
@@ -216,4 +245,4 @@ def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
     found.save(written[1])
     setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
     wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
-    show_findings(found.findings, written, () if found.model.is_comparator else (wording, setting))
+    show_findings(found.findings, written, (wording, setting) if found.model.gives_cards else ())

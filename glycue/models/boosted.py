@@ -10,13 +10,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from glycue.models.protocol import Column, Columns, expit
+from glycue.models.splits import Bins, Path, Split, bins_of, cuts_of, from_each_bin, leaves
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
-
-Bins = NDArray[np.intp]
 
 _MOST_CUTS = 128
 _ROWS_AT_ONCE = 1000
@@ -46,35 +44,6 @@ class Steps(Strict, frozen=True):
         else:
             values, cuts = self.values, self.cuts  # type: ignore[assignment]
         return np.where(np.isnan(x), 0, np.take(values, np.searchsorted(cuts, x, side="right")))
-
-
-class Split(Strict, frozen=True):
-    input: str
-    test: float | str
-    """Yes is below this number, or at this level of a choice."""
-    unknown_is_yes: bool
-    yes: "Split | float"
-    no: "Split | float"
-
-    def __post_init__(self) -> None:
-        choice = CHOICES.get(self.input)
-        fits = self.test in choice.levels if choice else self.input in PREDICTORS and not isinstance(self.test, str)
-        require(fits, f"the test does not fit {self.input}")
-
-    def says_yes(self, x: Column) -> NDArray[np.bool_]:
-        known = x == CHOICES[self.input].levels.index(self.test) if isinstance(self.test, str) else x < self.test
-        return np.where(np.isnan(x), self.unknown_is_yes, known)
-
-
-Path = tuple[tuple[Split, bool], ...]
-
-
-def _leaves(node: Split | float, path: Path = ()) -> Iterator[tuple[Path, float]]:
-    if isinstance(node, Split):
-        yield from _leaves(node.yes, (*path, (node, True)))
-        yield from _leaves(node.no, (*path, (node, False)))
-    else:
-        yield path, node
 
 
 class _Tables(NamedTuple):
@@ -120,20 +89,15 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
         return tuple(self.typical)
 
     def risk(self, columns: Columns) -> Column:
-        tables, bins = self._tables, self._bins(columns)
+        tables, bins = self._tables, bins_of(self._cuts, columns)
         parts = (bins[:, start : start + _ROWS_AT_ONCE] for start in range(0, bins.shape[1], _ROWS_AT_ONCE))
         sums = [sum(terms.sum(axis=0) for terms in self._look_up(part)) for part in parts]
         lacking = np.isnan(sum(columns[name] for name in self.typical))
         return np.where(lacking, np.nan, expit(tables.baseline + np.concatenate(sums)))
 
     def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
-        alone, together = self._look_up(self._bins(columns))
+        alone, together = self._look_up(bins_of(self._cuts, columns))
         return self._tables.baseline, dict(zip(self._cuts, alone + self._tables.halves @ together, strict=True))
-
-    def _bins(self, columns: Columns) -> Bins:
-        # Rounding undoes the error of a conversion. NaN sorts after infinity, and so gets the last bin.
-        values = np.array([columns[name] for name in self._cuts]).round(9)
-        return np.array([cuts.searchsorted(x, "right") for cuts, x in zip(self._cuts.values(), values, strict=True)])
 
     def _look_up(self, bins: Bins) -> tuple[Column, Column]:
         _, alone, (first, second), together, _ = self._tables
@@ -143,25 +107,18 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
 
     @cached_property
     def _paths(self) -> list[tuple[Path, float]]:
-        return [leaf for tree in self.trees for leaf in _leaves(tree)]
+        return [leaf for tree in self.trees for leaf in leaves(tree)]
 
     @cached_property
     def _cuts(self) -> dict[str, Column]:
-        """For each input, all that any term uses, and then infinity."""
-        found: dict[str, set[float]] = {}
-        for steps in (*self.effects, *self.scores):
-            found.setdefault(steps.input, set()).update(steps.cuts)
-        for split in (split for path, _ in self._paths for split, _ in path):
-            found.setdefault(split.input, set()).update(() if isinstance(split.test, str) else [split.test])
-        found |= {name: set(range(1, len(CHOICES[name].levels))) for name in found.keys() & CHOICES}
-        return {name: np.array([*sorted(cuts), np.inf]) for name, cuts in found.items()}
+        steps = ((steps.input, steps.cuts) for steps in (*self.effects, *self.scores))
+        return cuts_of((path for path, _ in self._paths), steps)
 
     def _terms(self, width: int) -> Iterator[tuple[str, Column, str, Column]]:
         """The model as a sum of products of two functions, each given at a value from every bin of its input."""
         values = {}
         for name, cuts in self._cuts.items():
-            first = 0 if name in CHOICES else -np.inf
-            values[name] = np.array([first, *cuts[:-1], *[np.nan] * (width - len(cuts))])
+            values[name] = np.array([*from_each_bin(name, cuts), *[np.nan] * (width - len(cuts))])
         for steps in self.effects:
             yield steps.input, steps.at(values[steps.input]), steps.input, np.ones(width)
         scores = [steps.at(values[steps.input]) for steps in self.scores]
@@ -177,7 +134,7 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
     @cached_property
     def _tables(self) -> _Tables:
         place, width = {name: place for place, name in enumerate(self._cuts)}, max(map(len, self._cuts.values())) + 1
-        reference = self._bins({name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
+        reference = bins_of(self._cuts, {name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
         baseline, alone, tables = self.intercept, np.zeros((len(place), width)), dict[tuple[int, int], Column]()
         for one, f, other, g in self._terms(width):
             (a, f), (b, g) = sorted([(place[one], f), (place[other], g)], key=lambda factor: factor[0])

@@ -31,6 +31,10 @@ class Term(Strict, tag_field="form", frozen=True):
     def names(self) -> tuple[str, ...]:
         raise NotImplementedError
 
+    def numeric(self) -> tuple[str, ...]:
+        """Those of its inputs that it takes as numbers."""
+        return self.names()
+
     def value(self, columns: Columns) -> Column:
         raise NotImplementedError
 
@@ -78,6 +82,9 @@ class Category(OfOneInput, tag="category", frozen=True):
         levels = set(CHOICES[self.input].levels) if self.input in CHOICES else None
         require(set(self.coefficients) == levels, f"a category needs a coefficient for each level of {self.input}")
 
+    def numeric(self) -> tuple[str, ...]:
+        return ()
+
     def value(self, columns: Columns) -> Column:
         levels = CHOICES[self.input].levels
         return np.interp(columns[self.input], range(len(levels)), [self.coefficients[level] for level in levels])
@@ -99,21 +106,56 @@ class Product(Term, tag="product", frozen=True):
         return self.coefficient * columns[self.inputs[0]] * columns[self.inputs[1]]
 
     def effects(self, columns: Columns, typical: Mapping[str, float], typical_value: float) -> Effects:
-        for name, other in (self.inputs, self.inputs[::-1]):
-            yield (
-                name,
-                self.coefficient * (columns[name] - typical[name]) * (columns[other] + typical[other]) / 2,
-            )
+        return _of_product(self.coefficient, self.inputs, columns, typical)
+
+
+class Slope(Term, tag="slope", frozen=True):
+    """An interaction: a further slope of a measure, for those at one level of a choice."""
+
+    input: str
+    choice: str
+    level: str
+    share: float
+    """Of the people it was fitted on, at that level."""
+    coefficient: float
+
+    def __post_init__(self) -> None:
+        require(self.choice in CHOICES and self.level in CHOICES[self.choice].levels, "a slope names a choice's level")
+
+    def names(self) -> tuple[str, ...]:
+        return self.input, self.choice
+
+    def numeric(self) -> tuple[str, ...]:
+        return (self.input,)
+
+    def _applies(self, columns: Columns) -> Column:
+        x = columns[self.choice]
+        return np.where(np.isnan(x), np.nan, x == CHOICES[self.choice].levels.index(self.level))
+
+    def value(self, columns: Columns) -> Column:
+        return self.coefficient * columns[self.input] * self._applies(columns)
+
+    def typical_value(self, typical: Mapping[str, float]) -> float:
+        return self.coefficient * typical[self.input] * self.share
+
+    def effects(self, columns: Columns, typical: Mapping[str, float], typical_value: float) -> Effects:
+        own = {self.input: columns[self.input], self.choice: self._applies(columns)}
+        return _of_product(self.coefficient, self.names(), own, {**typical, self.choice: self.share})
+
+
+def _of_product(coefficient: float, pair: Sequence[str], own: Columns, typical: Mapping[str, float]) -> Effects:
+    for name, other in (pair, pair[::-1]):
+        yield name, coefficient * (own[name] - typical[name]) * (own[other] + typical[other]) / 2
 
 
 class Logistic(Strict, tag_field="kind", tag="logistic", dict=True, frozen=True):
     intercept: float
-    terms: tuple[Linear | Spline | Category | Product, ...]
+    terms: tuple[Linear | Spline | Category | Product | Slope, ...]
     typical: dict[str, float]
     """The values against which a patient's are explained."""
 
     def __post_init__(self) -> None:
-        numeric = {name for term in self.terms if not isinstance(term, Category) for name in term.names()}
+        numeric = {name for term in self.terms for name in term.numeric()}
         require(bool(self.terms), "a model needs at least one term")
         unknown = numeric - MEASURES.keys() - FLAGS.keys()
         require(not unknown, f"not numeric predictors: {', '.join(sorted(unknown))}")

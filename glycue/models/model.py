@@ -1,10 +1,9 @@
 """A model file: the parameters, whom they apply to, and the model card."""
 
-from collections.abc import Mapping
 from functools import reduce
-from math import inf, isnan, nan
+from math import isnan, nan
 from numbers import Real
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -12,43 +11,25 @@ from numpy.typing import NDArray
 
 from glycue.errors import ModelError
 from glycue.models.boosted import Boosted
+from glycue.models.clusters import Clusters
+from glycue.models.forest import Forest
+from glycue.models.instances import HoldsPatients, Neighbours, SupportVectors
 from glycue.models.logistic import Logistic
+from glycue.models.network import Network
 from glycue.models.points import Points
-from glycue.models.probability_table import ProbabilityTable
-from glycue.models.protocol import Column, Columns, RiskModel
+from glycue.models.population import Population, Values
+from glycue.models.protocol import Column, Columns, Details, RiskModel, details_of
 from glycue.models.recalibration import Recalibrated, Recalibration
+from glycue.models.routed import Routed
 from glycue.models.strict import Strict, require
-from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES, PREDICTORS, Value
-from glycue.predictors.formulas import Numbers
+from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
 
 FORMAT: Literal[1] = 1
 LONGEST_PREDICTS = 60
 ID_PATTERN = r"^[a-z0-9][a-z0-9.-]{0,63}\Z"
 
-Values = Mapping[str, Value | None]
-
-
-class Population(Strict, frozen=True):
-    min_age: int
-    max_age: int | None = None
-    excludes: tuple[str, ...] = ()
-    """Flags that put a patient outside it."""
-
-    def __post_init__(self) -> None:
-        require(set(self.excludes) <= FLAGS.keys(), "a population can exclude only yes-or-no predictors")
-
-    def describe(self) -> str:
-        ages = f"Ages {self.min_age} to {self.max_age}" if self.max_age else f"Ages {self.min_age} and over"
-        return f"{ages}, with none of: {', '.join(['diabetes', *(FLAGS[name].label for name in self.excludes)])}"
-
-    def excludes_age(self, age: Numbers) -> Numbers:
-        return (age < self.min_age) | (age >= (self.max_age or inf) + 1)
-
-    def why_outside(self, values: Values) -> str | None:
-        age = values.get("age")
-        if age is not None and self.excludes_age(float(age)):
-            return f"age {int(age)}"
-        return ", ".join(FLAGS[name].label for name in self.excludes if values.get(name)) or None
+Disease = Literal["diabetes", "hypertension"]
+Parameters = Logistic | Network | Points | Boosted | Forest | Clusters | Neighbours | SupportVectors | Routed
 
 
 class ModelCard(Strict, frozen=True):
@@ -80,14 +61,20 @@ class Model(Strict, frozen=True):
     threshold: float
     population: Population
     card: ModelCard
-    parameters: Logistic | ProbabilityTable | Points | Boosted
+    parameters: Parameters
     lineage: tuple[Recalibration, ...] = ()
     """The recalibrations of these parameters, oldest first."""
+    disease: Disease = "diabetes"
+    """What its outcome is about. Prediabetes counts as diabetes."""
+    defers_without: tuple[str, ...] = ()
+    """Inputs that it can do without, but so poorly that the hook then goes on to a later model."""
 
     def __post_init__(self) -> None:
         require("hba1c" not in self.estimator.inputs, "HbA1c is the outcome, and never an input")
         require(self.gives == "score" or 0 < self.threshold < 1, "the threshold of a risk lies between 0 and 1")
         require(self.gives == "risk" or not self.lineage, "a score cannot be recalibrated")
+        require(set(self.defers_without) <= set(self.estimator.inputs), "it can defer only for its own inputs")
+        require(self.disease != "diabetes" or "diabetes" not in self.estimator.inputs, "diabetes is no input here")
 
     @property
     def estimator(self) -> RiskModel:
@@ -100,6 +87,17 @@ class Model(Strict, frozen=True):
         return isinstance(self.parameters, Points)
 
     @property
+    def gives_cards(self) -> bool:
+        return self.disease == "diabetes" and not self.is_comparator
+
+    @property
+    def holds_patients(self) -> bool:
+        """Whether its file has the rows that it was fitted on."""
+        form = self.parameters
+        parts = (form.no, form.yes) if isinstance(form, Routed) else (form,)
+        return any(isinstance(part, HoldsPatients) for part in parts)
+
+    @property
     def gives(self) -> Literal["risk", "score"]:
         return "score" if isinstance(self.parameters, Points) and self.parameters.intercept is None else "risk"
 
@@ -108,6 +106,10 @@ class Model(Strict, frozen=True):
         if isinstance(self.parameters, Points) and self.gives == "score":
             return self.parameters.total(columns)
         return self.estimator.risk(columns)
+
+    def details(self, columns: Columns) -> Details:
+        """A relative risk, a grade or a band. Recalibration leaves them as they are."""
+        return details_of(self.parameters, columns)
 
     def waits_on(self, columns: Columns) -> dict[str, NDArray[np.bool_]]:
         """By input, the rows that have no result because it is unknown."""
@@ -121,6 +123,13 @@ class Model(Strict, frozen=True):
     def lacks(self, values: Values) -> list[str]:
         return [name for name in self.estimator.required if values.get(name) is None]
 
+    def columns(self, values: Values) -> Columns:
+        return {name: np.array([encode(name, values.get(name))]) for name in self.estimator.inputs}
+
+    def details_for(self, values: Values) -> dict[str, Any]:
+        found = self.details(self.columns(values)) if hasattr(self.parameters, "details") else {}
+        return {name: column.tolist()[0] for name, column in found.items()}
+
     def predict(self, **values: Value | None) -> Prediction:
         """The risk for one patient, from predictors in their own units. It does not check the population."""
         if self.gives == "score":
@@ -129,7 +138,7 @@ class Model(Strict, frozen=True):
             raise ModelError(f"Not predictors: {', '.join(sorted(unknown))}.")
         if lacking := self.lacks(values):
             raise ModelError(f"{self.id} needs {', '.join(lacking)}.")
-        columns = {name: np.array([encode(name, values.get(name))]) for name in self.estimator.inputs}
+        columns = self.columns(values)
         baseline, contributions = self.estimator.explain(columns)
         risk = float(self.estimator.risk(columns)[0])
         if isnan(risk):

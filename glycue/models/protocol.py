@@ -1,7 +1,7 @@
 """What every kind of risk model does."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ Columns = Mapping[str, Column]
 
 A measure is in its predictor's unit, a choice is the index of its level, a flag is 0 or 1, and unknown is NaN.
 """
+Details = dict[str, NDArray[Any]]
+"""What some models give beside the risk: numbers, or words with None for unknown."""
 
 
 class RiskModel(Protocol):
@@ -28,6 +30,14 @@ class RiskModel(Protocol):
 
     def risk(self, columns: Columns) -> Column:
         """Probabilities; NaN in a row that lacks a required input."""
+
+
+def details_of(model: RiskModel, columns: Columns) -> Details:
+    return model.details(columns) if hasattr(model, "details") else {}
+
+
+def labels(names: Sequence[str], places: NDArray[np.intp], known: NDArray[np.bool_]) -> NDArray[np.object_]:
+    return np.array([*names, None], object)[np.where(known, places, -1)]
 
 
 def expit(log_odds: Column) -> Column:

@@ -15,8 +15,8 @@ from glycue.models.model import FORMAT, Model
 
 PROFILES = {
     "us": ("routine-ehr",),
-    "hong-kong": ("hong-kong-lr", "routine-ehr"),
-    "china": ("guangzhou-bn", "routine-ehr"),
+    "hong-kong": ("hong-kong-lr", "hong-kong-xgb-refit", "routine-ehr"),
+    "china": ("guangzhou-bn-refit", "guangzhou-bn", "routine-ehr"),
 }
 _FILES = Path(__file__).parent / "files"
 
@@ -62,5 +62,5 @@ def as_json(model: Model) -> bytes:
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:
-    with replacing(Path(path)) as draft:
+    with replacing(Path(path), private=model.holds_patients) as draft:
         draft.write_bytes(as_json(model))

@@ -157,6 +157,7 @@ _DECLARATIONS = (
     Flag("inactive", "physical inactivity", "socialHistory"),
     Flag("daily_fruit_or_vegetables", "fruit or vegetables every day", "socialHistory"),
     Flag("hypertension", "hypertension", "conditions", ("hypertension",), factor=_PRESSURE),
+    Flag("diabetes", "diagnosed diabetes", "conditions", ("diabetes",)),
     Flag("prediabetes", "prediabetes", "conditions", ("prediabetes",)),
     Flag(
         "gestational_diabetes",

@@ -44,6 +44,7 @@ class Estimate:
     risk: float
     threshold: float
     contributions: dict[str, float]
+    details: dict[str, Any]
 
     @property
     def reaches_threshold(self) -> bool:
@@ -97,6 +98,7 @@ class Assessment:
             "model": estimate.model.id if estimate else None,
             "risk": self.risk,
             "threshold": estimate.threshold if estimate else None,
+            **(estimate.details if estimate else {}),
             "contributions": estimate.contributions if estimate else {},
             "predictors": {name: known.to_dict() for name, known in self.predictors.items()},
             "missing": self.missing,

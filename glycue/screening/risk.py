@@ -1,7 +1,7 @@
 """The applicable model, and the risk that it gives."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,11 +40,13 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
             continue
         accounted_for = {*values, *choice.missing, *policy.unused}
         choice.missing += [name for name in model.estimator.inputs if name not in accounted_for]
-        if lacking := model.lacks(values):
+        deferring = [] if model is policy.models[-1] else [n for n in model.defers_without if n not in values]
+        if lacking := model.lacks(values) + deferring:
             choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
             continue
         risk, contributions, _ = model.predict(**values)
-        choice.estimate = Estimate(model, risk, policy.thresholds.get(model.id, model.threshold), contributions)
+        threshold = policy.thresholds.get(model.id, model.threshold)
+        choice.estimate = Estimate(model, risk, threshold, contributions, model.details_for(values))
         break
     return choice
 
@@ -67,6 +69,17 @@ def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
     present = [known for known in members if known.value is not False] or members
     phrases = [_phrase(known) for known in present if estimate.contributions[known.name] > 0]
     return phrases[0] if len(phrases) == 1 else f"{factor} ({', '.join(phrases or map(_phrase, present))})"
+
+
+def graded(estimate: Estimate, predictors: Mapping[str, Known]) -> Iterator[str]:
+    """What the model gives beside the risk."""
+    details, in_doubt = estimate.details, any(name not in predictors for name in estimate.contributions)
+    if ratio := details.get("relative_risk"):
+        yield f"That is {ratio:.1f} times the risk of similar people of this age and sex without diabetes."
+    if grade := details.get("grade"):
+        yield f"Risk grade: {'at least ' * (in_doubt and grade != 'high')}{grade}."
+    if band := details.get("band"):
+        yield f"Risk band, from the nearest patients: {band}."
 
 
 def lowered_by_red_cells(estimate: Estimate) -> bool:

@@ -14,7 +14,7 @@ from glycue.screening.drugs import means_diabetes
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
 from glycue.screening.results import meet_criteria
-from glycue.screening.risk import ModelChoice, lowered_by_red_cells, main_factors
+from glycue.screening.risk import ModelChoice, graded, lowered_by_red_cells, main_factors
 
 _IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample known to be fasting."
 
@@ -154,6 +154,7 @@ def _explain(estimate: Estimate, case: Case) -> list[str]:
     factors = main_factors(estimate, case.predictors)
     return [
         f"The risk of {estimate.model.card.predicts}, {risk}, {side} the threshold of {threshold}.",
+        *graded(estimate, case.predictors),
         *([f"Raised most by {'; '.join(factors)}."] if factors else []),
     ]
 

@@ -64,12 +64,11 @@ class TableColumn:
             raise InputError(f"{self._where} holds 1 and 2, which does not say what is yes. Use yes and no.")
         return self._read(cells.yes_or_no, strict=strict)
 
-    def labels(self) -> Column:
-        """A number for each distinct text."""
+    def labels(self) -> tuple[Column, tuple[str, ...]]:
+        """A number for each row, and the text that each number stands for."""
         known: dict[str, int] = {}
-        return self._read(
-            lambda text: nan if cells.is_unknown(text) else known.setdefault(text.strip(), len(known))
-        ).values
+        read = self._read(lambda text: nan if cells.is_unknown(text) else known.setdefault(text.strip(), len(known)))
+        return read.values, tuple(known)
 
     def numbers(self, measure: Measure | None = None, unit: str | None = None) -> Reading:
         """As written. A cell with a unit of its own is brought to the column's."""

@@ -33,6 +33,7 @@ _OTHER_NAMES = {
     "triglycerides": ["triglyceride"],
     "creatinine": ["serum creatinine"],
     "hemoglobin": ["haemoglobin"],
+    "hypertension": ["HTN", "high blood pressure", "diagnosed hypertension"],
     "smoking": ["smoker", "smoking status"],
 }
 _REMARK = re.compile(r"([^(\[]*)[(\[](.*)[)\]]\s*")

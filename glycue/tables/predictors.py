@@ -143,10 +143,16 @@ class TablePredictors:
 
 
 def _assumption(name: str, value: Value) -> tuple[str, float]:
-    if not (heading := recognise(name)) or heading.name not in PREDICTORS or not heading.is_understood:
-        raise InputError(f"Cannot assume {name}: it is not a predictor.")
-    if heading.name in ("hba1c", "fasting_glucose"):
+    predictor, meaning = stated(name, value, "Cannot assume")
+    if predictor in ("hba1c", "fasting_glucose"):
         raise InputError(f"Cannot assume {name}: it is a test that makes the diagnosis.")
+    return predictor, meaning
+
+
+def stated(name: str, value: Value, refusal: str) -> tuple[str, float]:
+    """A predictor and its value as a user types them, read as a heading and a cell."""
+    if not (heading := recognise(name)) or heading.name not in PREDICTORS or not heading.is_understood:
+        raise InputError(f"{refusal} {name}: it is not a predictor.")
     try:
         if measure := MEASURES.get(heading.name):
             number = cells.number(str(value), measure=measure)
@@ -155,7 +161,7 @@ def _assumption(name: str, value: Value) -> tuple[str, float]:
         else:
             meaning = cells.level(str(value), heading.name) if heading.name in CHOICES else cells.yes_or_no(str(value))
     except cells.BadCellError as error:
-        raise InputError(f'Cannot assume {name}: "{value}" {error}.') from None
+        raise InputError(f'{refusal} {name}: "{value}" {error}.') from None
     if isnan(meaning):
-        raise InputError(f'Cannot assume {name}: "{value}" is not a plausible value.')
+        raise InputError(f'{refusal} {name}: "{value}" is not a plausible value.')
     return heading.name, meaning

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from glycue.errors import InputError
 from glycue.files import check_target
-from glycue.models.model import Model, Population
-from glycue.models.protocol import Column
+from glycue.models.model import Model, encode
+from glycue.models.population import Population
+from glycue.models.protocol import Column, Details
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import FLAGS, PREDICTORS
 from glycue.tables.columns import BOUND, Reading
@@ -29,6 +30,7 @@ _WITHOUT = "without "
 class Scores:
     model: Model
     results: Column
+    details: Details
     problems: Problems
     """Why a row has no result."""
     remarks: Problems
@@ -49,8 +51,10 @@ def score_rows(
         raise lacks_columns(table, model.id, inputs)
     readings = {name: hidden if name in without else predictors[name] for name in inputs}
     columns = {name: reading.values for name, reading in readings.items()}
-    batches = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
-    results = np.concatenate([model.results({name: x[rows] for name, x in columns.items()}) for rows in batches])
+    starts = range(0, len(table), _ROWS_AT_ONCE)
+    batches = [{name: x[start : start + _ROWS_AT_ONCE] for name, x in columns.items()} for start in starts]
+    results, parts = np.concatenate(list(map(model.results, batches))), list(map(model.details, batches))
+    details = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     waiting = model.waits_on(columns)
     absent = [name for name, rows in waiting.items() if rows.any() and (name in without or not predictors.has(name))]
     if absent and np.isnan(results).all():
@@ -73,7 +77,7 @@ def score_rows(
         f"{name} assumed": rows
         for name, rows in predictors.assumed_for(name for name in inputs if name not in without).items()
     }
-    return Scores(model, results, problems, where(remarks, ~np.isnan(results)), absent)
+    return Scores(model, results, details, problems, where(remarks, ~np.isnan(results)), absent)
 
 
 def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collection[str] = ()) -> InputError:
@@ -95,22 +99,33 @@ def misaligned(table: Table) -> Problems:
 
 
 def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
-    """As in the hook, someone who is not known to be outside is inside. A bad cell leaves that in doubt."""
-    readings = {name: predictors[name] for name in ("age", *population.excludes)}
+    """As in the hook, an exclusion holds only where it is known to. A bad cell leaves that in doubt."""
+    for name, value in population.among.items():
+        if not predictors.has(name):
+            raise InputError(
+                f"The model is for {population.only()}, and {predictors.table.name} has no column {name}. "
+                f"If that holds for everyone, add --assume {name}={PREDICTORS[name].show(value)}."
+            )
+    readings = {name: predictors[name] for name in ("age", *population.excludes, *population.among, *population.below)}
     found = {f"{verdict} {FLAGS[name].label}": readings[name].values == 1 for name in population.excludes}
     found[f"{verdict} this age"] = population.excludes_age(readings["age"].values)
+    for name, limit in population.below.items():
+        found[f"{verdict} {population.beyond(name)}"] = readings[name].values >= limit
+    others = [readings[name].values != encode(name, value) for name, value in population.among.items()]
+    found[f"{verdict} anyone but {population.only()}"] = np.any(others, axis=0)
     return merged({why: rows for why, rows in found.items() if rows.any()}, *(r.problems for r in readings.values()))
 
 
 def with_scores(table: Table, scores: Scores) -> Table:
     """A column that already has one of the new names is kept, as `input_note` and so on."""
+    given, unscored = {scores.model.gives: scores.results} | scores.details, np.isnan(scores.results)
     added = {
-        scores.model.gives: pa.array(scores.results, mask=np.isnan(scores.results)),
+        **{name: pa.array(x, pa.string() if x.dtype == object else None, unscored) for name, x in given.items()},
         "note": _notes(scores.problems | scores.remarks, len(table)),
     }
     header = table.header
     for place, heading in enumerate(header):
-        while squash(heading) in added or (heading != header[place] and heading in header):
+        while squash(heading) in map(squash, added) or (heading != header[place] and heading in header):
             heading = f"input_{heading}"
         header[place] = heading
     data = table.data if header == table.header else table.data.rename_columns(header)

@@ -9,21 +9,21 @@ from glycue.lazy import lazy_names
 if TYPE_CHECKING:
     from glycue.models.registry import save_model
     from glycue.workbench.data.cohorts import nhanes_dataset
-    from glycue.workbench.data.dataset import read_dataset
+    from glycue.workbench.data.tables import read_dataset
     from glycue.workbench.fitting.local import fit
     from glycue.workbench.recalibration import recalibrate
     from glycue.workbench.validation import validate
 
 __all__ = ["fit", "nhanes_dataset", "read_dataset", "recalibrate", "save_model", "validate"]
 
-if not all(map(find_spec, ("jinja2", "matplotlib", "pandas", "platformdirs", "sklearn", "xgboost"))):
+if not all(map(find_spec, ("jinja2", "matplotlib", "pandas", "platformdirs", "pyagrum", "sklearn", "xgboost"))):
     raise MissingExtraError("workbench")
 
 # Loaded on first use, so that validating does not wait for scikit-learn.
 _HOMES = {
     "save_model": "glycue.models.registry",
     "nhanes_dataset": "glycue.workbench.data.cohorts",
-    "read_dataset": "glycue.workbench.data.dataset",
+    "read_dataset": "glycue.workbench.data.tables",
     "fit": "glycue.workbench.fitting.local",
     "recalibrate": "glycue.workbench.recalibration",
     "validate": "glycue.workbench.validation",

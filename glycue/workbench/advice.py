@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from glycue.models.model import Model
 from glycue.workbench.performance import Performance
-from glycue.workbench.results import AFTER, BEFORE, Fitted, Recalibrated
+from glycue.workbench.results import AFTER, BEFORE, Recalibrated
 from glycue.workbench.stats.estimates import Estimate
 
 Figures = Mapping[str, Estimate]
@@ -56,9 +56,8 @@ def after_recalibration(found: Recalibrated) -> str:
     return _on_threshold(child, now) or f"Use {child}: its risks fit these patients better than those of {parent}."
 
 
-def after_fit(found: Fitted) -> str:
-    name, figures = found.model.id, {measure: own.corrected for measure, own in found.measures.items()}
-    if found.effective_size < max(found.to_develop.values()):
+def after_fit(name: str, figures: Figures, is_large_enough: bool) -> str:
+    if not is_large_enough:
         return f"Do not rely on {name}: the sample is too small for so many candidates, or they predict too little."
     return (
         _on_ranking(name, figures["c"])

@@ -12,8 +12,9 @@ from glycue.workbench.advice import SLOPE, Figures, is_off
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.description import Description
 from glycue.workbench.performance import SampleSize
-from glycue.workbench.results import AFTER, BEFORE, Fitted, Group, Recalibrated, Validation
+from glycue.workbench.results import AFTER, BEFORE, Fitted, Group, Recalibrated, Refitted, Validation
 from glycue.workbench.stats.estimates import Estimate
+from glycue.workbench.stats.sample_size import for_development
 
 _GROUP_RATIO = (0.8, 1.25)
 _MANY_LEFT_OUT = 0.1
@@ -156,9 +157,10 @@ def recalibration_findings(found: Recalibrated) -> list[str]:
 def fit_findings(found: Fitted) -> list[str]:
     inputs = [PREDICTORS[name].label for name in found.model.estimator.inputs]
     c, slope = found.measures["c"], found.measures["slope"].corrected
+    corrected = {measure: own.corrected for measure, own in found.measures.items()}
     spread = "across splits" if found.check == "splits" else "95% interval"
     return [
-        advice.after_fit(found),
+        advice.after_fit(found.model.id, corrected, found.effective_size >= max(found.to_develop.values())),
         f"It uses {len(inputs)} of {len(found.selected)} candidates: {listed(inputs)}.",
         f"{_who(found.data)} {_ranking(c.corrected, spread)} That allows for overfitting; "
         f"on its own rows the figure is {c.apparent.value:.0%}.",
@@ -169,3 +171,24 @@ def fit_findings(found: Fitted) -> list[str]:
         _enough(found.effective_size, max(found.to_develop.values()), f"for {found.parameters} candidate parameters"),
         *_caveats(found.data),
     ]
+
+
+def recipe_findings(found: Refitted, candidates: int) -> list[str]:
+    model, prevalence = found.model, found.data.prevalence
+    own = found.overall.models[model.id]
+    inputs = [PREDICTORS[name].label for name in model.estimator.inputs]
+    needed = max(for_development(candidates, prevalence, own.measures["c"].value).values())
+    effective = own.sample_size.effective if own.sample_size else 0
+    sentences = [
+        advice.after_fit(model.id, own.measures, effective >= needed),
+        f"It uses {listed(inputs)}.",
+        f"{_who(found.data)} {_ranking(own.measures['c'])} These figures are of people left out of the fit.",
+        _calibration(own.measures, prevalence),
+        f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, prevalence)}",
+        " ".join(_comparisons(found.overall)),
+        _enough(effective, needed, f"for even one parameter for each of {candidates} candidates")
+        * (effective < needed),
+        "The model file holds patients' values. Guard it as patient data." * model.holds_patients,
+        *_caveats(found.data),
+    ]
+    return list(filter(None, sentences))

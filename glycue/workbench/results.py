@@ -5,12 +5,14 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from glycue.models.model import Model
 from glycue.models.recalibration import Recalibration
 from glycue.workbench.description import Description
 from glycue.workbench.performance import Curve, Performance
 from glycue.workbench.reports.files import save_report
+from glycue.workbench.sections import Section
 from glycue.workbench.stats.estimates import Estimate
 
 EVERYONE = ("all", "everyone")
@@ -55,8 +57,9 @@ class Result(Struct, tag_field="report"):
     data: Description
 
     def to_dict(self) -> dict[str, Any]:
-        """A figure that could not be estimated is None."""
-        return dict(msgspec.json.decode(msgspec.json.encode(self)))
+        """A figure that could not be estimated is None. A model that holds patients is left out."""
+        fields = {name: x for name, x in asdict(self).items() if not (isinstance(x, Model) and x.holds_patients)}
+        return dict(msgspec.json.decode(msgspec.json.encode({"report": self.__struct_config__.tag} | fields)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """The HTML report, and beside it the same figures as JSON."""
@@ -82,6 +85,24 @@ class Recalibrated(Validation, tag="recalibration"):
 
     step: Recalibration
     model: Model
+
+
+class Refitted(Validation, tag="recipe"):
+    """Its models are the recipe's and then its rivals, each on rows left out of the fit."""
+
+    remarks: list[str]
+    sections: list[Section]
+    model: Model
+
+    def section(self, title: str) -> Section:
+        return next(section for section in self.sections if section.title == title)
+
+
+class Study(Result, tag="study"):
+    """A paper's analysis, run again."""
+
+    paper: str
+    sections: list[Section]
 
 
 class Checked(Struct):

@@ -53,6 +53,9 @@ def validate(
 def scored_sample(
     data: Dataset, models: Sequence[Model], *, everyone: bool = False, without: Collection[str] = ()
 ) -> tuple[Sample, list[Column]]:
+    data.check_horizon()
+    for model in models:
+        data.check_outcome(model.id, model.disease)
     scored = [score_rows(data.predictors, model, everyone=everyone, without=without) for model in models]
     for scores in scored:
         # A rule can often say yes without a column, but never no, so the people left would be a biased sample.

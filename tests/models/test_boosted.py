@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import glycue
-from glycue.models.boosted import Boosted, Split, Steps
+from glycue.models.boosted import Boosted, Steps
 from glycue.models.model import encode
 from glycue.models.protocol import logit
 from glycue.models.registry import as_json
+from glycue.models.splits import Split
 from glycue.predictors.catalogue import MEASURES
 from glycue.workbench.fitting import trees
 from tests.models.test_contract import patients

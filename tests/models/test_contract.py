@@ -32,6 +32,10 @@ ORDINARY = {
     "antihypertensive": False,
     "hypertension": True,
     "ifg": False,
+    "hdl": 45,
+    "family_history": True,
+    "diabetes": False,
+    "fasting_glucose": 101,
     "sleep_hours": 7,
     "vigorous_minutes": 30,
     "fruit_servings": 30,
@@ -41,8 +45,17 @@ ORDINARY = {
 RISK_MODELS = [name for name in built_in_ids() if not glycue.load_model(name).is_comparator]
 
 
-@pytest.fixture(params=[*RISK_MODELS, "fitted", "recalibrated"], scope="module")
+NOT_SHIPPED = ("hong-kong-lr", "kuwait-knn", "kuwait-svm", "kuwait-lr-two-stage", "kuwait-knn-two-stage")
+
+
+@pytest.fixture(
+    params=[*RISK_MODELS, *(f"fit {name}" for name in NOT_SHIPPED), "fitted", "recalibrated"], scope="module"
+)
 def model(request):
+    if request.param.startswith("fit "):
+        # With BMI this strong, even a patient's few nearest neighbours show it.
+        table = people(1500).assign(outcome=lambda table: table["outcome"] | (table["bmi"] > 27))
+        return workbench.fit(workbench.read_dataset(table), request.param.removeprefix("fit "), repeats=10).model
     if request.param == "fitted":
         return workbench.fit(workbench.read_dataset(people()), "splines", repeats=10).model
     if request.param == "recalibrated":

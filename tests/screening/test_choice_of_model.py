@@ -115,15 +115,17 @@ def test_the_hong_kong_model_leaves_out_whom_its_authors_left_out(code):
 
 
 def test_the_guangzhou_model_from_a_chart():
-    found = assess(condition("I10"), fasting_glucose(6.1, unit="mmol/L"), waist(80), profile="china")
+    found = assess(condition("I10"), fasting_glucose(6.1, unit="mmol/L"), waist(80), model="guangzhou-bn")
     assert (found.estimate.model.id, found.risk) == ("guangzhou-bn", pytest.approx(0.275))
     assert "risk of diabetes within about 4 years" in found.cards[0]["summary"]
     check_card(found.cards[0])
 
 
 def test_the_guangzhou_model_starts_at_50_and_names_what_it_summed_out():
-    assert assess(patient(49), bmi(30), profile="china").estimate.model.id == "routine-ehr"
-    assert assess(patient(50), profile="china").missing == ["ifg", "waist"]
+    assert (
+        assess(patient(49), bmi(30), waist(90), fasting_glucose(95), profile="china").estimate.model.id == "routine-ehr"
+    )
+    assert assess(patient(50), model="guangzhou-bn").missing == ["ifg", "waist"]
 
 
 def test_a_risk_equal_to_the_sites_threshold_reaches_it():

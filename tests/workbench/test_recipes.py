@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import glycue
 from glycue.workbench.data.cohorts import TEST_CYCLES, casacchia_cohort
 from glycue.workbench.data.nhanes import load_nhanes
-from glycue.workbench.fitting.recipes import RECIPES, rebuild
+from glycue.workbench.fitting.wells import FORMS, rebuild
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def test_wells_refit_on_the_papers_cohort(cohort):
     assert roc_auc_score(cohort["hba1c"] >= 5.7, risks(glycue.load_model("wells-refit"), cohort)) >= 0.79
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", FORMS)
 def test_the_shipped_file_is_what_its_recipe_gives(data, cohort, recipe):
     fitted, shipped = rebuild(recipe, data / "nhanes"), glycue.load_model(recipe)
     assert (fitted.card, fitted.threshold, fitted.population) == (shipped.card, shipped.threshold, shipped.population)

@@ -4,10 +4,10 @@ import pytest
 from pytest import approx
 
 import glycue
-from glycue.workbench import routine_ehr
 from glycue.workbench.data.cohorts import TEST_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 from glycue.workbench.fitting.gaps import INPUTS, PATTERNS, with_gaps
+from glycue.workbench.papers import routine_ehr
 from tests import records
 from tests.fake_ehr import FakeEhr, cards
 

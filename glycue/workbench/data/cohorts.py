@@ -1,16 +1,20 @@
 """Who in NHANES a model is fitted on, and who it is tested on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from glycue.errors import InputError
+from glycue.models.registry import load_model
+from glycue.predictors.catalogue import MEASURES
 from glycue.tables.predictors import Assumptions
-from glycue.workbench.data.dataset import Dataset, read_dataset
+from glycue.workbench.data.dataset import PREDICTS, Dataset
 from glycue.workbench.data.nhanes import load_nhanes
+from glycue.workbench.data.tables import read_dataset
 
 # HbA1c ran lower in 2005-2006 for no known reason, so that cycle would spoil calibration.
 DEVELOPMENT_CYCLES = ("2007-2008", "2009-2010", "2011-2012", "2013-2014", "2015-2016")
@@ -44,9 +48,68 @@ def casacchia_cohort(people: pd.DataFrame) -> pd.DataFrame:
     return _undiagnosed(complete[(complete["fasting_weight"] > 0) & (complete["age"] >= 20)])
 
 
+def _fasting(people: pd.DataFrame) -> pd.DataFrame:
+    return people[~people["pregnant"]].dropna(subset=["fasting_glucose", "hba1c"])
+
+
+def _reaches(people: pd.DataFrame, hba1c: float, mmol_per_litre: float) -> "pd.Series[bool]":
+    glucose = round(MEASURES["fasting_glucose"].convert(mmol_per_litre, "mmol/L"))
+    return people["hba1c"].ge(hba1c) | people["fasting_glucose"].ge(glucose)
+
+
+def _hong_kong(people: pd.DataFrame) -> pd.DataFrame:
+    """With the exclusions and the outcome of Dong et al. 2022."""
+    chosen = _undiagnosed(_fasting(people))
+    chosen = chosen[~chosen[list(load_model("hong-kong-lr").population.excludes)].any(axis=1)]
+    return chosen.assign(outcome=_reaches(chosen, 5.7, 6.1), diabetes=_reaches(chosen, 6.5, 7))
+
+
+def _beijing(people: pd.DataFrame) -> pd.DataFrame:
+    chosen = _fasting(people[people["age"] >= 20])
+    return chosen.assign(diabetes=chosen["diabetes"] | _reaches(chosen, 6.5, 7)).drop(columns="hba1c")
+
+
+def _kuwait(people: pd.DataFrame) -> pd.DataFrame:
+    """Family history is asked from the age of 20."""
+    return people[~people["pregnant"] & (people["age"] >= 20)].drop(columns="hba1c")
+
+
+class Cohort(NamedTuple):
+    select: Callable[[pd.DataFrame], pd.DataFrame]
+    weights: str
+    who: str
+    outcome: tuple[str, str, str] | None = None
+    """Its column, what it is, and how a card names it. None for an HbA1c of 5.7% or more."""
+
+
 _COHORTS = {
-    "screening": (screening_cohort, "exam_weight", "undiagnosed adults"),
-    "casacchia": (casacchia_cohort, "fasting_weight", "undiagnosed fasting adults"),
+    "screening": Cohort(screening_cohort, "exam_weight", "undiagnosed adults"),
+    "casacchia": Cohort(casacchia_cohort, "fasting_weight", "undiagnosed fasting adults"),
+    "hong-kong": Cohort(
+        _hong_kong,
+        "fasting_weight",
+        "undiagnosed fasting adults with no major chronic disease",
+        ("outcome", "HbA1c of 5.7% or more, or fasting glucose of 6.1 mmol/L or more", f"{PREDICTS} now"),
+    ),
+    "beijing": Cohort(
+        _beijing,
+        "fasting_weight",
+        "fasting adults",
+        (
+            "diabetes",
+            "diagnosed diabetes, HbA1c of 6.5% or more, or fasting glucose of 7.0 mmol/L or more",
+            "diabetes now, counting diagnosed cases",
+        ),
+    ),
+    "kuwait": Cohort(
+        _kuwait,
+        "exam_weight",
+        "adults",
+        ("diabetes", "diagnosed diabetes", "diabetes now, judged from diagnosed cases"),
+    ),
+    "kuwait-hypertension": Cohort(
+        _kuwait, "exam_weight", "adults", ("hypertension", "diagnosed hypertension", "diagnosed hypertension now")
+    ),
 }
 
 
@@ -61,9 +124,21 @@ def nhanes_dataset(
     """By default 2017-2020. Without a folder, the files are downloaded from CDC and cached."""
     if cohort not in _COHORTS:
         raise InputError(f"{cohort} is not one of the cohorts: {', '.join(_COHORTS)}.")
-    select, weights, who = _COHORTS[cohort]
+    select, weights, who, outcome = _COHORTS[cohort]
     cycles = tuple(sorted(set(cycles or TEST_CYCLES)))
     people = select(load_nhanes(Path(folder) if folder else None, cycles))
-    name, assumed = f"NHANES {', '.join(cycles)} ({who})", {**NOT_ASKED, **(assume or {})}
-    dataset = read_dataset(people, weights=weights, strata="stratum", clusters="cluster", assume=assumed, name=name)
+    dataset = read_dataset(
+        people,
+        outcome=outcome and outcome[0],
+        diabetes="diabetes" if "outcome" in people else None,
+        weights=weights,
+        strata="stratum",
+        clusters="cluster",
+        assume={**NOT_ASKED, **(assume or {})},
+        name=f"NHANES {', '.join(cycles)} ({who})",
+    )
+    if outcome:
+        diabetes_is = dataset.diabetes_is and "HbA1c of 6.5% or more, or fasting glucose of 7.0 mmol/L or more"
+        named = {"outcome_is": outcome[1], "predicts": outcome[2], "diabetes_is": diabetes_is}
+        dataset = replace(dataset, **named, disease=dataset.disease or "diabetes")  # type: ignore[arg-type]
     return replace(dataset if weighted else dataset.unweighted(), nhanes_cycles=cycles)

@@ -32,6 +32,7 @@ _NO_ANSWER_FROM = 7777
 def answers(raw: pd.DataFrame, cycle: str) -> pd.DataFrame:
     found = pd.DataFrame({name: _flag(raw[variable]) for name, variable in _ASKED_OUTRIGHT.items()})
     found["cardiovascular_disease"] = reduce(or_, (_flag(raw[variable]) for variable in _CARDIOVASCULAR))
+    found["diabetes"] = _flag(raw["DIQ010"].replace(BORDERLINE, NO))
     found["prediabetes"] = _flag(raw["DIQ160"]).mask(raw["DIQ010"] == BORDERLINE, True)
     # A "no" ends each of these runs of questions.
     found["antihypertensive"] = _flag(raw["BPQ050A"]).mask((raw["BPQ020"] == NO) | (raw["BPQ040A"] == NO), False)

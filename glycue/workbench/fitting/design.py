@@ -1,6 +1,6 @@
 """Candidate predictors as the columns of a regression, and its coefficients as a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -42,6 +42,22 @@ class Design:
     def within(self, rows: Index) -> Self:
         return replace(self, matrix=self.matrix[rows])
 
+    def only(self, names: Collection[str]) -> Self:
+        blocks = [block for block in self.blocks if block.name in names]
+        columns = [place for block in blocks for place in range(block.places.start, block.places.stop)]
+        moved = (slice(columns.index(b.places.start), columns.index(b.places.stop - 1) + 1) for b in blocks)
+        return replace(
+            self,
+            matrix=self.matrix[:, columns],
+            blocks=tuple(replace(block, places=places) for block, places in zip(blocks, moved, strict=True)),
+            means=self.means[columns],
+            scales=self.scales[columns],
+        )
+
+    @property
+    def by_name(self) -> dict[str, Column]:
+        return {block.name: self.matrix[:, block.places] for block in self.blocks}
+
     def log_odds(self, coefficients: Column) -> Column:
         return np.asarray(coefficients[0] + self.matrix @ coefficients[1:])
 
@@ -55,7 +71,7 @@ class Design:
         slopes = coefficients[1:] / self.scales
         blocks = [block for block, kept in zip(self.blocks, self.kept(coefficients), strict=True) if kept]
         return Logistic(
-            _rounded(coefficients[0] - slopes @ self.means),
+            rounded(coefficients[0] - slopes @ self.means),
             tuple(_term(block, slopes[block.places], self.means[block.places]) for block in blocks),
             typical={block.name: block.typical for block in blocks if not block.levels},
         )
@@ -68,7 +84,7 @@ def design_of(candidates: Columns, outcome: Column, weights: Column, *, splines:
         block, basis = _block(name, x, outcome, remarks, splines)
         if not basis:
             remarks.append(f"{name} was left out: it hardly varies among the cases or among the others.")
-        elif not _independent([*columns, *basis]):
+        elif not independent([*columns, *basis]):
             remarks.append(f"{name} was left out: the candidates before it determine it.")
         else:
             blocks.append(replace(block, places=slice(len(columns) - 1, len(columns) - 1 + len(basis))))
@@ -98,7 +114,7 @@ def _block(name: str, x: Column, outcome: Column, remarks: list[str], splines: b
         if levels and (rare := [names[level] for level in others if level not in levels]):
             remarks.append(f"Too few people have {name} {' or '.join(rare)}, so they are scored as {names[commonest]}.")
         return Block(name, unplaced, commonest, levels=levels), [(x == level).astype(float) for level in levels]
-    low, middle, high = knots = tuple(map(_rounded, np.quantile(x, _KNOT_QUANTILES)))
+    low, middle, high = knots = tuple(map(rounded, np.quantile(x, _KNOT_QUANTILES)))
     if name in FLAGS:
         return Block(name, unplaced, float(middle > 0.5)), [x] if is_common(x == 1) and is_common(x == 0) else []
     if splines and low < middle < high and len(np.unique(x)) > len(knots):
@@ -106,7 +122,7 @@ def _block(name: str, x: Column, outcome: Column, remarks: list[str], splines: b
     return Block(name, unplaced, middle), [x] if np.ptp(x) else []
 
 
-def _independent(columns: list[Column]) -> bool:
+def independent(columns: list[Column]) -> bool:
     matrix = np.array(columns)
     products = matrix @ matrix.T
     norms = np.sqrt(products.diagonal())
@@ -114,14 +130,14 @@ def _independent(columns: list[Column]) -> bool:
 
 
 def _term(block: Block, slopes: Column, means: Column) -> Linear | Spline | Category:
-    coefficients = tuple(map(_rounded, slopes))
+    coefficients = tuple(map(rounded, slopes))
     if block.levels:
         own: Mapping[int, float] = dict(zip(block.levels, coefficients, strict=True))
         by_level = {level: own.get(index, 0.0) for index, level in enumerate(CHOICES[block.name].levels)}
-        return Category(block.name, by_level, _rounded(slopes @ means))
+        return Category(block.name, by_level, rounded(slopes @ means))
     return Spline(block.name, block.knots, coefficients) if block.knots else Linear(block.name, coefficients[0])
 
 
-def _rounded(number: float | Column) -> float:
+def rounded(number: float | Column, digits: int = _DIGITS) -> float:
     """So that the same fit on another machine gives the same file."""
-    return float(f"{number:.{_DIGITS}g}")
+    return float(f"{number:.{digits}g}")

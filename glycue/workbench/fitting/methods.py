@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from glycue.errors import InputError
-from glycue.models.model import Population
+from glycue.models.population import Population
 from glycue.models.protocol import Column
 from glycue.tables.problems import Problems, merged
 from glycue.tables.scoring import lacks_columns, outside
@@ -58,20 +58,34 @@ class Fit:
         )
 
 
-def complete_rows(data: Dataset, candidates: Sequence[str], *left_out: Problems) -> Sample:
+def complete_rows(
+    data: Dataset,
+    candidates: Sequence[str],
+    *left_out: Problems,
+    population: Population = UNDIAGNOSED_ADULTS,
+    optional: Sequence[str] = (),
+) -> Sample:
+    """What is `optional` may be unknown, but not a bad cell."""
     if lacking := [name for name in candidates if not data.predictors.has(name)]:
         raise lacks_columns(data.predictors.table, "The fit", lacking)
-    readings = {name: data.predictors[name] for name in candidates}
+    readings = {name: data.predictors[name] for name in (*candidates, *optional)}
     return data.sample(
         *left_out,
-        outside(data.predictors, UNDIAGNOSED_ADULTS, "the model will not cover"),
+        outside(data.predictors, population, "the model will not cover"),
         merged(*(reading.problems for reading in readings.values())),
-        {f"{name} is unknown": np.isnan(reading.values) for name, reading in readings.items()},
+        {f"{name} is unknown": np.isnan(readings[name].values) for name in candidates},
     )
 
 
-def fit_once(data: Dataset, method: Method, candidates: Sequence[str], seed: int, *left_out: Problems) -> Fit:
-    sample = complete_rows(data, candidates, *left_out)
+def fit_once(
+    data: Dataset,
+    method: Method,
+    candidates: Sequence[str],
+    seed: int,
+    *left_out: Problems,
+    population: Population = UNDIAGNOSED_ADULTS,
+) -> Fit:
+    sample = complete_rows(data, candidates, *left_out, population=population)
     if len(sample.sampling.stratum) < _FEWEST_CLUSTERS:
         raise InputError(f"A fit cannot be checked on fewer than {_FEWEST_CLUSTERS} clusters. Leave out --clusters.")
     columns = {name: sample[name] for name in candidates}

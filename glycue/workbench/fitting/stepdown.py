@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from glycue.models.protocol import Column
 from glycue.workbench.fitting.design import Design
+from glycue.workbench.fitting.regression import regress
 from glycue.workbench.stats.sampling import Sampling
 
 Selection = tuple[Column, list[dict[str, Any]]]
@@ -18,10 +18,7 @@ _TRACE = 1e-8
 
 
 def full_model(design: Design, outcome: Column, sampling: Sampling, rng: np.random.Generator) -> Selection:
-    regression = LogisticRegression(solver="newton-cholesky", tol=1e-8)
-    # Heavy weights leave its default penalty a mere trace, and the keyword for that differs between its versions.
-    regression.fit(design.matrix, outcome, 1e6 * sampling.weights)
-    return np.append(regression.intercept_, regression.coef_), []
+    return regress(design.matrix, outcome, sampling.weights).coefficients, []
 
 
 def stepdown(design: Design, outcome: Column, sampling: Sampling, rng: np.random.Generator) -> Selection:

@@ -1,5 +1,6 @@
 """A result as one self-contained HTML page, with the same figures as JSON beside it."""
 
+import re
 from math import isfinite
 from os import PathLike
 from pathlib import Path
@@ -23,7 +24,7 @@ def report_paths(path: str | PathLike[str]) -> tuple[Path, Path]:
 
 
 def save_report(result: "Result", path: str | PathLike[str]) -> None:
-    from glycue.workbench.reports import plots
+    from glycue.workbench.reports import diagrams, plots
 
     page, figures = report_paths(path)
     pages = Environment(
@@ -33,20 +34,32 @@ def save_report(result: "Result", path: str | PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"figure": _figure, "p": _p}
-    html = pages.get_template(f"{result.__struct_config__.tag}.html").render(found=result, plots=plots)
+    pages.filters |= {"figure": _figure, "p": _p, "cell": _cell}
+    html = pages.get_template(f"{result.__struct_config__.tag}.html").render(
+        found=result, plots=plots, diagrams=diagrams
+    )
     # In a small sample, one step of a curve is one patient.
     with replacing(page, private=True) as page_draft, replacing(figures, private=True) as figures_draft:
         page_draft.write_bytes(html.encode())
-        figures_draft.write_bytes(msgspec.json.encode(result) + b"\n")
+        figures_draft.write_bytes(msgspec.json.encode(result.to_dict()) + b"\n")
 
 
 def _figure(value: float | None, form: str = ".3f") -> str:
     return (
-        format(value, f"z{form}").replace("-", "\N{MINUS SIGN}")
+        format(value, re.sub(r"^\+?", r"\g<0>z", form)).replace("-", "\N{MINUS SIGN}")
         if value is not None and isfinite(value)
         else "\N{EN DASH}"
     )
+
+
+def _cell(value: object, form: str | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, str):
+        return value
+    if form == "p" and isinstance(value, float):
+        return _p(value).removeprefix("p ").removeprefix("= ")
+    return _figure(value, form or (",.0f" if isinstance(value, int) else ".3f"))  # type: ignore[arg-type]
 
 
 def _p(value: float) -> str:

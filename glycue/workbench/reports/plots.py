@@ -19,18 +19,23 @@ P = ParamSpec("P")
 Lines = Mapping[str, Performance]
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
-_COLORS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-_GREY = "#8a939b"
-_STYLE = {
+COLORS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+GREY = "#8a939b"
+STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
+    "axes.edgecolor": GREY,
     "font.size": 9.5,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
     "svg.fonttype": "none",
     "svg.hashsalt": "glycue",
 }
+
+
+def as_image(figure: Figure) -> str:
+    figure.savefig(svg := BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")))
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
 
 
 def _chart(
@@ -41,7 +46,7 @@ def _chart(
     def decorate(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, str]:
         @wraps(draw)
         def image(*args: P.args, **kwargs: P.kwargs) -> str:
-            with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+            with mpl.rc_context(STYLE):  # type: ignore[arg-type]
                 figure = Figure(figsize=(4.6, 3.9))
                 axes = figure.add_axes((0.18, 0.13, 0.77, 0.84), xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1))
                 for axis in (axes.xaxis, axes.yaxis):
@@ -49,10 +54,7 @@ def _chart(
                 draw(axes, *args, **kwargs)
                 if axes.get_legend_handles_labels()[0]:
                     axes.legend(loc=legend)  # type: ignore[call-overload]
-                figure.savefig(
-                    svg := BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
-                )
-            return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
+                return as_image(figure)
 
         return image
 
@@ -60,12 +62,12 @@ def _chart(
 
 
 def _diagonal(axes: Axes) -> None:
-    axes.plot((0, 1), (0, 1), color=_GREY, linewidth=0.8, linestyle=":")
+    axes.plot((0, 1), (0, 1), color=GREY, linewidth=0.8, linestyle=":")
 
 
 def _style(place: int) -> dict[str, Any]:
     """A model looks the same in every chart, even where others are absent."""
-    return {"color": _COLORS[place % len(_COLORS)], "linestyle": "--" if place >= len(_COLORS) else "-"}
+    return {"color": COLORS[place % len(COLORS)], "linestyle": "--" if place >= len(COLORS) else "-"}
 
 
 @_chart("Non-cases tested (1 - specificity)", "Cases found (sensitivity)", "lower right")
@@ -103,8 +105,8 @@ def decision(axes: Axes, lines: Lines, same_people: bool) -> None:
     for place, (label, curve) in enumerate(zip(lines, curves, strict=True)):
         axes.plot(curve["risk"], curve["net_benefit"], label=label, **_style(place))
     if same_people:
-        axes.plot(curves[0]["risk"], curves[0]["of_testing_all"], color=_GREY, linestyle="--", label="test everyone")
-    axes.axhline(0, color=_GREY, linewidth=0.8)
+        axes.plot(curves[0]["risk"], curves[0]["of_testing_all"], color=GREY, linestyle="--", label="test everyone")
+    axes.axhline(0, color=GREY, linewidth=0.8)
     top = 1.1 * max(0.01, *(max(curve["of_testing_all"]) for curve in curves))
     axes.set(xlim=(0, curves[0]["risk"][-1]), ylim=(-0.15 * top, top))
 
@@ -120,13 +122,13 @@ def corrected_calibration(axes: Axes, found: Fitted) -> None:
 def prediction_instability(axes: Axes, found: Fitted) -> None:
     people = found.instability.people
     _diagonal(axes)
-    axes.vlines(people["risk"], people["low"], people["high"], _COLORS[0], alpha=0.35, linewidth=1)
+    axes.vlines(people["risk"], people["low"], people["high"], COLORS[0], alpha=0.35, linewidth=1)
 
 
 @_chart("Risk from the model", "Mean absolute difference in the refits")
 def error_instability(axes: Axes, found: Fitted) -> None:
     people = found.instability.people
-    axes.scatter(people["risk"], people["error"], 6, _COLORS[0], alpha=0.5)
+    axes.scatter(people["risk"], people["error"], 6, COLORS[0], alpha=0.5)
     axes.set_ylim(0, max(0.05, 1.1 * max(people["error"])))
 
 
@@ -134,5 +136,5 @@ def error_instability(axes: Axes, found: Fitted) -> None:
 def calibration_instability(axes: Axes, found: Fitted) -> None:
     _diagonal(axes)
     risks = found.calibration["risk"]
-    axes.plot(risks, np.transpose(found.instability.calibration), color=_GREY, linestyle="-", alpha=0.2, linewidth=0.7)
+    axes.plot(risks, np.transpose(found.instability.calibration), color=GREY, linestyle="-", alpha=0.2, linewidth=0.7)
     axes.plot(risks, found.calibration["apparent"], label="the model", **_style(0))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from glycue.models.protocol import Column
-from glycue.workbench.stats.tally import Tally
+from glycue.workbench.stats.tally import Tally, tally
 
 
 def share_outranked(tally: Tally) -> Column:
@@ -48,6 +48,17 @@ def at_threshold(tally: Tally, threshold: float | Column) -> dict[str, Column]:
 def youden_threshold(tally: Tally) -> float:
     rates = at_threshold(tally, tally.results)
     return float(tally.results[np.argmax(rates["sensitivity"] + rates["specificity"])])
+
+
+def nearest_corner(tally: Tally) -> float:
+    """The threshold whose point on the ROC curve is nearest to (0, 1)."""
+    found, needless = (tested[:-1] / tested[0] for tested in (tally.cases_found, tally.others_tested))
+    return float(tally.results[np.argmin(np.hypot(1 - found, needless))])
+
+
+def c_of(results: Column, outcome: Column) -> float:
+    """Unweighted."""
+    return float(c_statistic(tally(results, outcome, np.ones(len(outcome)))[0]))
 
 
 def threshold_for(tally: Tally, sensitivity: float) -> float:

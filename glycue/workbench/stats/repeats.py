@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from glycue.errors import InputError
 
+S = TypeVar("S")
 T = TypeVar("T")
 Generators = Sequence[np.random.Generator]
 _FEWEST, _MOST = 10, 20_000
@@ -24,12 +25,16 @@ def check_repeats(count: int, seed: int) -> None:
 def repeat(
     job: Callable[[Generators], T], count: int, seed: int, *, batch: int, label: str, on: Literal["threading", "loky"]
 ) -> list[T]:
-    """The job's result for each batch of repeats.
-
-    Each repeat has its own generator and one thread for its arithmetic, so the number of cores changes no digit.
-    """
+    """The job's result for each batch of repeats. Each repeat has its own generator."""
     generators = np.random.default_rng(seed).spawn(count)
     batches = [generators[start : start + batch] for start in range(0, count, batch)]
+    return in_parallel(job, batches, label=label, on=on)
+
+
+def in_parallel(
+    job: Callable[[S], T], batches: Sequence[S], *, label: str, on: Literal["threading", "loky"]
+) -> list[T]:
+    """Each has one thread for its arithmetic, so the number of cores changes no digit."""
     console = Console(stderr=True)
     with (
         threadpool_limits(1),

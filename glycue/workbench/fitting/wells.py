@@ -1,4 +1,4 @@
-"""How each of Glycue's refits is made from NHANES."""
+"""How the two refits of the Wells model are made from NHANES."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -25,7 +25,7 @@ _RACE = "Race is an input. It is read from the record and never guessed; without
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Form:
     name: str
     citation: str
     method: str
@@ -33,8 +33,8 @@ class Recipe:
     limits: tuple[str, ...]
 
 
-RECIPES = {
-    "wells-refit": Recipe(
+FORMS = {
+    "wells-refit": Form(
         name="Refit of the Wells model",
         citation=(
             "Wells BJ, et al. JMIR Med Inform 2018;6(4):e10780, as described in "
@@ -49,7 +49,7 @@ RECIPES = {
             _RACE,
         ),
     ),
-    "wells-lasso-refit": Recipe(
+    "wells-lasso-refit": Form(
         name="Refit of the Wells model by LASSO",
         citation=f"{CITATION} Only the method is theirs: their candidates and coefficients were not available.",
         method="lasso",
@@ -74,15 +74,15 @@ AGE_LIMIT = f"NHANES records every age above {TOP_AGE} as {TOP_AGE}."
 
 def rebuild(model_id: str, nhanes: str | PathLike[str] | None) -> Model:
     """Fit on 2007-2016, and only then measure on 2017-2020."""
-    recipe = RECIPES[model_id]
+    form = FORMS[model_id]
     surveyed = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
-    fitted = fit_once(surveyed.unweighted(), METHODS[recipe.method], recipe.candidates, seed=0)
+    fitted = fit_once(surveyed.unweighted(), METHODS[form.method], form.candidates, seed=0)
     parameters = fitted.design.model(fitted.coefficients)
-    threshold = uspstf_threshold(complete_rows(surveyed, recipe.candidates), fitted.risk)
-    card = untested_card(fitted.sample, recipe.name, "refit", recipe.citation, fitted.describe())
+    threshold = uspstf_threshold(complete_rows(surveyed, form.candidates), fitted.risk)
+    card = untested_card(fitted.sample, form.name, "refit", form.citation, fitted.describe())
     model = Model(FORMAT, model_id, threshold, NHANES_ADULTS, card, parameters)
     test = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia", weighted=False)
-    return replace(model, card=_tested(card, recipe, validate(test, model, without=())))
+    return replace(model, card=_tested(card, form, validate(test, model, without=())))
 
 
 def untested_card(sample: Sample, name: str, origin: Literal["refit", "own"], citation: str, method: str) -> ModelCard:
@@ -117,7 +117,7 @@ def cut_off_like(rule: Column, risk: Column, weights: Column) -> float:
     return float(np.quantile(risk, 1 - np.average(rule, weights=weights), weights=weights, method="inverted_cdf"))
 
 
-def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
+def _tested(card: ModelCard, form: Form, found: Validation) -> ModelCard:
     model_id = found.models[0].id
     figures = found.overall.models[model_id].measures
     c, ratio = figures["c"], figures["observed_over_expected"]
@@ -136,7 +136,7 @@ def _tested(card: ModelCard, recipe: Recipe, found: Validation) -> ModelCard:
             f"sensitivity {figures['sensitivity'].value:.1%}, specificity {figures['specificity'].value:.1%}."
         ),
         limits=(
-            *recipe.limits,
+            *form.limits,
             f"Observed/expected by race in the test cohort (above 1 is an underestimate): {', '.join(by_race)}.",
             SURVEY_LIMIT,
             AGE_LIMIT,

@@ -13,19 +13,19 @@ from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhane
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.fitting.gaps import INPUTS, PATTERNS
 from glycue.workbench.fitting.methods import METHODS, complete_rows, fit_once
-from glycue.workbench.fitting.recipes import (
+from glycue.workbench.fitting.routine import fit_routine
+from glycue.workbench.fitting.wells import (
     AGE_LIMIT,
+    FORMS,
     NHANES_ADULTS,
-    RECIPES,
     SURVEY_LIMIT,
     cut_off_like,
     untested_card,
     uspstf_threshold,
 )
-from glycue.workbench.fitting.routine import fit_routine
+from glycue.workbench.papers.shipping import Sources
 from glycue.workbench.results import Figure, Group, Validation
-from glycue.workbench.stats.discrimination import c_statistic
-from glycue.workbench.stats.tally import tally
+from glycue.workbench.stats.discrimination import c_of
 from glycue.workbench.validation import scored_sample, validate
 
 ID = "routine-ehr"
@@ -106,9 +106,9 @@ def _value(group: Group, measure: str) -> float:
     return group.models[ID].measures[measure].value
 
 
-def report(nhanes: Path | None, out: Path) -> list[Figure]:
+def report(sources: Sources, out: Path) -> list[Figure]:
     """The fit to 2007-2016 beside its targets, unweighted and then weighted. Each pattern gets a report."""
-    development = nhanes_dataset(nhanes, DEVELOPMENT_CYCLES)
+    development = nhanes_dataset(nhanes := sources.nhanes, DEVELOPMENT_CYCLES)
     model, surveyed = _fitted(development), nhanes_dataset(nhanes, TEST_CYCLES)
     fasting = nhanes_dataset(nhanes, TEST_CYCLES, cohort="casacchia")
     found = {}
@@ -172,7 +172,7 @@ def _missed(model: Model, data: Dataset) -> tuple[float, float, float]:
 
 def _c_for_diabetes(data: Dataset) -> list[float]:
     """Of both models, refitted without each cycle in turn: the mean over cycles, in those who had all three tests."""
-    wells, cycles, two_hour = RECIPES["wells-refit"], data.extra("cycle"), data.extra("two_hour_glucose")
+    wells, cycles, two_hour = FORMS["wells-refit"], data.extra("cycle"), data.extra("two_hour_glucose")
     fasting = data.predictors.ranges("fasting_glucose")
     diabetes = (data.diabetes == 1) | (fasting == 2) | (two_hour >= 200)
     found = []
@@ -182,5 +182,5 @@ def _c_for_diabetes(data: Dataset) -> list[float]:
         refits = (theirs.design.model(theirs.coefficients), fit_routine(complete_rows(data, INPUTS, held_out)))
         test = complete_rows(data, wells.candidates, {"not tested": (cycles != cycle) | np.isnan(fasting + two_hour)})
         risks = (refit.risk({name: test[name] for name in refit.inputs}) for refit in refits)
-        found.append([c_statistic(tally(risk, diabetes[test.rows], np.ones(len(risk)))[0]) for risk in risks])
+        found.append([c_of(risk, diabetes[test.rows]) for risk in risks])
     return list(np.mean(found, axis=0))

@@ -1,11 +1,10 @@
-"""A paper's analysis run again, with our figures beside its own."""
+"""Casacchia et al. 2024, run again."""
 
 from pathlib import Path
 
-from glycue.errors import InputError
 from glycue.models.registry import save_model
-from glycue.workbench import routine_ehr
 from glycue.workbench.data.cohorts import nhanes_dataset
+from glycue.workbench.papers.shipping import Sources
 from glycue.workbench.recalibration import recalibrate
 from glycue.workbench.results import AFTER, APPARENT, BEFORE, Figure
 from glycue.workbench.stats.sample_size import for_development, for_validation, normal
@@ -23,9 +22,9 @@ _CASACCHIA = {
 _STAGES = {BEFORE: "", APPARENT: ", recalibrated", AFTER: ", recalibrated, on rows left out"}
 
 
-def _casacchia(nhanes: Path | None, out: Path) -> list[Figure]:
+def report(sources: Sources, out: Path) -> list[Figure]:
     """Its NHANES validation and recalibration, with and without the fasting weights, for `wells-refit`."""
-    surveyed, recalibrated = nhanes_dataset(nhanes, cohort="casacchia"), {}
+    surveyed, recalibrated = nhanes_dataset(sources.nhanes, cohort="casacchia"), {}
     for weighting, data in (("unweighted", surveyed.unweighted()), ("weighted", surveyed)):
         validate(data, "wells-refit").save(out / f"validation-{weighting}.html")
         found = recalibrated[weighting] = recalibrate(data, "wells-refit", id=f"wells-refit-nhanes-{weighting}")
@@ -49,14 +48,3 @@ def _casacchia(nhanes: Path | None, out: Path) -> list[Figure]:
         Figure("people needed to develop, from the paper's inputs", "1,789", f"{max(to_develop.values()):,}"),
         Figure("people needed to validate, from the paper's inputs", "2,204", f"{max(to_validate.values()):,}"),
     ]
-
-
-_PAPERS = {"casacchia": _casacchia, routine_ehr.ID: routine_ehr.report}
-
-
-def reproduce(paper: str, nhanes: Path | None, out: Path) -> list[Figure]:
-    """Its reports and models are written to the folder `out`."""
-    if paper not in _PAPERS:
-        raise InputError(f"{paper} is not one of: {', '.join(_PAPERS)}.")
-    out.mkdir(parents=True, exist_ok=True)
-    return _PAPERS[paper](nhanes, out)

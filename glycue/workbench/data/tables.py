@@ -1,0 +1,150 @@
+"""A table, and the names of its special columns, as a data set."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from glycue.errors import InputError
+from glycue.models.model import Disease
+from glycue.predictors.glycemia import ASSAYS
+from glycue.tables.columns import Reading, TableColumn
+from glycue.tables.formats import TableSource, read_table
+from glycue.tables.headings import recognise, squash
+from glycue.tables.layout import place_of
+from glycue.tables.predictors import Assumptions, TablePredictors
+from glycue.tables.problems import Rows, merged
+from glycue.tables.scoring import misaligned
+from glycue.tables.table import Table
+from glycue.workbench.data.dataset import PREDICTS, Dataset, in_years
+
+_HBA1C = "hba1c"
+_OUTCOMES = ("outcome", "diabetes")
+_LONGEST_FOLLOW_UP = 60
+
+
+def read_dataset(
+    table: TableSource,
+    *,
+    outcome: str | None = None,
+    diabetes: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    clusters: str | None = None,
+    sites: str | None = None,
+    follow_up: str | None = None,
+    horizon: float | None = None,
+    sheet: str | None = None,
+    assume: Assumptions | None = None,
+    name: str | None = None,
+) -> Dataset:
+    """The keywords up to `follow_up` name columns. The outcome is by default the column `outcome`, or else HbA1c."""
+    if horizon is not None and not (follow_up and 0 < horizon <= _LONGEST_FOLLOW_UP):
+        raise InputError("--horizon is a number of years, and needs the column of years that --follow-up names.")
+    read = read_table(table, sheet)
+    read = replace(read, name=name or read.name)
+    if not outcome and place_of(read, "outcome") is not None:
+        outcome = "outcome"
+    named = {"outcome": outcome, "diabetes": diabetes, "weights": weights, "strata": strata, "clusters": clusters}
+    named |= {"sites": sites, "follow_up": follow_up}
+    places = {role: _place(read, heading) for role, heading in named.items() if heading}
+    # An outcome that is the HbA1c is read as a test, not as yes and no.
+    places = {role: at for role, at in places.items() if role not in _OUTCOMES or not _is_hba1c(read.header[at])}
+    columns = {role: TableColumn(read, place) for role, place in places.items()}
+    predictors = TablePredictors(read, assume, [places[role] for role in (*_OUTCOMES, "weights") if role in places])
+    if follow_up and "outcome" not in columns:
+        raise InputError("With --follow-up, name the yes-or-no column of new cases with --outcome.")
+    if "outcome" not in columns and not predictors.has(_HBA1C):
+        raise InputError(f"{read.name} has no column outcome or hba1c. Name its yes-or-no outcome with --outcome.")
+
+    reading, outcome_is = _outcome(predictors, columns.get("outcome"), 1)
+    remarks: tuple[str, ...] = ()
+    try:
+        (diabetic, _), diabetes_is = _outcome(predictors, columns.get("diabetes"), 2)
+    except InputError as error:
+        if diabetes:
+            raise
+        diabetic, diabetes_is, remarks = reading.values * np.nan, "", (f"Diabetes alone is not judged. {error}",)
+    labelled = {role: columns[role].labels() for role in ("strata", "clusters", "sites") if role in columns}
+    readings: dict[str, Reading] = {
+        "outcome": reading,
+        **{role: Reading(numbers, {}) for role, (numbers, _) in labelled.items()},
+        **({"follow_up": _follow_up(columns["follow_up"])} if follow_up else {}),
+        **({"weights": _weights(columns["weights"])} if "weights" in columns else {}),
+    }
+    values = {role: reading.values for role, reading in readings.items()}
+    unknown: dict[str, Rows] = {
+        f"{columns[role].heading} is unknown" if role in columns else "no usable HbA1c": np.isnan(column)
+        for role, column in values.items()
+    }
+    when = f" within {in_years(horizon)}" if horizon else " during follow-up" * bool(follow_up)
+    if follow_up:
+        diabetic = diabetic * np.nan
+    return Dataset(
+        name=read.name,
+        predictors=predictors,
+        outcome=values["outcome"],
+        outcome_is=outcome_is + when,
+        predicts=_predicts(columns.get("outcome"), when),
+        diabetes=diabetic,
+        diabetes_is=None if np.isnan(diabetic).all() else diabetes_is,
+        weights=values.get("weights"),
+        strata=values.get("strata"),
+        clusters=values.get("clusters"),
+        unusable=merged(misaligned(read), *(reading.problems for reading in readings.values()), unknown),
+        remarks=remarks,
+        disease=_disease(columns.get("outcome")),
+        years=values.get("follow_up"),
+        horizon=horizon,
+        sites=values.get("sites"),
+        site_names=labelled["sites"][1] if sites else (),
+    )
+
+
+def _outcome(predictors: TablePredictors, column: TableColumn | None, least_range: int) -> tuple[Reading, str]:
+    """From its own column, or else from the HbA1c. With what it is."""
+    if not column:
+        ranges = predictors.ranges(_HBA1C)
+        reached = np.where(np.isnan(ranges), np.nan, ranges >= least_range)
+        return Reading(reached, {}), f"HbA1c of {ASSAYS[_HBA1C].cut_offs['%'][least_range - 1]}% or more"
+    try:
+        return column.flags(strict=True), f'column "{column.heading}"'
+    except InputError as error:
+        raise InputError(f"{error} An outcome is yes, no or empty; a column of HbA1c must be named hba1c.") from None
+
+
+def _disease(column: TableColumn | None) -> Disease | None:
+    name = "diabetes" if not column else (heading := recognise(column.heading)) and heading.name
+    return name if name in get_args(Disease) else None  # type: ignore[return-value]
+
+
+def _predicts(column: TableColumn | None, when: str) -> str | None:
+    if not column:
+        return PREDICTS
+    if squash(column.heading) == "outcome":
+        return f"the outcome{when}" if when else None
+    return (_disease(column) or f'the outcome "{column.heading[: 44 - len(when)]}"') + when
+
+
+def _place(table: Table, heading: str) -> int:
+    if (place := place_of(table, heading)) is not None:
+        return place
+    if _is_hba1c(heading) and (places := [place for place, text in enumerate(table.header) if _is_hba1c(text)]):
+        return places[0]
+    raise InputError(f'{table.name} has no column "{heading}".')
+
+
+def _is_hba1c(heading: str) -> bool:
+    return (known := recognise(heading)) is not None and known.name == _HBA1C and known.is_understood
+
+
+def _weights(column: TableColumn) -> Reading:
+    weights = column.numbers()
+    return weights.without((weights.values <= 0) | np.isinf(weights.values), f"{column.heading} is not above zero")
+
+
+def _follow_up(column: TableColumn) -> Reading:
+    years = column.numbers()
+    if (years.values > _LONGEST_FOLLOW_UP).sum() > (years.values <= _LONGEST_FOLLOW_UP).sum() / 100:
+        raise InputError(f'Column "{column.heading}" has values above {_LONGEST_FOLLOW_UP}. Give follow-up in years.')
+    return years.without((years.values < 0) | (years.values > _LONGEST_FOLLOW_UP), f"{column.heading} is implausible")

@@ -1,0 +1,146 @@
+"""Farran et al. 2013 on NHANES, for diagnosed disease."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from glycue.models.instances import BANDS
+from glycue.models.model import Disease, Model
+from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
+from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.papers.shipping import Sources, rates, refit, save, summarise, tested_on_nhanes, value
+from glycue.workbench.recipes.catalogue import RECIPES
+from glycue.workbench.recipes.kuwait import METHODS, name_of, two_stage
+from glycue.workbench.recipes.kuwait.tables import BASELINE
+from glycue.workbench.results import Figure, Refitted, Validation
+from glycue.workbench.validation import validate
+
+# The paper's accuracies: the larger class, and then in the order of METHODS.
+_QUESTIONS: dict[tuple[Disease, str], str] = {
+    ("diabetes", ""): "73.2 / 80.7 / 81.3 / 78.6 / 78.3",
+    ("diabetes", "in-hypertension"): "51.1 / 70.9 / 87.4 / 75.6 / 72.1",
+    ("hypertension", ""): "63.6 / 82.4 / 82.4 / 80.0 / 80.9",
+    ("hypertension", "in-diabetes"): "71.2 / 80.1 / 80.8 / 76.0 / 67.3",
+}
+_ASIAN = {"diabetes": "67.9 / 84.3 / 84.3 / 81.4 / 83.6", "hypertension": "63.7 / 86.8 / 86.8 / 83.3 / 83.8"}
+_TWO_STAGE: dict[tuple[Disease, str], str] = {
+    ("diabetes", "svm"): "81.3 / - / 84.9",
+    ("diabetes", "knn"): "78.6 / - / 88.2",
+    ("hypertension", "svm"): "82.4 / - / 95.3",
+    ("hypertension", "knn"): "80.0 / - / 90.3",
+}
+_BANDS = {
+    "diabetes": {"Cases": "12.4 / 28.4 / 59.2", "Others": "70.7 / 20.0 / 9.3"},
+    "hypertension": {"Cases": "1.1 / 6.5 / 92.4", "Others": "37.6 / 31.8 / 30.6"},
+}
+_Surveys = Callable[..., Dataset]
+_SHIPPED_METHODS = ("lr", "mdr")
+IDS = tuple(f"{name_of(disease, method, form)}-refit" for disease, form in _QUESTIONS for method in _SHIPPED_METHODS)
+_LIMITS = (
+    "It is not the authors' model, and has not been tested in Kuwait. US races stand in for their ethnic groups.",
+    "Its cases are people with a diagnosis, so its risk is not the chance that someone without one has the disease.",
+    "NHANES has no family history of hypertension, and does not say here which of two diagnoses came first.",
+)
+_LEAK = (
+    "The paper's two stages need the true answer to choose whom to retry. The step from the usable figure to the one "
+    "with the leak is the part of its gain that no clinic could have. Each two-stage report says more."
+)
+_LEGEND = (
+    "Five figures together are percentages classified rightly: by always the larger class, logistic regression, SVM, "
+    "k-NN and MDR. Bands are low, borderline and high."
+)
+
+
+def rebuild(model_id: str, sources: Sources) -> Model:
+    return _shipped(model_id.removesuffix("-refit"), _surveys(sources))[0].model
+
+
+def _surveys(sources: Sources) -> _Surveys:
+    @cache
+    def read(disease: Disease, cycles: tuple[str, ...] = DEVELOPMENT_CYCLES) -> Dataset:
+        return nhanes_dataset(sources.nhanes, cycles, cohort=name_of(disease, ""), weighted=False)
+
+    return read
+
+
+def _shipped(name: str, surveys: _Surveys) -> tuple[Refitted, Validation]:
+    disease = RECIPES[name].disease
+    found = refit(name, surveys(disease))
+    return found, tested_on_nhanes(found, surveys(disease, TEST_CYCLES), "NHANES 2007-2016", "2017-2020", _LIMITS)
+
+
+def report(sources: Sources, out: Path) -> list[Figure]:
+    surveys, figures, general = _surveys(sources), [], {}
+    for (disease, form), theirs in _QUESTIONS.items():
+        fits = {method: _written(name_of(disease, method, form), method, surveys, out) for method in METHODS}
+        question = f"{disease} {form.replace('-', ' ')}".strip()
+        figures.append(Figure(f"{question}: right", theirs, _accuracies(list(fits.values()))))
+        ranking = " / ".join(value(found.overall, found.model.id, "c") for found in fits.values())
+        figures.append(Figure(f"{question}: C", "0.820 / 0.831 / - / -" * (question == "diabetes"), ranking))
+        if not form:
+            general[disease] = fits
+    for disease, fits in general.items():
+        figures += [*_bands(disease, fits["knn"]), *_by_race(disease, fits["lr"], surveys(disease))]
+    for (disease, method), theirs in _TWO_STAGE.items():
+        found = refit(name_of(disease, method, "two-stage"), surveys(disease))
+        save(found, out)
+        leak = found.section(two_stage.LEAK)
+        ours = _percentages([leak.by(row)["Right"] for row in (two_stage.ALONE, two_stage.USABLE, two_stage.LEAKED)])
+        figures.append(Figure(f"{disease}, {method}: one stage / two / with the leak", theirs, ours))
+    ada = validate(surveys("diabetes", TEST_CYCLES), [general["diabetes"]["lr"].model, "ada-test"], without=())
+    ada.save(out / "ada-test.html")
+    figures += [
+        Figure(
+            "2017-2020: C of logistic regression / ADA test",
+            "",
+            " / ".join(value(ada.overall, m.id, "c") for m in ada.models),
+        ),
+        Figure("ADA test, high risk: sensitivity / specificity", "43.9% / 48.9%", rates(ada.overall, "ada-test")),
+    ]
+    return summarise(out, "Farran et al. 2013", general["diabetes"]["lr"], figures, [_LEGEND, _LEAK, *_LIMITS])
+
+
+def _written(name: str, method: str, surveys: _Surveys, out: Path) -> Refitted:
+    if method in _SHIPPED_METHODS:
+        found, tested = _shipped(name, surveys)
+        save(found, out, tested)
+    else:
+        save(found := refit(name, surveys(RECIPES[name].disease)), out)
+    return found
+
+
+def _right(found: Refitted, row: str = "this model") -> float:
+    return float(found.section("Accuracy").by(row)["Right"])
+
+
+def _accuracies(fits: list[Refitted]) -> str:
+    return _percentages([_right(fits[0], BASELINE), *map(_right, fits)])
+
+
+def _percentages(shares: list[float]) -> str:
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def _bands(disease: Disease, found: Refitted) -> Iterator[Figure]:
+    bands = found.section("The bands")
+    for side, theirs in _BANDS[disease].items():
+        yield Figure(
+            f"{disease}, bands of the {side.lower()}", theirs, _percentages([bands.by(b)[side] for b in BANDS])
+        )
+
+
+def _by_race(disease: Disease, with_race: Refitted, data: Dataset) -> Iterator[Figure]:
+    for race in ("asian", "black", "hispanic", "white"):
+        population = replace(RECIPES[name_of(disease, "lr")].population, among={"race": race})
+        fits = [refit(name_of(disease, method), data, population=population, repeats=10) for method in METHODS]
+        yield Figure(
+            f"{disease}, {race.capitalize()} adults: right", _ASIAN[disease] * (race == "asian"), _accuracies(fits)
+        )
+    same_people = data.leaving_out("race is unknown", np.isnan(data.predictors["race"].values))
+    without = refit(name_of(disease, "lr"), same_people, without=["race"], repeats=10)
+    yield Figure(
+        f"{disease}: points lost without race", "6 or more", f"{100 * (_right(with_race) - _right(without)):z.1f}"
+    )
