@@ -116,11 +116,14 @@ def test_each_refit_is_listed_with_its_cards_figure(model):
     assert f"| {100 * loaded.threshold:.3g}% |" in row
 
 
-def test_the_table_of_methods_quotes_only_figures_that_are_reproduced():
-    rows = [line.split("|") for line in PAGES["papers"].splitlines() if line.startswith("| ")]
-    quoted = {figure for row in rows if len(row) == 7 for figure in re.findall(r"\d+\.\d+", row[4])}
-    assert len(quoted) > 40
-    assert [figure for figure in quoted if figure not in PAGES["figures"] + PAGES["models"]] == []
+@pytest.mark.parametrize("paper", ["Hong Kong", "Beijing", "Guangzhou", "Kuwait", "Casacchia"])
+def test_the_table_of_methods_quotes_that_papers_own_figures(paper):
+    rows = re.split(r"\n\| \*\*|\n\n", PAGES["papers"].partition(f"| **{paper}")[2])[0].splitlines()
+    quoted = {figure for row in rows for figure in re.findall(r"\d+\.\d+", row.split("|")[-3])}
+    own = PAGES["figures"].partition(f"## {paper}")[2].partition("\n## ")[0]
+    own += glycue.load_model("wells-lasso-refit").card.validation * (paper == "Casacchia")
+    assert len(quoted) > 5
+    assert quoted <= set(re.findall(r"\d+\.\d+", own))
 
 
 def test_the_readmes_card_is_the_demos():

@@ -52,7 +52,10 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     split = [text.partition("=") for text in given or ()]
     if not all(equals for _, equals, _ in split):
         raise InputError(f"{option} takes NAME=VALUE.")
-    return {name.strip(): value.strip() for name, _, value in split}
+    found = {name.strip(): value.strip() for name, _, value in split}
+    if len(found) < len(split):
+        raise InputError(f"{option} names one thing twice. Give each once.")
+    return found
 
 
 def hidden(without: str) -> list[str]:

@@ -11,8 +11,8 @@ from glycue.models.complete import Axis, OnCompleteRows, coordinates, squared_di
 from glycue.models.logistic import Logistic
 from glycue.models.network import Probability
 from glycue.models.protocol import Column, Columns, Details, labels
-from glycue.models.strict import Strict, require
-from glycue.predictors.catalogue import CHOICES, MEASURES
+from glycue.models.strict import Strict, require, require_plausible
+from glycue.predictors.catalogue import CHOICES
 
 GRADES = ("none", "low", "medium", "high")
 AGE_GROUPS = range(20, 80, 5)
@@ -37,7 +37,7 @@ class Cluster(Strict, frozen=True):
     def __post_init__(self) -> None:
         groups = {sex: len(risks) for sex, risks in self.usual_risks.items()}
         require(groups == dict.fromkeys(_SEXES, len(AGE_GROUPS)), "each sex has a usual risk for each age group")
-        require(self.criteria.keys() <= MEASURES.keys(), "criteria are of measures")
+        require_plausible(self.criteria)
 
 
 class Clusters(OnCompleteRows, tag="clusters", frozen=True):
@@ -50,6 +50,7 @@ class Clusters(OnCompleteRows, tag="clusters", frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_plausible({GLUCOSE: self.glucose_above})
         modelled = [name for cluster in self.clusters for name in cluster.model.inputs]
         self._check_inputs(["age", "sex", *modelled, *(axis.input for axis in self.axes)])
         require(all(len(each.centre) == len(self.axes) for each in self.clusters), "a centre is on every axis")

@@ -16,6 +16,7 @@ from glycue.models.strict import require
 BANDS = ("low", "borderline", "high")
 BANDS_FROM = (0.25, 0.5)
 """Of the neighbours. For 7 or 8 of them, this is the 0-1, 2-3 and 4 or more of Farran et al."""
+POINT_DECIMALS = 4
 _ROWS_AT_ONCE = 200
 
 
@@ -27,6 +28,11 @@ class HoldsPatients(OnCompleteRows, frozen=True):
         super().__post_init__()
         self._check_inputs([axis.input for axis in self.axes])
         require(set(map(len, self.points)) == {len(self.axes)}, "a point has a number for each axis")
+
+    def is_among(self, columns: Columns) -> bool:
+        """Whether all but a few of its points are of these patients."""
+        theirs = set(map(tuple, coordinates(self.axes, columns).round(POINT_DECIMALS).tolist()))
+        return sum(point in theirs for point in self.points) >= 0.95 * len(self.points)
 
     @cached_property
     def _points(self) -> Column:

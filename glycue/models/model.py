@@ -93,9 +93,17 @@ class Model(Strict, frozen=True):
     @property
     def holds_patients(self) -> bool:
         """Whether its file has the rows that it was fitted on."""
+        return bool(self._with_patients)
+
+    def holds(self, columns: Columns) -> bool:
+        """Whether those are of these patients."""
+        return any(part.is_among(columns) for part in self._with_patients)
+
+    @property
+    def _with_patients(self) -> list[HoldsPatients]:
         form = self.parameters
         parts = (form.no, form.yes) if isinstance(form, Routed) else (form,)
-        return any(isinstance(part, HoldsPatients) for part in parts)
+        return [part for part in parts if isinstance(part, HoldsPatients)]
 
     @property
     def gives(self) -> Literal["risk", "score"]:
@@ -119,6 +127,13 @@ class Model(Strict, frozen=True):
 
     def show(self, result: float) -> str:
         return f"{result:.1%}" if self.gives == "risk" else f"{result:g}"
+
+    def inputs_for(self, values: Values) -> tuple[str, ...]:
+        """Those that bear on this patient's risk."""
+        form = self.parameters
+        if isinstance(form, Network) and all(values.get(name) is not None for name in form.blanket):
+            return form.blanket
+        return form.inputs
 
     def lacks(self, values: Values) -> list[str]:
         return [name for name in self.estimator.required if values.get(name) is None]

@@ -90,6 +90,11 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
     def inputs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self._places, *(name for node in self.nodes for name in node.reads)]))
 
+    @cached_property
+    def blanket(self) -> tuple[str, ...]:
+        """The inputs that give the states of the outcome's parents."""
+        return tuple(dict.fromkeys(name for node in self.nodes if node.input in self.parents for name in node.reads))
+
     def states(self, columns: Columns) -> Column:
         """A row for each node."""
         return np.array([node.states(columns) for node in self.nodes])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import inf
 
-from glycue.models.strict import Strict, require
+from glycue.models.strict import Strict, require, require_plausible
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES, PREDICTORS, Value
 from glycue.predictors.formulas import Numbers
 
@@ -24,7 +24,7 @@ class Population(Strict, frozen=True):
 
     def __post_init__(self) -> None:
         require(set(self.excludes) <= FLAGS.keys(), "a population can exclude only yes-or-no predictors")
-        require(self.below.keys() <= MEASURES.keys(), "a population can be below only a measure")
+        require_plausible(self.below)
         for name, value in self.among.items():
             fits = value in CHOICES[name].levels if name in CHOICES else name in FLAGS and isinstance(value, bool)
             require(fits, f"{value} is not a level or an answer of {name}")

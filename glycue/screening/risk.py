@@ -8,6 +8,8 @@ import numpy as np
 
 from glycue.fhir_mappers.chart import Drug
 from glycue.fhir_mappers.known import Known
+from glycue.models.model import Model
+from glycue.models.population import Values
 from glycue.models.protocol import logit
 from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS
 from glycue.screening.assessment import Estimate
@@ -16,6 +18,8 @@ from glycue.screening.policy import Policy
 # In log-odds: about a tenth more in the odds.
 _WORTH_NAMING = 0.1
 _MOST_NAMED = 3
+_RAISED_GLUCOSE = 140
+"""In mg/dL: from here it is not normal even two hours after a glucose load."""
 
 
 @dataclass
@@ -33,22 +37,31 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
     if drugs:
         return ModelChoice(passed_over=[f"No model was built on people who take {drugs[-1].name}."])
     values = {name: known.value for name, known in predictors.items()}
-    choice = ModelChoice()
+    choice, fitting = ModelChoice(), list[Model]()
     for model in policy.models:
         if outside := model.population.why_outside(values):
             choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
-            continue
-        accounted_for = {*values, *choice.missing, *policy.unused}
-        choice.missing += [name for name in model.estimator.inputs if name not in accounted_for]
-        deferring = [] if model is policy.models[-1] else [n for n in model.defers_without if n not in values]
-        if lacking := model.lacks(values) + deferring:
+        elif lacking := model.lacks(values):
             choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
-            continue
-        risk, contributions, _ = model.predict(**values)
+            choice.missing += () if fitting else model.estimator.inputs
+        else:
+            fitting.append(model)
+    if fitting:
+        model = _best_informed(fitting, values)
+        inputs, (risk, contributions, _) = model.inputs_for(values), model.predict(**values)
         threshold = policy.thresholds.get(model.id, model.threshold)
-        choice.estimate = Estimate(model, risk, threshold, contributions, model.details_for(values))
-        break
+        bearing = {name: contributions[name] for name in inputs}
+        choice.estimate = Estimate(model, risk, threshold, bearing, model.details_for(values))
+        choice.missing += inputs
+    choice.missing = [name for name in dict.fromkeys(choice.missing) if name not in {*values, *policy.unused}]
     return choice
+
+
+def _best_informed(models: list[Model], values: Values) -> Model:
+    """The first, unless it would be blind to a raised glucose, or lacks what it rests on, where a later one is not."""
+    if float(values.get("glucose") or 0) >= _RAISED_GLUCOSE:
+        models = [model for model in models if "glucose" in model.estimator.inputs] or models
+    return next((model for model in models if values.keys() >= set(model.defers_without)), models[0])
 
 
 def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:

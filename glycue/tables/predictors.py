@@ -163,5 +163,6 @@ def stated(name: str, value: Value, refusal: str) -> tuple[str, float]:
     except cells.BadCellError as error:
         raise InputError(f'{refusal} {name}: "{value}" {error}.') from None
     if isnan(meaning):
-        raise InputError(f'{refusal} {name}: "{value}" is not a plausible value.')
+        unit = f" in {heading.unit or measure.unit}; a unit can follow the number" if measure else ""
+        raise InputError(f'{refusal} {name}: "{value}" is not a plausible value{unit}.')
     return heading.name, meaning

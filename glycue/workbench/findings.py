@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 
 from glycue.models.model import Model
+from glycue.models.network import Network
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.problems import listed
 from glycue.workbench import advice
@@ -34,14 +35,18 @@ def validation_findings(found: Validation, models: Sequence[Model], data: Datase
         _size(own.sample_size),
         *_caveats(found.data),
     ]
+    _warn_if_no_test(sentences, models, data)
+    if not data.nhanes_cycles:
+        sentences.append("If these patients were tested because someone suspected diabetes, others will differ.")
+    return list(filter(None, sentences))
+
+
+def _warn_if_no_test(sentences: list[str], models: Sequence[Model], data: Dataset) -> None:
     fitted_here = [each.id for each in models if _was_fitted_on(each, data)]
     if fitted_here and data.nhanes_cycles:
         sentences.insert(0, f"This is no test of {listed(fitted_here)}: these same cycles were used for fitting.")
     elif fitted_here:
         sentences.insert(1, f"If this is the {data.name} that {listed(fitted_here)} was fitted on, it is no test.")
-    if not data.nhanes_cycles:
-        sentences.append("If these patients were tested because someone suspected diabetes, others will differ.")
-    return list(filter(None, sentences))
 
 
 def _was_fitted_on(model: Model, data: Dataset) -> bool:
@@ -70,7 +75,7 @@ def _calibration(figures: Figures, prevalence: float) -> str:
     sentence = (
         f"It expected {100 * prevalence / ratio.value:.1f} cases in 100 people, and there were {100 * prevalence:.1f}."
     )
-    if is_off(slope := figures["slope"], SLOPE):
+    if is_off(slope := figures["slope"], SLOPE) and slope.value > 0:
         sentence += (
             f" Its risks are too {'extreme' if slope.value < 1 else 'close together'} (slope {slope.value:.2f})."
         )
@@ -137,10 +142,10 @@ def _caveats(data: Description) -> Iterator[str]:
         yield f"Where the data do not say, these were assumed: {listed(data.assumed)}."
 
 
-def recalibration_findings(found: Recalibrated) -> list[str]:
+def recalibration_findings(found: Recalibrated, parent: Model, data: Dataset) -> list[str]:
     before, after = (found.overall.models[stage] for stage in (BEFORE, AFTER))
     was, now, prevalence = before.measures, after.measures, found.data.prevalence
-    return [
+    sentences = [
         advice.after_recalibration(found),
         f"{_who(found.data)} For people left out of the fit, the mean gap between predicted and observed risk went "
         f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points. "
@@ -152,6 +157,8 @@ def recalibration_findings(found: Recalibrated) -> list[str]:
         *(f"It was recalibrated without {name}, which the settings turn off." for name in found.step.without),
         "Validate the new model again on later patients.",
     ]
+    _warn_if_no_test(sentences, [parent], data)
+    return sentences
 
 
 def fit_findings(found: Fitted) -> list[str]:
@@ -176,12 +183,13 @@ def fit_findings(found: Fitted) -> list[str]:
 def recipe_findings(found: Refitted, candidates: int) -> list[str]:
     model, prevalence = found.model, found.data.prevalence
     own = found.overall.models[model.id]
-    inputs = [PREDICTORS[name].label for name in model.estimator.inputs]
+    form = model.parameters
+    inputs = [PREDICTORS[name].label for name in (form.parents if isinstance(form, Network) else form.required)]
     needed = max(for_development(candidates, prevalence, own.measures["c"].value).values())
     effective = own.sample_size.effective if own.sample_size else 0
     sentences = [
         advice.after_fit(model.id, own.measures, effective >= needed),
-        f"It uses {listed(inputs)}.",
+        f"Its risk rests on {listed(inputs)}.",
         f"{_who(found.data)} {_ranking(own.measures['c'])} These figures are of people left out of the fit.",
         _calibration(own.measures, prevalence),
         f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, prevalence)}",

@@ -79,7 +79,7 @@ def recalibrate(
         step,
         child,
     )
-    found.findings = recalibration_findings(found)
+    found.findings = recalibration_findings(found, parent, data)
     return found
 
 

@@ -62,6 +62,12 @@ def scored_sample(
         if scores.absent:
             raise lacks_columns(data.predictors.table, scores.model.id, scores.absent, without)
     sample = data.sample(*(scores.problems for scores in scored))
+    for model in models:
+        if model.holds({name: sample[name] for name in model.estimator.required}):
+            raise InputError(
+                f"{model.id} holds these very patients, and would find each in itself. Use other patients."
+            )
+    sample, _ = sample.at_horizon(scored[0].results[sample.rows])
     return sample, [scores.results[sample.rows] for scores in scored]
 
 

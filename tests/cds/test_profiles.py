@@ -6,12 +6,14 @@ import glycue
 from tests.cards.rules import check_card
 from tests.fake_ehr import FakeEhr, cards
 from tests.records import (
+    ago,
     assess,
     bmi,
     cholesterol,
     coded,
     condition,
     fasting_glucose,
+    glucose,
     hdl,
     hip,
     observation,
@@ -59,6 +61,24 @@ def test_a_profile_gives_the_card_of_the_expected_model(profile, chart, model, o
     card = card_for(*chart, profile=profile, local_codes=LOCAL_CODES)
     assert f"({model})" in card["detail"].replace("\\", "")
     assert f"% risk of {outcome}" in card["summary"]
+
+
+@pytest.mark.parametrize(
+    ("profile", "chart"),
+    [
+        ("china", [waist(110), bmi(38)]),
+        ("china", [bmi(24), fasting_glucose(92, ago(months=20))]),
+        ("hong-kong", [patient(42), bmi(27), waist(80), hip(100), observation("8480-6", 112, "mm[Hg]")]),
+    ],
+)
+def test_a_model_that_cannot_see_a_raised_glucose_gives_way_to_one_that_can(profile, chart):
+    assert assess(*chart, glucose(139), profile=profile).estimate.model.id != "routine-ehr"
+    assert "(routine-ehr)" in card_for(*chart, glucose(140), profile=profile)["detail"].replace("\\", "")
+
+
+def test_a_card_does_not_call_missing_what_could_not_have_counted():
+    found = assess(bmi(31), fasting_glucose(115), profile="china")
+    assert (found.missing, set(found.estimate.contributions)) == ([], {"bmi", "fasting_glucose"})
 
 
 def test_the_last_model_in_a_list_has_none_to_defer_to():

@@ -26,6 +26,12 @@ FILES = Path(glycue.__file__).parent / "models" / "files"
         ("guangzhou-bn", '["waist"]', '["bmi"]', "only for its own inputs"),
         ("hong-kong-xgb-refit", '"age": ', '"hip": ', "those of the trees' inputs"),
         ("beijing-clusters-refit", '"level": "female",', '"level": "woman",', "level"),
+        (
+            "beijing-clusters-refit",
+            '"glucose_above": 105',
+            '"glucose_above": 6',
+            "no plausible fasting_glucose in mg/dL",
+        ),
         ("kuwait-hypertension-lr-refit", '"disease": "hypertension"', '"disease": "diabetes"', "diabetes is no input"),
         ("kuwait-lr-in-hypertension-refit", '"hypertension": true', '"age": true', "not a level or an answer"),
         ("guangzhou-bn", "{", "[", "not a valid model file"),

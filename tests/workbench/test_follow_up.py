@@ -27,9 +27,19 @@ def test_the_weighted_share_of_cases_is_kaplan_and_meiers(tied):
     outcome, years, _ = tied
     curve = stats.ecdf(stats.CensoredData.right_censored(years, outcome == 0)).cdf
     for horizon in (2, 3.95, 4):
-        assert np.average(*(found := at_horizon(outcome, years, horizon))[:1], weights=found[1]) == approx(
+        assert np.average(*(found := at_horizon(outcome, years, horizon, 0 * years))[:1], weights=found[1]) == approx(
             curve.evaluate(horizon)
         )
+
+
+def test_follow_up_that_depends_on_risk_does_not_bias_it():
+    rng = np.random.default_rng(0)
+    risk = rng.choice([0.05, 0.5], 40_000)
+    onset, lost = rng.exponential(-4 / np.log1p(-risk)), rng.uniform(1, np.where(risk > 0.1, 4.5, 9))
+    outcome, weights = at_horizon(1.0 * (onset <= lost), np.minimum(onset, lost), 4, risk)
+    assert [np.average(outcome, weights=weights * (risk == each)) for each in (0.05, 0.5)] == approx(
+        [0.05, 0.5], abs=0.015
+    )
 
 
 def test_harrells_c_counts_the_pairs_whose_order_is_known(tied):
@@ -66,7 +76,7 @@ def test_a_recalibrated_card_names_the_new_horizon():
         ({"follow_up": "years"}, "--horizon"),
         ({"horizon": 4}, "--follow-up"),
         ({"follow_up": "days", "horizon": 4}, "in years"),
-        ({"follow_up": "years", "horizon": 10}, "followed for under 10 years"),
+        ({"follow_up": "years", "horizon": 10}, "followed for 10 years without"),
     ],
 )
 def test_follow_up_that_cannot_be_used(keywords, message):

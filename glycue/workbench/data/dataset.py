@@ -77,18 +77,16 @@ class Dataset:
             if count := int((kept & rows).sum()):
                 left_out[why] = count
                 kept &= ~rows
-        people, weights = np.flatnonzero(kept), None if self.weights is None else self.weights[kept]
-        outcome = self.outcome[people]
-        if self.years is not None and self.horizon:
-            outcome, weights = at_horizon(outcome, self.years[people], self.horizon, weights)
-            if lost := int((weights == 0).sum()):
-                left_out[f"followed for under {in_years(self.horizon)}; weights let the others stand for them"] = lost
-            people, outcome, weights = people[weights > 0], outcome[weights > 0], weights[weights > 0]
+        people = np.flatnonzero(kept)
+        return self._sample(
+            people, self.outcome[people], None if self.weights is None else self.weights[kept], left_out
+        )
+
+    def _sample(self, people: Index, outcome: Column, weights: Column | None, left_out: dict[str, int]) -> "Sample":
         if not has_enough(outcome):
-            reasons = "".join(f"\n  {count:,} left out: {why}" for why, count in left_out.items())
             raise InputError(
                 f"Of the {len(people):,} usable rows of {self.name}, {outcome.sum():,.0f} have the outcome. "
-                f"It takes at least {FEWEST_CASES} with it and {FEWEST_CASES} without.{reasons}"
+                f"It takes at least {FEWEST_CASES} with it and {FEWEST_CASES} without.{reasons(left_out)}"
             )
         design = (None if column is None else column[people] for column in (self.strata, self.clusters))
         sampling = Sampling.of(len(people), weights, *design)
@@ -110,6 +108,23 @@ class Sample:
 
     def extra(self, heading: str) -> NDArray[Any]:
         return self.dataset.extra(heading)[self.rows]
+
+    def at_horizon(self, risk: Column) -> tuple["Sample", Rows]:
+        """Those whose outcome by the horizon is known, weighted to stand for all; and which of these they are."""
+        data = self.dataset
+        if data.years is None or not data.horizon:
+            return self, np.ones(len(self.rows), bool)
+        outcome, weights = at_horizon(self.outcome, data.years[self.rows], data.horizon, risk, self.sampling.weights)
+        known, span = weights > 0, in_years(data.horizon)
+        if (beyond := int((known & (outcome == 0)).sum())) < FEWEST_CASES:
+            raise InputError(f"Only {beyond} people were followed for {span} without the outcome. Shorten --horizon.")
+        lost = {f"followed for under {span}; weights let the others stand for them": int((~known).sum())}
+        left_out = self.left_out | (lost if not known.all() else {})
+        return data._sample(self.rows[known], outcome[known], weights[known], left_out), known
+
+
+def reasons(left_out: dict[str, int]) -> str:
+    return "".join(f"\n  {count:,} left out: {why}" for why, count in left_out.items())
 
 
 def has_enough(outcome: Column) -> bool:

@@ -12,7 +12,16 @@ from glycue.workbench.description import Description, describe
 from glycue.workbench.findings import fit_findings
 from glycue.workbench.fitting import wells
 from glycue.workbench.fitting.methods import METHODS, UNDIAGNOSED_ADULTS, Fit, fit_once
-from glycue.workbench.fitting.plan import KNOWN_FOR, UNTRIED, Plan, ages_of, candidates_for, narrowed, youden
+from glycue.workbench.fitting.plan import (
+    KNOWN_FOR,
+    UNTRIED,
+    Plan,
+    candidates_for,
+    cautions,
+    covered_by,
+    narrowed,
+    youden,
+)
 from glycue.workbench.fitting.refits import Check, check_fit
 from glycue.workbench.recalibration import check_local
 from glycue.workbench.recipes.catalogue import NAMES, RECIPES
@@ -63,9 +72,13 @@ def fit(
         _KNOWN_FOR_A_NETWORK if recipe and recipe.takes_gaps else KNOWN_FOR,
     )
     plan = Plan(model_id, predicts, population, tuple(candidates), disease, tuple(remarks), threshold, repeats, seed)
+    found: Fitted | Refitted
     if recipe:
-        return run_recipe(data, recipe, plan, options)
-    return _regression(data, form.method if form else method, plan, check or "bootstrap")
+        found = run_recipe(data, recipe, plan, options)
+    else:
+        found = _regression(data, form.method if form else method, plan, check or "bootstrap")
+    found.findings += cautions(data, population)
+    return found
 
 
 def recipe_named(method: str) -> Recipe | None:
@@ -84,11 +97,15 @@ def _regression(data: Dataset, method: str, plan: Plan, check: str) -> Fitted:
             f"{method} holds out no sites. To keep each site's people together, name them with --clusters."
         )
     fitted = fit_once(data, METHODS[method], plan.candidates, plan.seed, population=plan.population)
-    threshold = youden(fitted.risk, fitted.sample) if plan.threshold is None else plan.threshold
+    threshold = (
+        youden(fitted.risk, fitted.sample.outcome, fitted.sample.sampling.weights)
+        if plan.threshold is None
+        else plan.threshold
+    )
     checked = check_fit(fitted, threshold, splits=check == "splits", repeats=plan.repeats, seed=plan.seed)
     about, parameters = describe(fitted.sample, plan.candidates, plan.seed, plan.repeats), fitted.design.matrix.shape[1]
     card = _card(fitted, about, checked, check, plan.predicts, "The site's" if plan.threshold else "Youden's cut-off")
-    population, form = ages_of(fitted.sample, plan.population), fitted.design.model(fitted.coefficients)
+    population, form = covered_by(fitted.sample, plan), fitted.design.model(fitted.coefficients)
     found = Fitted(
         findings=[],
         data=about,

@@ -15,6 +15,7 @@ from glycue.tables.scoring import lacks_columns, outside
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.fitting.design import Design, design_of
 from glycue.workbench.fitting.lasso import lasso
+from glycue.workbench.fitting.regression import regress
 from glycue.workbench.fitting.stepdown import Selection, full_model, stepdown
 from glycue.workbench.stats.sampling import Sampling
 
@@ -90,6 +91,10 @@ def fit_once(
         raise InputError(f"A fit cannot be checked on fewer than {_FEWEST_CLUSTERS} clusters. Leave out --clusters.")
     columns = {name: sample[name] for name in candidates}
     with threadpool_limits(1):
+        if data.horizon:
+            rough = design_of(columns, sample.outcome, sample.sampling.weights, splines=False)
+            sample, _ = sample.at_horizon(regress(rough.matrix, sample.outcome).log_odds)
+            columns = {name: sample[name] for name in candidates}
         design = design_of(columns, sample.outcome, sample.sampling.weights, splines=method.splines)
         if not design.blocks:
             raise InputError(" ".join([f"{data.name} has no predictor to fit on.", *design.remarks]))

@@ -1,6 +1,7 @@
 """What a user chooses about any new model, checked before the work is done."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,10 @@ def narrowed(population: Population, among: Mapping[str, Value]) -> Population:
         if name in MEASURES:
             raise InputError(f"Cannot fit among {name}: --among takes a sex, a race, smoking, or a yes or no.")
         facts[name] = CHOICES[name].levels[int(value)] if name in CHOICES else bool(value)
+        if population.among.get(name, facts[name]) != facts[name]:
+            raise InputError(f"This method is for {population.only()}, which --among contradicts.")
+        if name in load_settings().unused_predictors:
+            raise InputError(f"Cannot fit among {name}: the setting use_race turns it off.")
     excludes = tuple(name for name in population.excludes if name not in facts)
     return replace(population, among=population.among | facts, excludes=excludes)
 
@@ -59,6 +64,8 @@ def candidates_for(
 ) -> tuple[list[str], list[str]]:
     """Those named, or else the usual ones that the data has. With remarks on any that were left out."""
     never = {"hba1c", disease, *population.excludes}
+    if disease in population.among:
+        raise InputError(f"Cannot fit among {disease}: it is the outcome.")
     if named:
         candidates, remarks = list(dict.fromkeys(_candidate(text, never) for text in named)), list[str]()
         if lacking := [name for name in candidates if not data.predictors.has(name)]:
@@ -99,16 +106,26 @@ def _available(
     return candidates, remarks
 
 
-def ages_of(sample: Sample, population: Population) -> Population:
-    """A model covers the ages that it was fitted on."""
-    ages = sample["age"][~np.isnan(sample["age"])]
+def covered_by(sample: Sample, plan: Plan) -> Population:
+    """A model covers the ages that it was fitted on, and the sex if there was only one."""
+    ages, population = sample["age"][~np.isnan(sample["age"])], plan.population
+    if "sex" in plan.candidates and np.ptp(sex := sample["sex"]) == 0:
+        population = replace(population, among=population.among | {"sex": CHOICES["sex"].levels[int(sex[0])]})
     return replace(population, min_age=int(ages.min()), max_age=int(ages.max())) if ages.size else population
 
 
+def cautions(data: Dataset, population: Population) -> Iterator[str]:
+    """A column of that name may hold an old diagnosis or what the test found, so its rows are not left out."""
+    # The fit does not need the column, which may hold anything.
+    with suppress(InputError):
+        if not population.with_diabetes and (count := (data.predictors["diabetes"].values == 1).sum()):
+            yield f"{count:,} rows have diabetes, and were kept. If it was known before the test, remove them."
+
+
 @quietly
-def youden(risk: Column, sample: Sample) -> float:
+def youden(risk: Column, outcome: Column, weights: Column) -> float:
     """To two digits."""
-    best = youden_threshold(tally(risk, sample.outcome, sample.sampling.weights)[0])
+    best = youden_threshold(tally(risk, outcome, weights)[0])
     # A model with few distinct risks would test other people if its best were rounded up.
     step = 10 ** (np.floor(np.log10(max(best, 1e-3))) - 1)
     return float(np.clip(float(f"{np.floor(best / step + 1e-9) * step:.2g}"), 0.001, 0.99))

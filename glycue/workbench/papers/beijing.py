@@ -20,6 +20,7 @@ _LIMITS = (
     "Most of its cases were already diagnosed, so its risk is well above the chance that someone with no diagnosis "
     "has diabetes. It ranks such people, and no more.",
     "Those cases are often on statins, so it takes a lower cholesterol to raise the risk.",
+    "In NHANES its medium grade has no more diabetes than its low grade. High is mostly the fasting glucose.",
 )
 _COHORT = (
     "The Chinese cohort has no waist, and nobody in it had diabetes at the start. So the recipe is fitted there to new "
@@ -49,6 +50,7 @@ def report(sources: Sources, out: Path) -> list[Figure]:
     model, ratios = found.model.parameters, found.section("The relative risk")
     assert isinstance(model, Clusters)
     own, jackknife, grades = ratios.by("on its own rows"), ratios.by("jackknife"), followed.section("The grades")
+    own_grades = found.section("The grades")
     figures = [
         Figure("people", "16,246", f"{found.data.people:,}"),
         Figure("with diabetes", "6.2%", f"{found.data.prevalence:.1%}"),
@@ -63,6 +65,9 @@ def report(sources: Sources, out: Path) -> list[Figure]:
         ),
         Figure("jackknife: C of the relative risk", "", f"{jackknife['C of the relative risk']:.3f}"),
         Figure("jackknife: grades unchanged", "", f"{jackknife['Same grade']:.1%}"),
+        Figure(
+            "with diabetes, by grade", "", " / ".join(f"{own_grades.by(g)['With the outcome']:.1%}" for g in GRADES)
+        ),
         Figure("risk in 2017-2020: C", "", value(tested.overall, ID, "c")),
         Figure("Chinese cohort: people followed", "2,288", f"{followed.data.people:,}"),
         *(
@@ -75,4 +80,4 @@ def report(sources: Sources, out: Path) -> list[Figure]:
         ),
     ]
     in_cohort = replace(grades, title="The grades in the Chinese cohort")
-    return summarise(out, "Luo et al. 2014", found, figures, [_COHORT, *found.model.card.limits[1:5]], in_cohort)
+    return summarise(out, "Luo et al. 2014", found, figures, [_COHORT, *found.model.card.limits[1:7]], in_cohort)

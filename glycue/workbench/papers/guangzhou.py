@@ -25,8 +25,8 @@ _LIMITS = (
     "It predicts future diabetes, not today's HbA1c.",
     "It is not the authors' model. Its people came for health checks, and had no waist, HbA1c or diagnoses recorded.",
     "Everyone in the cohort was followed for two years or more, and most for under four. These are taken to be like "
-    "those who were followed for longer.",
-    "Nearly all its power is the fasting glucose. Without one the hook goes on to the next model, if there is one.",
+    "those of the same risk who were followed for longer.",
+    "It ranks people no better than their fasting glucose alone. Without one, the hook goes on to a later model.",
     "In that cohort, no family history probably includes none recorded.",
 )
 _STAND_INS = (
@@ -73,7 +73,7 @@ def report(sources: Sources, out: Path) -> list[Figure]:
     published = validate(data, _PUBLISHED, without=())
     published.save(out / f"{_PUBLISHED}-test.html")
     sample, [table] = scored_sample(altered(data, years=None), [load_model(_PUBLISHED)])
-    years = np.asarray(data.years)[sample.rows]
+    years, glucose = np.asarray(data.years)[sample.rows], sample["fasting_glucose"]
     save(found := _shipped(data), out)
     by_sex = {sex: _refit(data.without_sites(), sex=sex) for sex in ("female", "male")}
     for sex, own in by_sex.items():
@@ -87,7 +87,8 @@ def report(sources: Sources, out: Path) -> list[Figure]:
         Figure("published table: Harrell's C", "", f"{harrell_c(table, sample.outcome, years):.3f}"),
         Figure(f"published table: {at_horizon}", "", value(published.overall, _PUBLISHED, "c")),
         Figure("published table: O/E", "", value(published.overall, _PUBLISHED, "observed_over_expected", ".2f")),
-        Figure("fasting glucose alone: C", "", f"{c_of(sample['fasting_glucose'], sample.outcome):.3f}"),
+        Figure("fasting glucose alone: C", "", f"{c_of(glucose, sample.outcome):.3f}"),
+        Figure("fasting glucose alone: Harrell's C", "", f"{harrell_c(glucose, sample.outcome, years):.3f}"),
         Figure("network: Markov blanket", "hypertension, IFG, waist", _blanket(found)),
         Figure("network, sites held out: C", "", f"{held_out['C']:.3f}"),
         Figure("network, sites held out: Harrell's C", "", format(held_out["Harrell's C"], ".3f")),

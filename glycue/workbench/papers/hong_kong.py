@@ -35,12 +35,12 @@ _NOT_IN_NHANES = ("alcohol_drinks", "fruit_servings")
 _CANDIDATES = tuple(name for name in RECIPES[_XGB].candidates if name not in _NOT_IN_NHANES)
 _SPLITS = 20
 _FRUIT = "These NHANES files hold no diet, so everyone is given 30 servings of fruit a month. That changes no ranking."
+_SLEEP = "NHANES reckons sleep from times of going to bed and waking, which gives more hours than asking outright."
 _LIMITS = (
     "It is not the authors' model, and has not been tested in Hong Kong. Recalibrate it there.",
     "It reads no laboratory value, and ranks US adults less well than routine-ehr does.",
     "It rests on few people, as only one cycle measured hips and only half of it fasted.",
     "Fruit, alcohol and several of the paper's other questions were not among its candidates.",
-    "Sleep was reckoned from times of going to bed and waking, which gives more hours than asking outright.",
 )
 
 
@@ -100,7 +100,7 @@ def report(sources: Sources, out: Path) -> list[Figure]:
         *_of_the_published(published),
         Figure(f"{_LR}: O/E with 0 / 60 servings of fruit", "", " / ".join(_with_fruit(sources, n) for n in (0, 60))),
     ]
-    return summarise(out, "Dong et al. 2022", published, figures, [_FRUIT, *_LIMITS[2:]])
+    return summarise(out, "Dong et al. 2022", published, figures, [_FRUIT, _SLEEP, *_LIMITS[2:]])
 
 
 def _over_splits(data: Dataset) -> str:

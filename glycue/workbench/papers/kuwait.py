@@ -27,10 +27,10 @@ _QUESTIONS: dict[tuple[Disease, str], str] = {
 }
 _ASIAN = {"diabetes": "67.9 / 84.3 / 84.3 / 81.4 / 83.6", "hypertension": "63.7 / 86.8 / 86.8 / 83.3 / 83.8"}
 _TWO_STAGE: dict[tuple[Disease, str], str] = {
-    ("diabetes", "svm"): "81.3 / - / 84.9",
-    ("diabetes", "knn"): "78.6 / - / 88.2",
-    ("hypertension", "svm"): "82.4 / - / 95.3",
-    ("hypertension", "knn"): "80.0 / - / 90.3",
+    ("diabetes", "svm"): "81.3 / - / 84.9 / -",
+    ("diabetes", "knn"): "78.6 / - / 88.2 / -",
+    ("hypertension", "svm"): "82.4 / - / 95.3 / -",
+    ("hypertension", "knn"): "80.0 / - / 90.3 / -",
 }
 _BANDS = {
     "diabetes": {"Cases": "12.4 / 28.4 / 59.2", "Others": "70.7 / 20.0 / 9.3"},
@@ -45,8 +45,9 @@ _LIMITS = (
     "NHANES has no family history of hypertension, and does not say here which of two diagnoses came first.",
 )
 _LEAK = (
-    "The paper's two stages need the true answer to choose whom to retry. The step from the usable figure to the one "
-    "with the leak is the part of its gain that no clinic could have. Each two-stage report says more."
+    "The paper's two stages need the true answer to choose whom to retry, so they cannot lose. Here the usable form "
+    "gains nothing, and a coin toss as stage two gains more than any model. So the gain that the paper reports is no "
+    "evidence for a second stage; how much of it would remain could be told only from its own data."
 )
 _LEGEND = (
     "Five figures together are percentages classified rightly: by always the larger class, logistic regression, SVM, "
@@ -88,8 +89,10 @@ def report(sources: Sources, out: Path) -> list[Figure]:
         found = refit(name_of(disease, method, "two-stage"), surveys(disease))
         save(found, out)
         leak = found.section(two_stage.LEAK)
-        ours = _percentages([leak.by(row)["Right"] for row in (two_stage.ALONE, two_stage.USABLE, two_stage.LEAKED)])
-        figures.append(Figure(f"{disease}, {method}: one stage / two / with the leak", theirs, ours))
+        ours = _percentages(
+            [leak.by(row)["Right"] for row in (two_stage.ALONE, two_stage.USABLE, two_stage.LEAKED, two_stage.COIN)]
+        )
+        figures.append(Figure(f"{disease}, {method}: alone / usable / leak / coin", theirs, ours))
     ada = validate(surveys("diabetes", TEST_CYCLES), [general["diabetes"]["lr"].model, "ada-test"], without=())
     ada.save(out / "ada-test.html")
     figures += [

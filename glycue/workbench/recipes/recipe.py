@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
+from glycue.errors import InputError
 from glycue.models.model import Disease, Parameters
 from glycue.models.population import Population
 from glycue.models.protocol import Column, Columns, Details
@@ -15,6 +16,13 @@ from glycue.workbench.fitting.methods import UNDIAGNOSED_ADULTS
 from glycue.workbench.sections import Section
 from glycue.workbench.stats.follow_up import at_horizon
 from glycue.workbench.stats.sampling import Index, Sampling
+
+OWN = ""
+
+
+class NothingLearnedError(InputError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what}: the cases are too few, or no candidate predicts them.")
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,11 +61,11 @@ class People:
         fold = Sampling.of(len(self)).folds(self.outcome, count, rng)
         return [fold == each for each in range(count)]
 
-    def at_horizon(self) -> tuple[Column, Column]:
+    def at_horizon(self, risk: Column) -> tuple[Column, Column]:
         """The outcome and the weights. Without a horizon, they are as they stand."""
         if self.years is None or not self.horizon:
             return self.outcome, np.ones(len(self))
-        return at_horizon(self.outcome, self.years, self.horizon)
+        return at_horizon(self.outcome, self.years, self.horizon, risk)
 
 
 class HeldOut(NamedTuple):
@@ -66,6 +74,8 @@ class HeldOut(NamedTuple):
     risk: Column
     details: Details
     rivals: dict[str, Column]
+    tested: dict[str, Column]
+    """Whether they reach that run's own threshold: for the model under OWN, and for each rival."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,7 @@ class Learned:
     rivals: Mapping[str, Callable[[Columns], Column]] = field(default_factory=dict)
     """The models that the paper sets beside it."""
     remarks: tuple[str, ...] = ()
+    defers_without: tuple[str, ...] = ()
 
 
 Learner = Callable[[People, Any, np.random.Generator], Learned]

@@ -7,22 +7,37 @@ from glycue.models.protocol import Column
 from glycue.workbench.stats.estimates import Estimate
 
 _DAYS = 365.25
+_MOST_GROUPS, _PER_GROUP, _FEWEST_BEYOND = 40, 100, 10
+"""The last two count people followed past the horizon without the outcome."""
 
 
-def at_horizon(outcome: Column, years: Column, horizon: float, weights: Column | None = None) -> tuple[Column, Column]:
+def at_horizon(
+    outcome: Column, years: Column, horizon: float, risk: Column, weights: Column | None = None
+) -> tuple[Column, Column]:
     """Who had the outcome by then, and weights of one over the chance of being followed for long enough to tell.
 
-    Those who were not get no weight. The weighted share of cases is Kaplan and Meier's.
+    Those who were not get no weight. As the sick and the well are followed for different times, that chance is
+    reckoned among people of like `risk`. In each such group, the weighted share of cases is Kaplan and Meier's.
     """
     weights = np.ones(len(outcome)) if weights is None else weights
+    cases = (outcome == 1) & (years <= horizon)
+    beyond = (years >= horizon) & ~cases
+    chance = _chance_of_follow_up(outcome, years, horizon, weights)
+    count = min(_MOST_GROUPS, beyond.sum() // _PER_GROUP)
+    groups = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk, side="right")
+    for rows in (groups == group for group in np.unique(groups)):
+        if beyond[rows].sum() >= _FEWEST_BEYOND:
+            chance[rows] = _chance_of_follow_up(outcome[rows], years[rows], horizon, weights[rows])
+    return cases.astype(float), np.divide(weights, chance, out=np.zeros(len(chance)), where=cases | beyond)
+
+
+def _chance_of_follow_up(outcome: Column, years: Column, horizon: float, weights: Column) -> Column:
     times, place = np.unique(years, return_inverse=True)
     lost, ended = (np.bincount(place, weights * side) for side in (1 - outcome, np.ones(len(outcome))))
     # A case comes before a loss at the same time.
     could_be_lost = lost + np.cumsum(ended[::-1])[::-1] - ended
     followed = np.cumprod([1, *(1 - lost / np.maximum(could_be_lost, 1e-300))])
-    cases = (outcome == 1) & (years <= horizon)
-    chance = followed[np.searchsorted(times, np.minimum(years, horizon))]
-    return cases.astype(float), np.where(cases | (years >= horizon), weights / chance, 0)
+    return np.asarray(followed[np.searchsorted(times, np.minimum(years, horizon))])
 
 
 def harrell_c(risk: Column, outcome: Column, years: Column) -> float:

@@ -8,6 +8,9 @@ import pytest
 
 import glycue
 from glycue import workbench
+from glycue.workbench.recipes.held_out import learn_and_hold_out
+from glycue.workbench.recipes.kuwait import classifiers
+from glycue.workbench.recipes.recipe import NothingLearnedError, Options, People
 from tests.cli.test_commands import output, words
 from tests.records import assess, bmi, cholesterol, glucose, observation, smoking
 from tests.workbench.people import people
@@ -55,6 +58,49 @@ def test_what_is_reported_is_of_people_left_out():
     assert found.findings[0].startswith("Do not rely")
 
 
+def test_the_cards_rates_are_those_of_each_folds_own_bands():
+    found = fit("kuwait-knn")
+    rates, low = found.overall.models[found.model.id].measures, found.section("The bands").by("low")
+    assert (1 - rates["sensitivity"].value, rates["specificity"].value) == pytest.approx((low["Cases"], low["Others"]))
+
+
+@pytest.mark.parametrize("method", ["kuwait-knn", "kuwait-svm-two-stage"])
+def test_a_model_that_holds_patients_is_not_judged_on_them(method):
+    with pytest.raises(glycue.InputError, match="these very patients"):
+        workbench.recalibrate(workbench.read_dataset(TABLE), fit(method).model)
+
+
+def test_a_fold_that_learns_nothing_does_not_stop_the_fit():
+    def learn(people, options, rng):
+        if 0 not in people.columns["row"]:
+            raise NothingLearnedError("No arc")
+        return classifiers.logistic(people, options, rng)
+
+    everyone = People(
+        {"age": TABLE["age"].to_numpy(float), "row": np.arange(1200)}, ("age",), 1.0 * TABLE["outcome"].to_numpy()
+    )
+    _, (first, second) = learn_and_hold_out(learn, Options(), everyone, [TABLE.index < 600, TABLE.index >= 600], 0)
+    assert first.risk == pytest.approx(TABLE["outcome"][600:].mean())
+    assert np.ptp(second.risk) > 0.1
+
+
+def test_a_model_fitted_on_women_covers_women():
+    assert fit("kuwait-mdr", TABLE[TABLE["sex"] == "female"]).model.population.among == {"sex": "female"}
+
+
+def test_rows_with_diabetes_are_pointed_out():
+    assert "120 rows have diabetes" in fit("hong-kong-lr", TABLE.assign(diabetes=TABLE.index < 120)).findings[-1]
+
+
+def test_a_variable_that_gives_the_outcome_is_not_lost_for_needing_few_splits():
+    assert "defines the outcome" in fit("beijing-clusters", TABLE.assign(outcome=TABLE["bmi"] > 30)).findings[0]
+
+
+def test_record_numbers_given_as_sites_stay_out_of_the_report():
+    found = fit("kuwait-lr", TABLE.assign(mrn=[f"MRN{row}" for row in TABLE.index]), {"sites": "mrn"})
+    assert "MRN" not in json.dumps(found.to_dict())
+
+
 def test_the_same_seed_gives_the_same_model():
     assert fit("guangzhou-bn").to_dict() == fit("guangzhou-bn").to_dict()
 
@@ -92,6 +138,7 @@ def test_a_model_is_never_judged_against_the_other_disease():
         ("kuwait-lr-in-hypertension", {"table": TABLE.drop(columns="hypertension")}, "--assume hypertension=yes"),
         ("beijing-clusters", {"predictors": ["age", "bmi"]}, "needs sex"),
         ("beijing-clusters", {"options": {"total_cholesterol": "5.2"}}, "not a plausible value"),
+        ("kuwait-lr-in-hypertension", {"among": {"hypertension": "no"}}, "contradicts"),
         ("stepdown", {"options": {"k": 3}}, "no options"),
     ],
 )

@@ -22,6 +22,8 @@ RECIPES = {
         limits=(
             "The paper gives the three grading criteria for its first cluster only. Here they serve for all.",
             "A raised relative risk with no criterion met is graded low; the paper does not say.",
+            "The relative risk is against one's own cluster, so it and the grade can drop when a worse value moves a "
+            "patient into a sicker cluster.",
         ),
     )
 }

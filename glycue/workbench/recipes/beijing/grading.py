@@ -66,7 +66,8 @@ def learn(people: People, options: Criteria, rng: np.random.Generator) -> Learne
 
     method = (
         f"K-means on complete cases (k = {len(clusters)}), and in each cluster a logistic regression with a term for "
-        "cholesterol by sex. Variables were chosen by entropy trees, in place of C4.5, and by logistic regression. "
+        "cholesterol by sex if it has both sexes. Variables were chosen by entropy trees, in place of C4.5, and by "
+        "logistic regression. "
         "The relative risk is against 24 age and sex groups in each cluster, "
         f"and is raised above {model.raised_above:g}."
     )

@@ -69,7 +69,7 @@ def relative_risks(model: Clusters, people: People, jackknifed: Column, held_out
     text = (
         f"It is raised above {model.raised_above:g}, the point of the ROC curve nearest to (0, 1). The jackknife "
         "leaves each person out of their cluster's regression; the clusters, usual risks and cut-off stay. The folds "
-        "repeat every step."
+        "repeat every step, but their sensitivity and specificity are at this cut-off."
     )
     return Section("The relative risk", text, rows, dict.fromkeys(("Sensitivity", "Specificity", "Same grade"), ".1%"))
 

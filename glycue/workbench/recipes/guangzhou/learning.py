@@ -16,7 +16,7 @@ from glycue.workbench.recipes.guangzhou import tables
 from glycue.workbench.recipes.guangzhou.counting import Arcs, Records, chances, families
 from glycue.workbench.recipes.guangzhou.nodes import constraints_of, variables_of
 from glycue.workbench.recipes.guangzhou.structure import averaged
-from glycue.workbench.recipes.recipe import HeldOut, Learned, Options, People
+from glycue.workbench.recipes.recipe import HeldOut, Learned, NothingLearnedError, Options, People
 from glycue.workbench.sections import Section
 from glycue.workbench.stats.sampling import Index
 
@@ -42,19 +42,19 @@ def learn(people: People, options: Lists, rng: np.random.Generator) -> Learned:
     strengths = averaged(searched, constraints, options.bootstraps, options.share, rng)
     *own_families, (*blanket, _) = families(arcs := frozenset(strengths), outcome + 1)
     if not blanket:
-        raise InputError("No arc leads to the outcome: the cases are too few, or no candidate predicts them.")
+        raise NothingLearnedError("No arc leads to the outcome")
 
     records = _records(variables, people)
-    cases, weights = people.at_horizon()
+    records.fill(records.margins(), rng)
+    parents = [names[place] for place in blanket]
+    rough = regress(side_by_side(_indicators(variables, records.states[:-1]), parents), people.outcome)
+    cases, weights = people.at_horizon(rough.log_odds)
     # Weights count as no more people than they rest on.
     weights = weights * weights.sum() / (weights @ weights)
     counted = [(family, None) for family in own_families] + [(blanket, weights * cases), (blanket, weights)]
     *counts, cases_in, people_in = _expected_counts(records, arcs, counted, rng)
-    blocks, judged = (
-        _indicators(variables, records.states[:-1, weights > 0]),
-        (cases[weights > 0], weights[weights > 0]),
-    )
-    parents = [names[place] for place in blanket]
+    blocks = _indicators(variables, records.states[:-1, weights > 0])
+    judged = cases[weights > 0], weights[weights > 0]
     stepwise = by_aic(blocks, judged[0], (), judged[1])[-1][0]
     chosen = {"stepwise-logistic": stepwise, "parents-logistic": frozenset(parents)}
     fits = {label: regress(side_by_side(blocks, own), *judged) for label, own in chosen.items()}
@@ -85,7 +85,9 @@ def learn(people: People, options: Lists, rng: np.random.Generator) -> Learned:
         f"{options.share:.0%} of {options.bootstraps:,} bootstrap samples, and its tables are posterior means. Unknown "
         "inputs are summed out exactly. Contributions are measured from a patient of whom nothing is known."
     )
-    return Learned(network, method, sections, rivals={label: rival(label) for label in fits})
+    return Learned(
+        network, method, sections, rivals={label: rival(label) for label in fits}, defers_without=network.parents
+    )
 
 
 def _records(variables: Sequence[Variable], people: People) -> Records:
@@ -97,7 +99,6 @@ def _expected_counts(
     records: Records, arcs: Arcs, counted: Sequence[tuple[list[int], Column | None]], rng: np.random.Generator
 ) -> list[Column]:
     """By stochastic EM: the mean over the second half of the sweeps."""
-    records.fill(records.margins(), rng)
     draws = []
     for _ in range(2 * _SWEEPS):
         records.fill(records.tables(arcs), rng)

@@ -1,6 +1,7 @@
 """XGBoost on the predictors that Boruta keeps, tuned by a grid search and calibrated by isotonic regression."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import xgboost
 from scipy.optimize import isotonic_regression
 
-from glycue.errors import InputError
 from glycue.models.forest import Forest
 from glycue.models.protocol import Column
 from glycue.models.splits import Split, cuts_of, leaves
@@ -18,7 +18,7 @@ from glycue.workbench.fitting.trees import Encoding
 from glycue.workbench.recipes.hong_kong import stepwise
 from glycue.workbench.recipes.hong_kong.boruta import SETTINGS, boruta, shap_values
 from glycue.workbench.recipes.parts import quantile_cuts, typical_of
-from glycue.workbench.recipes.recipe import HeldOut, Learned, Options, People
+from glycue.workbench.recipes.recipe import HeldOut, Learned, NothingLearnedError, Options, People
 from glycue.workbench.sections import Dependence, Section
 
 _GRID = {"max_depth": (1, 2, 3, 4), "eta": (0.03, 0.1), "min_child_weight": (1, 10)}
@@ -33,7 +33,7 @@ def learn(people: People, options: Options, rng: np.random.Generator) -> Learned
     cuts = {name: quantile_cuts(x, _BINS) for name, x in people.inputs.items() if name not in CHOICES}
     verdicts = boruta(people, Encoding(people.candidates, cuts), rng)
     if not (kept := [name for name, verdict in verdicts.items() if verdict.is_kept]):
-        raise InputError("No predictor was kept: the cases are too few, or no candidate predicts them.")
+        raise NothingLearnedError("No predictor was kept")
     encoding, start = Encoding(kept, cuts), SETTINGS | {"base_score": float(people.outcome.mean())}
     start["monotone_constraints"] = encoding.rising(_RISING)
     tuned_on = people.at_most(_MOST_TUNED_ON, rng)
@@ -48,7 +48,7 @@ def learn(people: People, options: Options, rng: np.random.Generator) -> Learned
     )
     used = cuts_of(path for tree in trees for path, _ in leaves(tree))
     if not used:
-        raise InputError("No tree could be grown: the cases are too few, or no candidate predicts them.")
+        raise NothingLearnedError("No tree could be grown")
     typical = typical_of({name: people.columns[name] for name in kept if name in used})
     shown = people.at_most(_DOTS, rng)
 
@@ -75,9 +75,11 @@ def learn(people: People, options: Options, rng: np.random.Generator) -> Learned
         "regression on the folds' predictions. The risk never falls as body size or blood pressure rises. "
         "Contributions are measured from the medians."
     )
-    rival = stepwise.learn(people, options, rng).parameters
+    rivals = {}
+    with suppress(NothingLearnedError):
+        rivals["stepwise-logistic"] = stepwise.learn(people, options, rng).parameters.risk
     forest = Forest(typical, isotonic_curve(margins - constant, tuned_on.outcome), trees)
-    return Learned(forest, method, sections, rivals={"stepwise-logistic": rival.risk})
+    return Learned(forest, method, sections, rivals=rivals)
 
 
 def _grid_search(

@@ -5,13 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from glycue.errors import InputError
 from glycue.models.logistic import Product
 from glycue.predictors.catalogue import MEASURES
 from glycue.workbench.fitting.design import Design, independent
 from glycue.workbench.fitting.regression import by_aic
 from glycue.workbench.recipes.parts import Interaction, LogisticFit, linear_design, slope_at
-from glycue.workbench.recipes.recipe import HeldOut, Learned, Options, People
+from glycue.workbench.recipes.recipe import HeldOut, Learned, NothingLearnedError, Options, People
 from glycue.workbench.sections import Section
 
 _SEVERE_VIF = 10
@@ -24,7 +23,7 @@ def learn(people: People, options: Options, rng: np.random.Generator) -> Learned
         design = design.only(inflation.keys() - {max(inflation, key=inflation.__getitem__)})
     path = by_aic(design.by_name, people.outcome, start=design.by_name)
     if not (chosen := path[-1][0]):
-        raise InputError("No predictor was kept: the cases are too few, or no candidate predicts them.")
+        raise NothingLearnedError("No predictor was kept")
     fit = _with_interactions(design.only(chosen), people)
 
     def sections(_: HeldOut) -> Iterator[Section]:

@@ -37,7 +37,8 @@ def _recipes(disease: Disease, method: str) -> Iterator[tuple[str, Recipe]]:
         disease=disease,
         most_candidates=MOST_INPUTS,
     )
-    yield name_of(disease, method), general
+    is_wide = (disease, method) == ("hypertension", "svm")
+    yield name_of(disease, method), replace(general, options=classifiers.WideKernel) if is_wide else general
     among = Population(18, among={other: True}, with_diabetes=True)
     yield name_of(disease, method, f"in-{other}"), replace(general, name=f"{general.name} in {other}", population=among)
     staged = partial(two_stage.learn, learn, other)

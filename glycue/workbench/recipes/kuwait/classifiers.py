@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from glycue.errors import InputError
 from glycue.models.complete import Axis, coordinates
-from glycue.models.instances import BANDS_FROM, Neighbours, SupportVectors
+from glycue.models.instances import BANDS_FROM, POINT_DECIMALS, Neighbours, SupportVectors
 from glycue.models.protocol import Column
 from glycue.workbench.fitting.design import rounded
 from glycue.workbench.fitting.regression import regress
@@ -34,6 +34,13 @@ class Kernel(Options, frozen=True):
     cost: Annotated[float, Meta(gt=0, le=1000)] = 10
 
 
+class WideKernel(Kernel, frozen=True):
+    """The paper's, for hypertension in everyone."""
+
+    gamma: Annotated[float, Meta(gt=0, le=100)] = 0.01
+    cost: Annotated[float, Meta(gt=0, le=1000)] = 100
+
+
 def logistic(people: People, options: Options, rng: np.random.Generator) -> Learned:
     fit = LogisticFit(design := linear_design(people), people)
     method = "Logistic regression on complete cases, with linear terms. Contributions are measured from the medians."
@@ -44,7 +51,7 @@ def logistic(people: People, options: Options, rng: np.random.Generator) -> Lear
 
 def neighbours(people: People, options: Count, rng: np.random.Generator) -> Learned:
     axes, prevalence = axes_of(people.inputs, hamming=True), rounded(people.outcome.mean())
-    points, counts = coordinates(axes, people.columns).round(4), [options.k] if options.k else _COUNTS
+    points, counts = coordinates(axes, people.columns).round(POINT_DECIMALS), [options.k] if options.k else _COUNTS
     if 2 * counts[-1] > len(people):
         raise InputError(f"{len(people):,} people are too few for {counts[-1]} neighbours.")
     votes = np.empty((len(people), counts[-1]))
@@ -75,7 +82,7 @@ def support_vectors(people: People, options: Kernel, rng: np.random.Generator) -
     )
     # With classes of unequal weight, a rare outcome's margin is flat and ranks nobody.
     machine = SVC(C=options.cost, gamma=options.gamma, class_weight="balanced")
-    machine.fit(coordinates(axes, fitted.columns).round(4), fitted.outcome)
+    machine.fit(coordinates(axes, fitted.columns).round(POINT_DECIMALS), fitted.outcome)
     margins = machine.decision_function(coordinates(axes, other.columns))
     shift, slope = regress(margins[:, None], other.outcome).coefficients
     weights, intercept = (

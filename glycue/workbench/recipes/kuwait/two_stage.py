@@ -50,5 +50,6 @@ def learn(learner: Learner, diagnosis: str, people: People, options: Any, rng: n
     method = (
         f"Without {diagnosis}, a fit to everyone: {first.method} With it, a fit to those who have it: {second.method}"
     )
+    threshold = first.threshold and (first.threshold[0], "That of stage one")
     remarks = tuple(dict.fromkeys((*first.remarks, *second.remarks)))
-    return Learned(model, method, sections, rivals={STAGE_ONE: first.parameters.risk}, remarks=remarks)
+    return Learned(model, method, sections, threshold, rivals={STAGE_ONE: first.parameters.risk}, remarks=remarks)
