@@ -48,5 +48,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[workbench,dev]'
+	$(INSTALL) --editable '.[workbench,postgres,dev]'
 	@touch $@ .venv/core
