@@ -3,12 +3,18 @@ PYTHON ?= python3
 NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
 CHINESE_COHORT ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/cohorts/rich_healthcare_2018.csv.gz
 BIN := .venv/bin
+TOOLS ?= .tools
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-slow lint benchmark benchmark-workbench models r-values constraints
+.PHONY: demo tools test test-slow lint benchmark benchmark-workbench models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
+
+# PostgreSQL, Node and Compose, for the tests that use them. Needs micromamba.
+tools:
+	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nodejs=22 docker-compose
+	cd tests/medplum && PATH="$(abspath $(TOOLS))/bin:$$PATH" npm ci --silent --no-audit --no-fund
 
 test: .venv/dev
 	$(BIN)/pytest -q

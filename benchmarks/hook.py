@@ -8,6 +8,7 @@ convert and date, and every call ends in a card from routine-ehr.
 """
 
 import json
+import os
 import platform
 import random
 import socket
@@ -18,6 +19,8 @@ import time
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 from uuid import UUID
 
 import httpx
@@ -91,7 +94,7 @@ def request_body(keys, size):
         "extension": [{"url": "ombCategory", "valueCoding": {"code": "2106-3"}}],
     }
     patient = {"resourceType": "Patient", "id": "p1", "gender": "male", "birthDate": "1962-03-04", "extension": [race]}
-    prefetch["patient"] = patient
+    prefetch |= {"patient": patient, "encounter": None}
     context = {"userId": "Practitioner/1", "patientId": "p1"}
     return json.dumps({"hook": "patient-view", "hookInstance": "1", "context": context, "prefetch": prefetch}).encode()
 
@@ -130,6 +133,8 @@ def cpu_ms(server, body, calls):
 
 def main():
     with (
+        TemporaryDirectory() as folder,
+        patch.dict(os.environ, GLYCUE_DATABASE_URL=f"sqlite:///{folder}/store.sqlite3"),
         running("glycue", "serve", "--as-of", str(TODAY)) as glycue,
         running("uvicorn", "hook:floor", "--app-dir", str(Path(__file__).parent)) as bare,
     ):

@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -49,7 +50,8 @@ def assess(
         request = parse_request(body)
         patient_id = request.context.patient_id
         resources, _ = read_prefetch(request.prefetch or {}, pipeline.templates, patient_id)
-        return pipeline.assess(resources, patient_id, request.visit, day)
+        assessment = pipeline.assess(resources, patient_id, visit := pipeline.visit(request), day)
+        return replace(assessment, cards=[]) if request.is_ordering and not visit.draw else assessment
     resources = _whole_record(body)
     return pipeline.assess(resources, _only_patient(resources), as_of=day)
 

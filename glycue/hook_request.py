@@ -11,6 +11,8 @@ from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
 from glycue.fhir_mappers.references import relative
 
+HOOKS = ("patient-view", "order-select", "order-sign")
+
 # Wider than FHIR's ids, which Epic's outgrow; narrow enough to stand in a path, a search or a reference.
 _ID = r"(?!\.+\Z)[A-Za-z0-9._~=+:-]{1,512}"
 _PATIENT = re.compile(rf"(?:Patient/)?({_ID})")
@@ -22,6 +24,8 @@ class Context(Struct, rename="camel"):
     patient_id: str
     user_id: str | None = None
     encounter_id: str | int | None = None
+    draft_orders: Raw = Raw()
+    selections: tuple[str, ...] | None = None
 
 
 class Authorization(Struct):
@@ -45,6 +49,10 @@ class HookRequest(Struct, rename="camel"):
         encounter = _ENCOUNTER.fullmatch(str(self.context.encounter_id or ""))
         clinician = _CLINICIAN.fullmatch(self.context.user_id or "")
         return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
+
+    @property
+    def is_ordering(self) -> bool:
+        return self.hook in HOOKS[1:]
 
     @property
     def user_is_lay(self) -> bool:

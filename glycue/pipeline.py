@@ -7,12 +7,14 @@ from os import PathLike
 from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
 from glycue.ehr.presets import PRESETS
-from glycue.errors import SettingsError
+from glycue.errors import InputError, SettingsError
 from glycue.fhir_mappers.dates import Now
+from glycue.fhir_mappers.drafts import planned_draw
 from glycue.fhir_mappers.mapper import read_chart
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.sources import templates
 from glycue.fhir_mappers.terminology import LocalCode, Terminology
+from glycue.hook_request import HookRequest
 from glycue.models.registry import PROFILES, built_in_ids, load_model
 from glycue.screening.assessment import Assessment, LabTest
 from glycue.screening.policy import Policy
@@ -33,6 +35,16 @@ class Pipeline:
         self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
         self._terminology = _terminology(settings.local_codes + _order_codes(settings))
         self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
+
+    def visit(self, request: HookRequest) -> Visit:
+        if not request.is_ordering:
+            return request.visit
+        drafts = Record()
+        if drafts.add(request.context.draft_orders).problem:
+            raise InputError("context.draftOrders is not a whole FHIR Bundle.")
+        # At order-sign there is no selection, and every draft counts.
+        selections = request.context.selections if request.hook == "order-select" else None
+        return request.visit._replace(draw=planned_draw(drafts, selections, self._terminology))
 
     def assess(
         self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None

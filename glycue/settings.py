@@ -7,22 +7,24 @@ from datetime import date
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import pydantic_settings
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from glycue.cards.card import SelectionBehavior
 from glycue.cards.orders import OrderCodes
-from glycue.ehr.addresses import canonical, is_loopback
+from glycue.ehr.addresses import canonical
+from glycue.ehr.issuers import BaseUrl, Issuer
 from glycue.ehr.presets import EhrName
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
-from glycue.fhir_mappers.terminology import LocalCode
+from glycue.fhir_mappers.terminology import LocalCode, Text
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Rules
+from glycue.screening.quiet import QUIET_DAYS
 
 CONFIG_VARIABLE = "GLYCUE_CONFIG"
 _PREFIX = "GLYCUE_"
@@ -33,15 +35,6 @@ def _listed(value: object) -> object:
     if not isinstance(value, str):
         return value
     return [item for part in value.strip("[] ").split(",") if (item := part.strip("\"' "))]
-
-
-def _fhir_server(url: str) -> str:
-    parts = urlsplit(url)
-    if not canonical(url) or parts.query or parts.fragment:
-        raise ValueError("give the server's base address, such as https://ehr.example.org/fhir/r4")
-    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
-        raise ValueError("tokens and patient data need https, except on loopback")
-    return url
 
 
 def _origin(origin: str) -> str:
@@ -63,7 +56,8 @@ def _dated_predictor(name: str) -> str:
     return name
 
 
-FhirBase = Annotated[str, AfterValidator(_fhir_server)]
+PublicUrl = Annotated[BaseUrl, AfterValidator(lambda url: url.rstrip("/").removesuffix("/cds-services"))]
+QuietDays = Annotated[dict[Text, Annotated[int, Field(ge=0, le=3650)]], AfterValidator(QUIET_DAYS.__or__)]
 Origin = Annotated[str, AfterValidator(_origin)]
 OptionalSource = Annotated[str, AfterValidator(_optional_source)]
 DatedPredictor = Annotated[str, AfterValidator(_dated_predictor)]
@@ -88,12 +82,38 @@ class Settings(BaseSettings):
     orders: OrderCodes = OrderCodes()
 
     ehr: EhrName = "standard"
-    fhir_servers: Annotated[tuple[FhirBase, ...], NoDecode, _LIST] = ()
+    fhir_servers: Annotated[tuple[BaseUrl, ...], NoDecode, _LIST] = ()
     fetch_timeout: float = Field(default=2.0, gt=0, le=60)
     absent_sources: Annotated[tuple[OptionalSource, ...] | None, NoDecode, _LIST] = None
     selection_behavior: SelectionBehavior | None = None
     cors_origins: Annotated[tuple[Origin, ...], NoDecode, _LIST] = ()
     as_of: Day | None = None
+
+    issuers: tuple[Issuer, ...] = ()
+    public_url: PublicUrl | None = None
+    development_without_authentication: bool = False
+    database_url: SecretStr | None = None
+    silent: bool = False
+    quiet_days: QuietDays = QUIET_DAYS
+
+    @model_validator(mode="after")
+    def _check_access(self) -> Self:
+        if bool(self.issuers) != bool(self.public_url):
+            raise ValueError(
+                "issuers and public_url go together: without an issuer Glycue would answer anyone, and without its "
+                "public address it cannot tell that a token is meant for it"
+            )
+        if self.issuers and self.development_without_authentication:
+            raise ValueError("development_without_authentication cannot be set once issuers are listed")
+        if self.issuers and self.fhir_servers:
+            raise ValueError("with issuers, list fhir_servers under the issuer that may name them")
+        if len({issuer.iss for issuer in self.issuers}) < len(self.issuers):
+            raise ValueError("an issuer is listed twice")
+        return self
+
+    @property
+    def database(self) -> str | None:
+        return self.database_url.get_secret_value() if self.database_url else None
 
     @property
     def unused_predictors(self) -> tuple[str, ...]:
@@ -122,7 +142,9 @@ def load_settings(path: str | PathLike[str] | None = None) -> Settings:
     try:
         return _FileSettings(**(_read(Path(path)) if path else {}))
     except ValidationError as invalid:
-        problems = [f"  {'.'.join(map(str, error['loc']))}: {_explain(error)}" for error in invalid.errors()]
+        problems = [
+            f"  {'.'.join(map(str, error['loc'])) or 'access'}: {_explain(error)}" for error in invalid.errors()
+        ]
         raise SettingsError("\n".join(["The settings are invalid:", *problems])) from None
     except pydantic_settings.SettingsError as invalid:
         raise SettingsError(f"A {_PREFIX} variable is not valid JSON: {invalid}") from None
@@ -144,13 +166,18 @@ def _read(path: Path) -> dict[str, Any]:
     if isinstance(models := _listed(values.get("models")), list):
         # The path of a model file is relative to the settings file.
         values["models"] = [str(path.parent / str(name)) if str(name).endswith(".json") else name for name in models]
+    for issuer in issuers if isinstance(issuers := values.get("issuers"), list) else ():
+        if isinstance(issuer, dict) and "jwks_file" in issuer:
+            issuer["jwks_file"] = path.parent / str(issuer["jwks_file"])
     return values
 
 
 def _explain(error: Any) -> str:
     if error["type"] != "extra_forbidden":
         return str(error["msg"]).removeprefix("Value error, ")
-    close = get_close_matches(str(error["loc"][-1]), [*Settings.model_fields, *Rules.model_fields], n=1)
+    close = get_close_matches(
+        str(error["loc"][-1]), [*Settings.model_fields, *Rules.model_fields, *Issuer.model_fields], n=1
+    )
     if close == [error["loc"][-1]]:
         return "this setting does not belong here; a key after a [table] line is inside that table"
     return "unknown setting" + (f"; did you mean {close[0]}?" if close else "")

@@ -10,18 +10,20 @@ from glycue.cds.app import create_app
 from tests.records import TODAY, bundle, with_patient
 
 BASE = "https://ehr.example.org/fhir"
+ENCOUNTER_TOKEN = "{{context.encounterId}}"
 HOOK_PATH = "/cds-services/diabetes-screening"
 
 
 class FakeEhr:
-    def __init__(self, *resources, patient_id="p1", page_size=10_000, **settings):
+    def __init__(self, *resources, patient_id="p1", page_size=10_000, signer=None, **settings):
         self.resources = with_patient(resources)
         self.patient_id = patient_id
         self.page_size = page_size
+        self.signer = signer
         self.requests = []
         self.handlers = {}
         """By resource type, what to answer in place of the search."""
-        self.settings = glycue.Settings(**{"as_of": TODAY} | settings)
+        self.settings = glycue.Settings(**{"as_of": TODAY, "database_url": "sqlite://"} | settings)
         self.app = create_app(self.settings, httpx.MockTransport(self.serve))
 
     async def serve(self, request):
@@ -56,7 +58,7 @@ class FakeEhr:
     def request(self, *, without=(), **prefetch):
         """With every template filled, but for the keys `without`; keywords replace a key's value."""
         filled = {
-            key: self.get(template.replace("{{context.patientId}}", self.patient_id))
+            key: self.get(template.replace("{{context.patientId}}", self.patient_id).replace(ENCOUNTER_TOKEN, "visit"))
             for key, template in self.templates().items()
             if key not in without
         }
@@ -75,7 +77,13 @@ class FakeEhr:
     def post(self, request):
         return self.send("POST", HOOK_PATH, json=request)
 
+    def answer(self, *items):
+        return self.send("POST", f"{HOOK_PATH}/feedback", json={"feedback": items})
+
     def send(self, method, path, **options):
+        if self.signer and "headers" not in options:
+            options["headers"] = self.signer.headers(path)
+
         async def exchange():
             async with httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url="http://127.0.0.1") as http:
                 return await http.request(method, path, **options)
@@ -90,6 +98,14 @@ def listed(*resources, **options):
 
 def _tokens(resource):
     return {f"{coding.get('system')}|{coding.get('code')}" for coding in resource.get("code", {}).get("coding", [])}
+
+
+def feedback(card, reason=None, at="2024-06-01T10:00:00Z", **fields):
+    """Accepted, unless there is a reason."""
+    item = {"card": card["uuid"], "outcome": "overridden" if reason else "accepted", "outcomeTimestamp": at}
+    if reason:
+        return item | {"overrideReason": {"reason": {"system": "urn:glycue:override-reason", "code": reason}}} | fields
+    return item | {"acceptedSuggestions": [{"id": card["suggestions"][0]["uuid"]}]} | fields
 
 
 def cards(response):

@@ -160,3 +160,7 @@ def why_ignored(*resources):
     """Why the last of these resources was set aside."""
     source = f"{resources[-1]['resourceType']}/{resources[-1]['id']}"
     return "; ".join(ignored.why for ignored in assess(*resources).ignored if ignored.source == source)
+
+
+def encounter(encounter_id, setting):
+    return resource("Encounter", id=encounter_id, **{"class": {"code": setting}})

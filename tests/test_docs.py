@@ -12,6 +12,7 @@ from glycue.models.registry import built_in_ids
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
+from glycue.screening.quiet import QUIET_DAYS
 from glycue.workbench.papers.catalogue import Sources, reproduce
 from tests.workbench.people import people
 
@@ -43,6 +44,11 @@ def test_every_setting_and_prefetch_key_is_described():
     assert [name for name in glycue.Settings.model_fields if f"`{name}" not in PAGES["settings"]] == []
     assert [name for name in Rules.model_fields if f"`rules.{name}`" not in PAGES["settings"]] == []
     assert [key for key in SOURCES if f"`{key}`" not in PAGES["service"]] == []
+
+
+def test_the_periods_of_quiet():
+    rows = re.findall(r"^\| (`.*) \| (\d+) \|$", PAGES["service"], re.MULTILINE)
+    assert {answer: int(days) for answers, days in rows for answer in re.findall(r"`(.*?)`", answers)} == QUIET_DAYS
 
 
 def test_the_concepts_named_for_local_codes_exist():

@@ -127,6 +127,7 @@ def test_requests_written_for_other_services(data):
         response = ehr.post(request)
         statuses[response.status_code] += 1
         if response.status_code == 200:
-            assert (cards(response), checked(request, SYNTHEA_DAY).decision) == ([], "not-eligible")
-    # Their prefetch keys are not ours, three are for other hooks, and one is feedback.
-    assert statuses == {200: 2, 412: 9, 400: 4}
+            assert cards(response) == []
+            assert request["hook"] != "patient-view" or checked(request, SYNTHEA_DAY).decision == "not-eligible"
+    # Their prefetch keys are not ours, three order no blood test, and one is feedback.
+    assert statuses == {200: 5, 412: 9, 400: 1}

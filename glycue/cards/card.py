@@ -1,12 +1,12 @@
 """The card for an assessment (CDS Hooks 2.0; a 1.0 client passes over the fields that it does not know)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from uuid import uuid4
 
 from glycue.cards.detail import detail
 from glycue.cards.orders import OrderCodes, Visit, service_request
-from glycue.screening.assessment import Advice, Assessment, Decision, Estimate
+from glycue.screening.assessment import Advice, Assessment, Decision, Estimate, LabTest
 
 Card = dict[str, Any]
 SelectionBehavior = Literal["at-most-one", "any"]
@@ -17,7 +17,8 @@ _TOPICS = {
     Decision.RECOMMEND: ("glycueRecommend", "Screening for diabetes is due"),
     Decision.CONFIRM: ("glycueConfirm", "A result in the diabetic range needs follow-up"),
 }
-_OVERRIDE_REASONS = {
+_ADD_TO_DRAW = {LabTest.HBA1C: "add an HbA1c to this draw", LabTest.FASTING_GLUCOSE: "if fasting, add a glucose"}
+OVERRIDE_REASONS = {
     "patient-declined": "Patient declined",
     "tested-elsewhere": "Tested elsewhere",
     "known-diabetes": "Already has diabetes",
@@ -36,6 +37,12 @@ class CardStyle:
 def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[Card]:
     if not (advice := assessment.advice):
         return []
+    test, label = assessment.test, f"Order {assessment.test.with_article}"
+    if visit.draw:
+        if not advice.offers_order or test.assay in visit.draw.assays:
+            return []
+        label = f"Add {test.with_article} to this draw"
+        advice = replace(advice, action=_ADD_TO_DRAW[test])
     topic, display = _TOPICS[assessment.decision]
     card: Card = {
         "uuid": str(uuid4()),
@@ -48,11 +55,10 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
         },
         "overrideReasons": [
             {"system": "urn:glycue:override-reason", "code": code, "display": reason}
-            for code, reason in _OVERRIDE_REASONS.items()
+            for code, reason in OVERRIDE_REASONS.items()
         ],
     }
     if advice.offers_order:
-        label = f"Order {assessment.test.with_article}"
         # Epic shows the action's description and not the label.
         order = service_request(assessment, advice.finding, style.order_codes, visit)
         action = {"type": "create", "description": label, "resource": order}

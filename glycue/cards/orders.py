@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from glycue.fhir_mappers.drafts import Draw
 from glycue.fhir_mappers.terminology import LOINC, Text
 from glycue.screening.assessment import Assessment, LabTest
 
@@ -35,6 +36,8 @@ class Visit(NamedTuple):
 
     clinician: str | None = None
     encounter: str | None = None
+    draw: Draw | None = None
+    """Set while they are ordering blood tests."""
 
 
 def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
@@ -50,6 +53,7 @@ def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visi
         },
         "subject": {"reference": f"Patient/{assessment.patient}"},
         **{name: {"reference": reference} for name, reference in references.items() if reference},
+        **({"occurrenceDateTime": visit.draw.day} if visit.draw and visit.draw.day else {}),
         "authoredOn": assessment.as_of.isoformat(),
         "reasonCode": [{"text": reason}],
     }

@@ -1,72 +1,106 @@
 """The service over HTTP."""
 
+import logging
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import httpx
-import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from glycue.cds.service import SERVICE_ID, InsufficientDataError, Service
+from glycue.cds.authentication import Authenticator
+from glycue.cds.callers import Caller, RefusedError
+from glycue.cds.local_only import check_is_local
+from glycue.cds.metrics import Metrics
+from glycue.cds.observed import Observed
+from glycue.cds.responses import as_json, operation_outcome
+from glycue.cds.service import SERVICE_ID, ForeignServerError, InsufficientDataError, Service
 from glycue.ehr.client import Connections
 from glycue.ehr.presets import PRESETS
-from glycue.errors import InputError
+from glycue.errors import InputError, StoreError
 from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
+from glycue.store import records
+from glycue.store.database import Database
 
 MOST_BODY_BYTES = 32 * 2**20
-_ISSUE_CODES = {400: "invalid", 404: "not-found", 405: "not-supported", 412: "incomplete", 413: "too-long"}
+_STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
+
+log = logging.getLogger("glycue")
 
 
 def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTransport | None = None) -> FastAPI:
-    """`transport` stands in for the network between Glycue and the FHIR server."""
+    """`transport` stands in for the network between Glycue and the EHR."""
     settings = settings or load_settings()
-    connections = Connections(transport)
-    service = Service(Pipeline(settings), connections)
+    connections, database, metrics = Connections(transport), Database(settings.database), Metrics()
+    service = Service(Pipeline(settings), connections, database, metrics)
+    authenticator = Authenticator(settings.issuers, connections, database) if settings.issuers else None
+    origins = settings.cors_origins + PRESETS[settings.ehr].cors_origins
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         await connections.close()
+        database.close()
 
-    # FastAPI's documentation pages load their scripts from another host.
-    app = FastAPI(title="Glycue", version=version("glycue"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    async def admit(request: Request, path: str) -> Caller:
+        """Before the body is read."""
+        if authenticator:
+            return await authenticator.caller(request.headers.get("authorization", ""), f"{settings.public_url}{path}")
+        check_is_local(request, origins, any_peer=settings.development_without_authentication)
+        return Caller(settings.fhir_servers)
 
-    @app.post(f"/cds-services/{SERVICE_ID}")
+    # FastAPI's documentation pages load their scripts from another host, and its redirects trust the Host header.
+    app = FastAPI(
+        title="Glycue",
+        version=version("glycue"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        redirect_slashes=False,
+    )
+    app.state.database = database
+
+    @app.post(hook := f"/cds-services/{SERVICE_ID}")
     async def call(request: Request) -> Response:
-        try:
-            return _json({"cards": await service.call(parse_request(await _body(request)))})
-        except InputError as error:
-            raise HTTPException(400, str(error)) from None
-        except InsufficientDataError as error:
-            raise HTTPException(412, str(error)) from None
+        caller = await admit(request, hook)
+        return as_json({"cards": await service.call(parse_request(await _body(request)), caller)})
+
+    @app.post(f"{hook}/feedback")
+    async def feedback(request: Request) -> Response:
+        caller = await admit(request, f"{hook}/feedback")
+        await service.take_feedback(await _body(request), caller)
+        return Response()
 
     @app.get("/cds-services")
-    async def discovery() -> Response:
-        return _json({"services": [service.describe()]})
+    async def discovery(request: Request) -> Response:
+        await admit(request, "/cds-services")
+        return as_json({"services": service.describe()})
 
     @app.get("/healthz")
     async def health() -> Response:
-        return _json({"status": "ok"})
+        return as_json({"status": "ok"})
 
-    @app.exception_handler(HTTPException)
-    async def operation_outcome(_: Request, error: HTTPException) -> Response:
-        issue = {
-            "severity": "error",
-            "code": _ISSUE_CODES.get(error.status_code, "processing"),
-            "diagnostics": error.detail,
-        }
-        response = _json({"resourceType": "OperationOutcome", "issue": [issue]}, error.status_code)
-        response.headers.update(error.headers or {})
-        return response
+    @app.get("/readyz")
+    async def readiness() -> Response:
+        await database.run(lambda connection: records.find(connection, ""))
+        return as_json({"status": "ready"})
 
-    if origins := settings.cors_origins + PRESETS[settings.ehr].cors_origins:
+    @app.get("/metrics")
+    async def counts(request: Request) -> Response:
+        if not authenticator:
+            await admit(request, "/metrics")
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+    _answer_errors(app, metrics, authenticates=bool(authenticator))
+    app.add_middleware(Observed, metrics)
+    if origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
@@ -76,6 +110,32 @@ def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTrans
             allow_private_network=True,
         )
     return app
+
+
+def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> None:
+    @app.exception_handler(RefusedError)
+    async def refused(_: Request, error: RefusedError) -> Response:
+        metrics.refusals.labels(error.cause).inc()
+        log.warning("caller refused", extra={"cause": error.cause, **error.facts})
+        if authenticates:
+            return Response(status_code=401, headers={"WWW-Authenticate": "Bearer"})
+        why = f"No issuer is listed, so Glycue takes only direct calls from its own machine. This came {error.cause}."
+        return operation_outcome(403, why)
+
+    @app.exception_handler(StoreError)
+    async def unavailable(_: Request, error: StoreError) -> Response:
+        log.error("store unavailable", extra={"cause": str(error)})
+        return operation_outcome(503, "Glycue cannot reach its database. Try again.", {"Retry-After": "5"})
+
+    @app.exception_handler(HTTPException)
+    async def http_error(_: Request, error: HTTPException) -> Response:
+        return operation_outcome(error.status_code, error.detail, error.headers)
+
+    async def bad_call(_: Request, error: Exception) -> Response:
+        return operation_outcome(_STATUSES[type(error)], str(error))
+
+    for kind in _STATUSES:
+        app.add_exception_handler(kind, bad_call)
 
 
 async def _body(request: Request) -> bytes:
@@ -93,7 +153,3 @@ async def _body(request: Request) -> bytes:
     except ClientDisconnect:
         raise InputError("The body was cut short.") from None
     return b"".join(chunks).removeprefix(BOM_UTF8)
-
-
-def _json(content: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, {"Cache-Control": "no-store"}, "application/json")

@@ -2,47 +2,75 @@
 
 import gc
 import logging
+import logging.config
+import os
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import deepcopy
+from contextlib import closing, contextmanager, nullcontext
+from math import ceil
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from fastapi import FastAPI
-from uvicorn.config import LOGGING_CONFIG
 
+from glycue.cds import logs
 from glycue.cds.app import create_app
+from glycue.cds.metrics import SHARED_FOLDER
 from glycue.ehr.addresses import is_loopback
-from glycue.errors import GlycueError
-from glycue.settings import load_settings
+from glycue.errors import GlycueError, SettingsError
+from glycue.settings import Settings, load_settings
+from glycue.store.engines import is_sqlite
+
+_GRACE = 10
+"""Seconds that calls under way get on shutdown, beyond their fetching."""
 
 
 def run(host: str, port: int, workers: int) -> None:
     # A mistake in the settings is reported once and plainly, not by each worker with a traceback.
     settings = load_settings()
-    create_app(settings)
-    log = logging.getLogger("glycue")
-    if settings.as_of:
-        log.warning(
-            "Reading every record as on %s: later results are ignored. Use as_of for test data only.", settings.as_of
+    if not (settings.issuers or settings.development_without_authentication or is_loopback(host)):
+        raise SettingsError(
+            "No issuer is listed, so Glycue would answer anyone, and listens only on loopback. "
+            "To serve other machines, list the EHR under issuers: see docs/going-live.md."
         )
-    if not is_loopback(host):
-        log.warning("Glycue checks no caller and has no TLS: put it behind a proxy that does.")
-    log_config = deepcopy(LOGGING_CONFIG)
-    log_config["loggers"]["glycue"] = {"handlers": ["default"], "level": "INFO", "propagate": False}
-    uvicorn.run(
-        f"{__name__}:worker_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        log_config=log_config,
-    )
+    with closing(create_app(settings).state.database) as database:
+        if is_sqlite(database.url) and not database.url.database:
+            raise SettingsError("A store in memory would forget every answer. Give database_url a file.")
+        database.transact(lambda _: None)
+    logging.config.dictConfig(logs.CONFIG)
+    _announce(settings, str(database))
+    with TemporaryDirectory(prefix="glycue-metrics-") if workers > 1 else nullcontext() as folder:
+        if folder:
+            os.environ[SHARED_FOLDER] = folder
+        uvicorn.run(
+            f"{__name__}:worker_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=logs.CONFIG,
+            # Its lines hold addresses, and `Observed` writes ours.
+            access_log=False,
+            # The peer is what it is: no header is believed about that.
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=ceil(settings.fetch_timeout) + _GRACE,
+        )
+
+
+def _announce(settings: Settings, store: str) -> None:
+    log = logging.getLogger("glycue")
+    log.info("starting", extra={"store": store, "issuers": len(settings.issuers), "silent": settings.silent})
+    if settings.as_of:
+        log.warning("as_of is set, which is for test data: later results are ignored", extra={"as_of": settings.as_of})
+    if settings.development_without_authentication:
+        log.warning("development_without_authentication is set: whoever can reach the port is answered")
 
 
 def worker_app() -> FastAPI:
+    logging.captureWarnings(True)
     app = create_app()
     # Otherwise every large chart has the collector walk all that was loaded at start-up.
     gc.freeze()
@@ -52,7 +80,7 @@ def worker_app() -> FastAPI:
 @contextmanager
 def in_background(app: FastAPI, port: int = 0) -> Iterator[str]:
     """Serve on loopback for the length of the block, which is given the base address."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False))
     with socket.create_server(("127.0.0.1", port)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))

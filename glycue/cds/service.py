@@ -1,20 +1,35 @@
 """The diabetes-screening service, apart from HTTP."""
 
 import logging
+from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
+from sqlalchemy import Connection
+
 from glycue.cards.card import Card
-from glycue.ehr.addresses import canonical
+from glycue.cds.callers import Caller
+from glycue.cds.feedback import parse_feedback
+from glycue.cds.metrics import Metrics
 from glycue.ehr.client import Connections, FhirServer
 from glycue.ehr.fetch import complete
 from glycue.errors import InputError
+from glycue.fhir_mappers.encounters import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, unread_encounter
 from glycue.fhir_mappers.prefetch import read_prefetch
-from glycue.hook_request import HookRequest
+from glycue.fhir_mappers.record import Record
+from glycue.hook_request import HOOKS, HookRequest
+from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.screening.assessment import Decision
+from glycue.screening.assessment import Assessment, Decision
+from glycue.screening.quiet import Quiet, Shown, why_quiet
+from glycue.store import records
+from glycue.store.database import Database
 
 SERVICE_ID = "diabetes-screening"
-HOOK = "patient-view"
+_DESCRIPTIONS = {
+    "patient-view": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
+    **dict.fromkeys(HOOKS[1:], "Offers to add an HbA1c to a blood draw, for adults who are due for one."),
+}
 
 log = logging.getLogger("glycue")
 
@@ -23,44 +38,111 @@ class InsufficientDataError(Exception):
     """An empty list of cards would read as low risk, so this is an HTTP error."""
 
 
+class ForeignServerError(Exception):
+    pass
+
+
+def prefetch_of(pipeline: Pipeline) -> dict[str, str]:
+    return pipeline.templates | {ENCOUNTER: ENCOUNTER_TEMPLATE}
+
+
 class Service:
-    def __init__(self, pipeline: Pipeline, connections: Connections) -> None:
-        self._pipeline = pipeline
-        self._connections = connections
-        self._servers = {canonical(base): base for base in pipeline.settings.fhir_servers}
+    def __init__(self, pipeline: Pipeline, connections: Connections, database: Database, metrics: Metrics) -> None:
+        self._pipeline, self._settings = pipeline, pipeline.settings
+        self._connections, self._database, self._metrics = connections, database, metrics
+        self._fingerprints = {id(model): fingerprint(model) for model in pipeline.policy.models}
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "id": SERVICE_ID,
-            "hook": HOOK,
-            "title": "Glycue diabetes screening",
-            "description": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
-            "prefetch": self._pipeline.templates,
-            "usageRequirements": (
-                "FHIR R4. The keys patient, conditions and hba1c (glucose, where HbA1c misleads) must be "
-                "prefetched in full or be readable from a FHIR server that this service lists."
-            ),
-        }
+    def describe(self) -> list[dict[str, Any]]:
+        """One id for every hook, so that a later card takes the place of an earlier one."""
+        return [
+            {
+                "id": SERVICE_ID,
+                "hook": hook,
+                "title": "Glycue diabetes screening",
+                "description": description,
+                "prefetch": prefetch_of(self._pipeline),
+                "usageRequirements": (
+                    "FHIR R4. The keys patient, conditions and hba1c (glucose, where HbA1c misleads) must be "
+                    "prefetched in full or be readable from a FHIR server that this service lists."
+                ),
+            }
+            for hook, description in _DESCRIPTIONS.items()
+        ]
 
-    async def call(self, request: HookRequest) -> list[Card]:
-        if request.hook != HOOK:
-            raise InputError(f"This service answers only the {HOOK} hook.")
-        if request.user_is_lay:
+    async def call(self, request: HookRequest, caller: Caller) -> list[Card]:
+        if request.hook not in HOOKS:
+            raise InputError(f"This service answers only the hooks {', '.join(HOOKS)}.")
+        base = caller.server_for(request.fhir_server)
+        if caller.issuer and caller.fhir_servers and request.fhir_server and not base:
+            log.warning("fhirServer not listed for its issuer", extra={"issuer": caller.issuer})
+            raise ForeignServerError("The request's fhirServer is not among the fhir_servers of its issuer.")
+        visit = self._pipeline.visit(request)
+        if request.user_is_lay or (request.is_ordering and not visit.draw):
             return []
-        patient_id = request.context.patient_id
-        record, pending = read_prefetch(request.prefetch or {}, self._pipeline.templates, patient_id)
-        remedy = ""
-        if base := self._servers.get(canonical(request.fhir_server or "")):
-            token = request.fhir_authorization.access_token if request.fhir_authorization else None
-            server = FhirServer(self._connections, base, token)
-            await complete(record, pending, server, self._pipeline.settings.fetch_timeout)
-        elif pending:
-            named = "its fhirServer is not" if request.fhir_server else "it names no fhirServer that is"
-            remedy = f"Nothing was fetched for this request, since {named} in the fhir_servers setting."
-        assessment = self._pipeline.assess(record, patient_id, request.visit)
-        # With no card to name them, the log is the only place where failed sources show.
-        if assessment.unread:
-            log.warning("Sources not read in full: %s %s", assessment.unread, remedy)
+        record, remedy = await self._read(request, base, visit.encounter)
+        assessment = self._pipeline.assess(record, request.context.patient_id, visit)
+        self._note_unread(assessment, remedy)
+        display = await self._keep(assessment, request, caller, acute=is_acute(record, visit.encounter))
         if assessment.decision is Decision.INSUFFICIENT_DATA:
             raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
-        return assessment.cards
+        return assessment.cards if display == records.SHOWN else []
+
+    async def _read(self, request: HookRequest, base: str | None, encounter: str | None) -> tuple[Record, str]:
+        """With what a site could do about sources that were not fetched."""
+        prefetch = request.prefetch or {}
+        record, pending = read_prefetch(prefetch, self._pipeline.templates, request.context.patient_id)
+        if base:
+            token = request.fhir_authorization.access_token if request.fhir_authorization else None
+            server, also = FhirServer(self._connections, base, token), unread_encounter(record, prefetch, encounter)
+            await complete(record, pending, also, server, self._settings.fetch_timeout)
+        elif pending:
+            named = "its fhirServer is not" if request.fhir_server else "it names no fhirServer that is"
+            return record, f"Nothing was fetched for this request, since {named} in the fhir_servers setting."
+        return record, ""
+
+    def _note_unread(self, assessment: Assessment, remedy: str) -> None:
+        """With no card to name them, this is the only place where failed sources show."""
+        for source in assessment.unread:
+            self._metrics.unread.labels(source).inc()
+        if assessment.unread:
+            log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
+
+    async def _keep(self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool) -> str:
+        """Records it, with whether its card is shown. A card that is not on record is never shown."""
+        key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
+        model = self._fingerprints[id(assessment.estimate.model)] if assessment.estimate else None
+        row = records.row_for(assessment, key, caller.name, request.hook, model)
+
+        def keep(connection: Connection) -> str:
+            earlier = records.history(connection, key) if assessment.cards else []
+            records.add(connection, row, display := self._display(assessment, earlier, acute=acute), earlier)
+            return display
+
+        display = await self._database.run(keep)
+        self._metrics.assessments.labels(request.hook, assessment.decision, display).inc()
+        return display
+
+    def _display(self, assessment: Assessment, earlier: Sequence[Shown], *, acute: bool) -> str:
+        if not assessment.cards:
+            return records.NO_CARD
+        if self._settings.silent:
+            return Quiet.SILENT_MODE.value
+        if acute and assessment.decision is not Decision.CONFIRM:
+            return Quiet.ACUTE_CARE.value
+        return str(why_quiet(assessment, earlier, self._settings.quiet_days) or records.SHOWN)
+
+    async def take_feedback(self, body: bytes, caller: Caller) -> None:
+        """It can be sent again safely, so a client may retry whatever was not acknowledged."""
+        answers, faults = parse_feedback(body, self._settings.quiet_days)
+        today = self._settings.as_of or date.today()
+        kept = await self._database.run(lambda connection: records.answer(connection, answers, caller.name, today))
+        for each in kept:
+            self._metrics.feedback.labels(each.answer).inc()
+        if unknown := len(answers) - len(kept):
+            self._metrics.feedback.labels("unknown-card").inc(unknown)
+            log.warning("feedback for unknown cards", extra={"count": unknown})
+        if faults:
+            raise InputError(
+                f"{len(faults):,} items were refused, {faults[0]} first; any others were kept. An item needs a card, "
+                "an outcome of accepted or overridden, and an outcomeTimestamp as in RFC 3339."
+            )

@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from glycue.cli import workbench
+from glycue.cli import site, workbench
+from glycue.cli.options import Config
 from glycue.cli.score import score
 from glycue.errors import GlycueError
 
@@ -26,7 +27,6 @@ AsOf = Annotated[
     datetime | None,
     typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Read records as on this day. Default: today."),
 ]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 _VERSION = typer.Option("--version", is_eager=True, help="Print the version.")
 
 
@@ -105,7 +105,8 @@ def models(
         show_models([load_model(model_id) for model_id in built_in_ids()])
 
 
-for _command in (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce):
+_ON_TABLES = (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce)
+for _command in (site.check, site.explain, site.purge, *_ON_TABLES):
     app.command()(_command)
 
 

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 import httpx
+from pydantic import SecretStr
 
 from glycue.api import assess
 from glycue.cds.app import create_app
@@ -13,10 +14,11 @@ from glycue.cli.display import show_card
 from glycue.cli.terminal import console
 from glycue.demo import DEMO_DAY, demo_requests
 from glycue.settings import Settings
+from glycue.store.engines import IN_MEMORY
 
 
 def run_demo(port: int, *, keep_serving: bool) -> None:
-    settings = Settings.model_construct(as_of=DEMO_DAY)
+    settings = Settings.model_construct(as_of=DEMO_DAY, database_url=SecretStr(IN_MEMORY))
     with in_background(create_app(settings), port) as address, httpx.Client(trust_env=False) as ehr:
         console().print(f"Opening the charts of made-up patients, as on {DEMO_DAY}.")
         for name, request in demo_requests():

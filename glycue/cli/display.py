@@ -1,7 +1,8 @@
 """Assessments, cards and model cards in a terminal."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rich.console import Group
 from rich.markdown import Markdown
@@ -59,6 +60,27 @@ def show_assessment(assessment: Assessment) -> None:
     for ignored in assessment.ignored:
         sources_by_reason[ignored.why].append(ignored.source)
     section("Ignored", (f"{why}: {_some(sources)}" for why, sources in sources_by_reason.items()))
+
+
+def show_record(found: Mapping[str, Any]) -> None:
+    """An assessment from the store."""
+    section(f"Patient {found['patient']} on {found['day']}: {found['decision']}", filter(None, [found["summary"]]))
+    facts = [f"{found['hook']} from {found['caller']} at {found['at']:%Y-%m-%d %H:%M:%S} UTC; Glycue {found['glycue']}"]
+    facts += [f"Model {found['model']}, SHA-256 {found['model_sha256']}"] * bool(found["model"])
+    facts += [f"Card: {found['display']}" + f"; {found['answer']} on {found['answered_on']}" * bool(found["answer"])]
+    section("The call", facts)
+    section("Why", found["reasons"])
+    known = {
+        name: each for name, each in found["predictors"].items() if each["source"] or name in found["contributions"]
+    }
+    section("Predictors", (_stored(name, each, found["contributions"].get(name)) for name, each in known.items()))
+    section("Not known", [*found["missing"], *(f"{source}: {why}" for source, why in found["unread"].items())])
+
+
+def _stored(name: str, known: Mapping[str, Any], contribution: float | None) -> str:
+    value = f"{known['value']:.4g}" if isinstance(known["value"], float) else str(known["value"]).lower()
+    remarks = [known.get("date"), *known["source"], "" if contribution is None else f"{contribution:+.2f} in log-odds"]
+    return f"{name}: {value} {known.get('unit', '')}".strip() + f" ({'; '.join(filter(None, remarks))})"
 
 
 def _some(sources: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Options that the commands on tables share."""
+"""Options that commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +16,7 @@ def _nhanes(meaning: str, *names: str, metavar: str | None = None) -> object:
     return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel="From NHANES")
 
 
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 Table = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="CSV, xlsx or Parquet, with an outcome.")]
 Outcome = Annotated[str | None, _column("Yes or no. Default: the column outcome, or else an HbA1c of 5.7% or more.")]
 Diabetes = Annotated[str | None, _column("Yes or no, for diabetes alone. Default: an HbA1c of 6.5% or more.")]

@@ -1,7 +1,7 @@
 """Completing a record from the FHIR server."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from glycue.ehr.client import FetchError, FhirServer
@@ -16,14 +16,17 @@ MOST_PAGES = 100
 MOST_MEDICATIONS = 50
 
 
-async def complete(record: Record, pending: Mapping[str, Pending], server: FhirServer, seconds: float) -> None:
-    """Fetch every pending source at once. Whatever is unfinished at the deadline stays in `record.unread`."""
+async def complete(
+    record: Record, pending: Mapping[str, Pending], references: Iterable[str], server: FhirServer, seconds: float
+) -> None:
+    """Fetch them all at once. A source that is unfinished at the deadline stays in `record.unread`."""
     asked: set[str] = set()
 
     def resolve_medications() -> None:
         for reference in sorted(unresolved_references(record) - asked)[: MOST_MEDICATIONS - len(asked)]:
             asked.add(reference)
-            group.create_task(_medication(record, reference, server))
+            if "Medication/" in reference:
+                group.create_task(_read(record, reference, server))
 
     async def search(key: str) -> None:
         await _search(record, key, pending[key], server)
@@ -35,6 +38,8 @@ async def complete(record: Record, pending: Mapping[str, Pending], server: FhirS
         async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
             for key in pending:
                 group.create_task(search(key))
+            for reference in references:
+                group.create_task(_read(record, reference, server))
             resolve_medications()
 
 
@@ -58,8 +63,7 @@ async def _search(record: Record, key: str, start: Pending, server: FhirServer) 
         record.unread[key] = str(error)
 
 
-async def _medication(record: Record, reference: str, server: FhirServer) -> None:
+async def _read(record: Record, reference: str, server: FhirServer) -> None:
     """A drug that stays unresolved is reported when the chart is read."""
-    if "Medication/" in reference:
-        with suppress(FetchError):
-            record.add(without_half_characters(await server.get(reference)))
+    with suppress(FetchError):
+        record.add(without_half_characters(await server.get(reference)))

@@ -6,6 +6,7 @@ from glycue.fhir_mappers.chart import Order
 from glycue.fhir_mappers.dates import first_date
 from glycue.fhir_mappers.reading import Reader
 from glycue.fhir_mappers.resources import ServiceRequest, is_order
+from glycue.fhir_mappers.terminology import Terminology
 
 _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
 _ASSAYS = {
@@ -14,11 +15,19 @@ _ASSAYS = {
 }
 
 
+def assays_ordered(request: ServiceRequest, terminology: Terminology) -> list[str]:
+    concepts = terminology.observations.match(request.code)
+    return [assay for assay, ordered_as in _ASSAYS.items() if concepts & ordered_as]
+
+
+def is_withdrawn(request: ServiceRequest) -> bool:
+    return (request.status or "").lower() in _WITHDRAWN
+
+
 def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
     chart = reader.chart
     for request in requests:
-        concepts = reader.terminology.observations.match(request.code)
-        if not (assays := [assay for assay, ordered_as in _ASSAYS.items() if concepts & ordered_as]):
+        if not (assays := assays_ordered(request, reader.terminology)):
             continue
         when = first_date(
             request.authored_on,
@@ -26,7 +35,8 @@ def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
             request.occurrence_period and request.occurrence_period.start,
             request.meta and request.meta.last_updated,
         )
-        if (status := (request.status or "").lower()) in _WITHDRAWN:
+        status = (request.status or "").lower()
+        if is_withdrawn(request):
             chart.ignore(request.source, status)
         elif not is_order(request):
             chart.ignore(request.source, "not an order")

@@ -52,7 +52,7 @@ _SHAPES = {
     ICD_10_CM: re.compile(r"[A-U]\d\d\.\w{1,4}"),
 }
 _NOTHING: frozenset[str] = frozenset()
-_TABLES = ("observations", "answers", "conditions", "medications", "races", "relatives")
+_TABLES = ("observations", "answers", "conditions", "medications", "orders", "races", "relatives")
 
 
 class Row(NamedTuple):
@@ -164,6 +164,7 @@ class Terminology:
         self.answers = table("answers")
         self.conditions = table("conditions")
         self.medications = table("medications")
+        self.orders = table("orders")
         self.races = table("races")
         self.relatives = table("relatives")
         self.default_units = CodeTable(Row(c.unit, c.system, c.code) for c in local_codes if c.unit)

@@ -3,6 +3,7 @@
 import json
 import re
 from functools import cache
+from hashlib import sha256
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
@@ -59,6 +60,11 @@ def as_json(model: Model) -> bytes:
     """With one line for each term or tree."""
     indented = msgspec.json.format(msgspec.json.encode(model), indent=2)
     return re.sub(rb"(,?)\n {8,}|\n {6}(?=[\]}])", lambda gap: b", " if gap[1] else b"", indented) + b"\n"
+
+
+def fingerprint(model: Model) -> str:
+    """Its version: the SHA-256 of its file as Glycue writes it."""
+    return sha256(as_json(model)).hexdigest()
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:

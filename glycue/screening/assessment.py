@@ -80,6 +80,10 @@ class Assessment:
     """By prefetch key, why a source could not be read in full."""
     advice: Advice | None = None
     """Set for a decision that gives a card."""
+    alarm: str | None = None
+    """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
+    drug_names: tuple[str, ...] = ()
+    """The only text of the record's own that the reasons quote."""
     cards: list[dict[str, Any]] = field(default_factory=list)
 
     @property

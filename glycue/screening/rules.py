@@ -184,6 +184,8 @@ def screen(chart: Chart, policy: Policy) -> Assessment:
         ignored=sorted(set(chart.ignored), key=lambda ignored: (ignored.source, ignored.why)),
         unread={key: chart.unread[key] for key in SOURCES if key in chart.unread},
         advice=verdict.advice,
+        alarm=case.unsettled[-1].describe() if verdict.decision is Decision.CONFIRM else None,
+        drug_names=tuple(drug.name for drug in case.drugs),
     )
 
 

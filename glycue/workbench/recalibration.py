@@ -1,7 +1,6 @@
 """Fitting a new intercept, or intercept and slope, to a site's own patients."""
 
 import re
-from hashlib import sha256
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from glycue.errors import InputError
 from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
 from glycue.models.recalibration import Recalibration
-from glycue.models.registry import ModelSource, as_json, built_in_ids, load_model
+from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
 from glycue.settings import load_settings
 from glycue.tables.problems import Rows
 from glycue.workbench.data.dataset import Dataset, Sample
@@ -98,7 +97,7 @@ def check_local(model_id: str, threshold: float | None, predicts: str) -> None:
 def _identity_step(parent: Model, sample: Sample, without: tuple[str, ...]) -> Recalibration:
     return Recalibration(
         parent=parent.id,
-        parent_sha256=sha256(as_json(parent)).hexdigest(),
+        parent_sha256=fingerprint(parent),
         data=sample.dataset.name,
         outcome=sample.dataset.outcome_is,
         people=len(sample.rows),

@@ -7,6 +7,7 @@ import pytest
 
 import glycue
 from glycue.cds.app import MOST_BODY_BYTES
+from glycue.cds.logs import JsonLines
 from tests.fake_ehr import HOOK_PATH, FakeEhr, cards, refusal
 from tests.records import bmi, bundle, condition, hba1c, outcome, patient
 
@@ -19,10 +20,12 @@ def ehr():
 
 
 def test_disc_1_to_3_discovery(ehr):
-    [service] = ehr.send("GET", "/cds-services").json()["services"]
-    assert (service["id"], service["hook"]) == ("diabetes-screening", "patient-view")
-    assert all(service[field] for field in ("title", "description", "usageRequirements"))
-    assert service["prefetch"]["patient"] == "Patient/{{context.patientId}}"
+    services = ehr.send("GET", "/cds-services").json()["services"]
+    assert [service["hook"] for service in services] == ["patient-view", "order-select", "order-sign"]
+    for service in services:
+        assert service["id"] == "diabetes-screening"
+        assert all(service[field] for field in ("title", "description", "usageRequirements"))
+        assert service["prefetch"]["patient"] == "Patient/{{context.patientId}}"
 
 
 def test_req_5_nothing_to_say_is_an_empty_list():
@@ -35,7 +38,7 @@ def test_json_5_unknown_fields_are_passed_over(ehr):
 
 def test_req_6_an_unknown_service_or_hook(ehr):
     refusal(ehr.send("POST", "/cds-services/other", json=ehr.request()), 404)
-    assert "patient-view" in refusal(ehr.post(ehr.request() | {"hook": "order-sign"}), 400)
+    assert "patient-view" in refusal(ehr.post(ehr.request() | {"hook": "encounter-start"}), 400)
     assert ehr.send("GET", HOOK_PATH).headers["allow"] == "POST"
 
 
@@ -168,9 +171,10 @@ def test_a_failed_search_for_body_size_still_gives_a_card_that_names_it(ehr):
 def test_a_failure_that_no_card_can_name_is_logged_without_patient_data(caplog):
     with caplog.at_level(logging.DEBUG):
         assert cards(FakeEhr(patient(25)).open_chart(bodySize=outcome())) == []
-    assert "bodySize" in caplog.text
-    assert "p1" not in caplog.text
-    assert "secret-token" not in caplog.text
+    lines = "\n".join(map(JsonLines().format, caplog.records))
+    assert "bodySize" in lines
+    assert "p1" not in lines
+    assert "secret-token" not in lines
 
 
 def preflight(ehr, origin):

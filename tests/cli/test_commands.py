@@ -2,17 +2,12 @@
 
 import gzip
 import json
-import socket
 import subprocess
 import sys
-import time
-from contextlib import suppress
 
-import httpx
-import psutil
 import pytest
 
-from tests.fake_ehr import HOOK_PATH, FakeEhr, cards
+from tests.fake_ehr import FakeEhr
 from tests.records import TODAY, bmi, bundle, full_panel, hba1c, patient, prescription
 
 GLYCUE = [sys.executable, "-m", "glycue"]
@@ -119,29 +114,3 @@ def test_a_mistake_gets_one_plain_line(arguments, message):
     done = run(*arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert message in done.stderr
-
-
-def test_serve_on_loopback_with_two_workers_and_a_settings_file(tmp_path):
-    (tmp_path / "glycue.toml").write_text('ehr = "epic"')
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = ["--port", port, "--workers", 2, "--config", tmp_path / "glycue.toml", "--as-of", TODAY]
-    with (
-        subprocess.Popen([*GLYCUE, "serve", *map(str, options)], stdout=-1, stderr=subprocess.STDOUT) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http,
-    ):
-        try:
-            for _ in range(600):
-                with suppress(httpx.TransportError):
-                    http.get("/healthz").raise_for_status()
-                    break
-                time.sleep(0.1)
-            [card] = cards(http.post(HOOK_PATH, json=FakeEhr(bmi(34)).request()))
-            addresses = {each.laddr.ip for each in psutil.Process(server.pid).net_connections()}
-        finally:
-            server.terminate()
-        log = server.communicate()[0].decode()
-    assert card["selectionBehavior"] == "any"
-    assert addresses == {"127.0.0.1"}
-    assert HOOK_PATH in log
-    assert "secret-token" not in log

@@ -40,7 +40,7 @@ def test_required_results_have_searches_of_their_own():
 @pytest.mark.parametrize("ehr", ["standard", "epic", "oracle", "sandbox"])
 def test_pre_1_pre_2_templates_are_portable(ehr):
     for template in FakeEhr(ehr=ehr).templates().values():
-        filled = template.replace("{{context.patientId}}", "e" * 200)
+        filled = template.replace("{{context.patientId}}", "e" * 200).replace("{{context.encounterId}}", "e" * 200)
         assert "{" not in filled
         assert parse_qs(urlsplit(filled).query).keys() <= {"patient", "code", "class", "_count"}
         # The default limit of IIS, on which Epic's web services run.

@@ -1,0 +1,68 @@
+"""What a client reports about cards: that one was accepted, or overridden and why."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+from uuid import UUID
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from glycue.errors import InputError
+from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
+from glycue.fhir_mappers.resources import Coding, each
+from glycue.screening.quiet import ACCEPTED, OTHER
+from glycue.store.records import Answer, now
+
+MOST_ITEMS = 5000
+
+
+class Override(Struct):
+    """Its comment is free text about a patient, and is never read."""
+
+    reason: Coding | None = None
+
+
+class Item(Struct, rename="camel"):
+    card: str
+    outcome: Literal["accepted", "overridden"]
+    outcome_timestamp: datetime | None = None
+    override_reason: Override | None = None
+    override_reasons: tuple[Override, ...] | Override | None = None
+    """Epic's spelling."""
+
+
+class _Body(Struct):
+    feedback: Annotated[list[Raw], Meta(max_length=MOST_ITEMS)]
+
+
+def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[Answer], list[str]]:
+    """The answers, and what is wrong with any other item. One bad item does not cost the rest."""
+    try:
+        items = msgspec.json.decode(without_half_characters(body), type=_Body).feedback
+    except UNREADABLE:
+        raise InputError(f'The body is not {{"feedback": [...]}} in JSON, with up to {MOST_ITEMS:,} items.') from None
+    answers, faults = [], []
+    for place, raw in enumerate(items):
+        try:
+            answers.append(_answer(msgspec.json.decode(raw, type=Item), reasons))
+        except (*UNREADABLE, OverflowError):
+            faults.append(f"feedback[{place}]")
+    return answers, faults
+
+
+def _answer(item: Item, reasons: Collection[str]) -> Answer:
+    overrides = (*each(item.override_reason), *each(item.override_reasons))
+    codes = [str(override.reason.code) for override in overrides if override.reason]
+    reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
+    at = item.outcome_timestamp or now()
+    in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at
+    return Answer(_card(item.card), ACCEPTED if item.outcome == ACCEPTED else reason, in_utc)
+
+
+def _card(text: str) -> str:
+    """In our own spelling. What is no UUID is no card of ours."""
+    try:
+        return str(UUID(text))
+    except ValueError:
+        return ""

@@ -1,0 +1,67 @@
+"""`glycue check`. Nothing is wrapped, so that a query can be copied as it stands."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing
+
+from glycue.cds.service import SERVICE_ID, prefetch_of
+from glycue.ehr.client import Connections, FetchError
+from glycue.ehr.issuers import Issuer
+from glycue.ehr.keys import KeySet
+from glycue.errors import GlycueError
+from glycue.hook_request import HOOKS
+from glycue.pipeline import Pipeline
+from glycue.settings import Settings
+from glycue.store.database import Database
+
+
+def run_check(settings: Settings) -> bool:
+    """Whether all is well."""
+    pipeline = Pipeline(settings)
+    findings = [*_choices(pipeline), *(asyncio.run(_keys(issuer)) for issuer in settings.issuers), _store(settings)]
+    for is_well, sentence in findings:
+        print(f"{'ok    ' if is_well else 'FAILED'}  {sentence}")
+    address = f"{settings.public_url or 'http://127.0.0.1:8000'}/cds-services/{SERVICE_ID}"
+    print(f"\nService address, for {', '.join(HOOKS)}:\n{address}\n\nFeedback address:\n{address}/feedback")
+    print("\nPrefetch, as a key and then its query. Enter each query whole, on one line:")
+    for key, query in prefetch_of(pipeline).items():
+        print(f"\n{key}\n{query}")
+    return all(is_well for is_well, _ in findings)
+
+
+def _choices(pipeline: Pipeline) -> Iterator[tuple[bool, str]]:
+    settings, thresholds = pipeline.settings, pipeline.policy.thresholds
+    models = (
+        f"{model.id} from {model.show(thresholds.get(model.id, model.threshold))}" for model in pipeline.policy.models
+    )
+    yield True, f"The settings are valid. Models: {', '.join(models)}."
+    yield True, "Silent mode: no card is shown." if settings.silent else "Cards are shown."
+    if settings.as_of:
+        yield not settings.issuers, f"as_of is set, so every result after {settings.as_of} is ignored."
+    if settings.development_without_authentication:
+        yield True, "For development: whoever can reach the port is answered."
+    elif not settings.issuers:
+        yield True, "No issuer is listed, so only direct calls from this machine are answered."
+
+
+async def _keys(issuer: Issuer) -> tuple[bool, str]:
+    connections = Connections()
+    try:
+        keys = await KeySet(issuer, connections).read()
+    except FetchError as error:
+        return False, f"The keys of {issuer.iss} cannot be used: {error}."
+    finally:
+        await connections.close()
+    servers = ", ".join(issuer.fhir_servers) or "no FHIR server"
+    return bool(keys), f"{issuer.iss} has {len(keys)} keys, and Glycue may fetch for it from {servers}."
+
+
+def _store(settings: Settings) -> tuple[bool, str]:
+    try:
+        with closing(Database(settings.database)) as database:
+            if not database.may_exist():
+                return True, f"The store ({database}) will be made when the service starts."
+            database.reach()
+    except GlycueError as error:
+        return False, str(error)
+    return True, f"The store ({database}) answers."

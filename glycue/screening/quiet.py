@@ -1,0 +1,53 @@
+"""Whether a card is held back. This comes after the decision, and changes only what is shown."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from enum import StrEnum
+from typing import NamedTuple
+
+from glycue.screening.assessment import Assessment, Decision
+
+ACCEPTED, OTHER = "accepted", "other"
+QUIET_DAYS = {
+    ACCEPTED: 30,
+    "patient-declined": 180,
+    "tested-elsewhere": 365,
+    "known-diabetes": 365,
+    "not-appropriate": 365,
+    "later": 14,
+    "data-wrong": 90,
+    OTHER: 30,
+}
+"""By the answer to a card: accepted, or the reason for overriding it."""
+_DAYS_SHOWN, _DAYS_OF_REST = 3, 30
+
+
+class Quiet(StrEnum):
+    SILENT_MODE = "silent-mode"
+    ACUTE_CARE = "acute-care"
+    ANSWERED = "answered"
+    RESTING = "resting"
+
+
+class Shown(NamedTuple):
+    """An earlier card about this patient."""
+
+    day: date
+    alarm: str | None
+    """Of a `confirm` card, the result that it was about."""
+    answer: str | None
+    answered_on: date | None
+
+
+def why_quiet(assessment: Assessment, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> Quiet | None:
+    today, is_confirm = assessment.as_of, assessment.decision is Decision.CONFIRM
+    answers = [(card.answered_on, card.answer or OTHER, card.alarm) for card in history if card.answered_on]
+    for day, answer, alarm in answers:
+        # Nobody has yet answered a warning about a new result.
+        counts = not is_confirm or alarm == assessment.alarm
+        if counts and 0 <= (today - day).days < quiet_days.get(answer, quiet_days[OTHER]):
+            return Quiet.ANSWERED
+    since = max((day for day, *_ in answers), default=date.min)
+    ignored = sorted({card.day for card in history if not card.alarm and since < card.day <= today})
+    rests = ignored and len(ignored) % _DAYS_SHOWN == 0 and 0 < (today - ignored[-1]).days <= _DAYS_OF_REST
+    return Quiet.RESTING if rests and not is_confirm else None

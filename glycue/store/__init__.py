@@ -1,0 +1,1 @@
+"""Assessments, the answers to their cards, and tokens already seen: in SQLite or PostgreSQL."""

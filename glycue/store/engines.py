@@ -1,0 +1,73 @@
+"""Which database an address means, and how each kind is connected to."""
+
+import sqlite3
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_data_path
+from sqlalchemy import URL, Engine, StaticPool, create_engine, make_url
+from sqlalchemy.exc import ArgumentError
+
+from glycue.errors import MissingExtraError, SettingsError
+
+IN_MEMORY = "sqlite://"
+CONNECTIONS = 8
+"""Of one worker to PostgreSQL."""
+PATIENCE = 2
+"""Seconds, for a connection or a lock."""
+
+_FORMS = "database_url is sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
+
+
+def address(text: str | None) -> URL:
+    if not text:
+        return URL.create("sqlite", database=str(user_data_path("glycue", appauthor=False) / "glycue.sqlite3"))
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise SettingsError(_FORMS) from None
+    # What follows an @ in a password is read as the host, which messages name.
+    if "@" in (url.host or ""):
+        raise SettingsError("In database_url, write an @ in the password as %40.")
+    if url.get_backend_name() in {"postgresql", "postgres"}:
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.host:
+        raise SettingsError(_FORMS)
+    if not url.database or url.database == ":memory:":
+        return URL.create("sqlite")
+    return URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))
+
+
+def is_sqlite(url: URL) -> bool:
+    return url.drivername == "sqlite"
+
+
+def describe(url: URL) -> str:
+    if is_sqlite(url):
+        return f"SQLite, in {url.database or 'memory'}"
+    return f"PostgreSQL, database {url.database} on {url.host or url.query.get('host', 'this host')}"
+
+
+def engine_for(url: URL) -> Engine:
+    """Nothing is connected to or created yet. Errors hold no parameters, which are patient data."""
+    if is_sqlite(url):
+        return create_engine(url, creator=lambda: _sqlite(url.database), poolclass=StaticPool, hide_parameters=True)
+    if not find_spec("psycopg"):
+        raise MissingExtraError("postgres")
+    # Without these, a server that vanishes holds a connection for a quarter of an hour.
+    patience = {"connect_timeout": PATIENCE, "tcp_user_timeout": 5000 * PATIENCE, "keepalives_idle": 5 * PATIENCE}
+    url = url.update_query_dict({name: str(value) for name, value in patience.items() if name not in url.query})
+    return create_engine(url, pool_size=CONNECTIONS, max_overflow=0, pool_use_lifo=True, hide_parameters=True)
+
+
+def _sqlite(path: str | None) -> sqlite3.Connection:
+    if path:
+        # Its journals take their permissions from this file.
+        Path(path).parent.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            Path(path).touch(0o600, exist_ok=False)
+    connection = sqlite3.connect(path or ":memory:", PATIENCE, check_same_thread=False)
+    # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+    return connection

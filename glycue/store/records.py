@@ -1,0 +1,128 @@
+"""Each assessment as it is kept, and the answer to its card."""
+
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
+from importlib.metadata import version
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import msgspec
+from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, or_, select
+
+from glycue.screening.assessment import Assessment
+from glycue.screening.quiet import Shown
+from glycue.store.database import Database
+from glycue.store.engines import is_sqlite
+from glycue.store.schema import assessments
+
+SHOWN, NO_CARD = "shown", "no-card"
+"""In `display`. Any other value is why a card was held back."""
+_PURGED_AT_ONCE, _PAUSE = 2000, 0.1
+_GLYCUE = version("glycue")
+_row = assessments.c
+
+
+class PatientKey(NamedTuple):
+    ehr: str
+    patient: str
+
+
+class Answer(NamedTuple):
+    card: str
+    answer: str
+    at: datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def row_for(
+    assessment: Assessment, key: PatientKey, caller: str, hook: str, model_sha256: str | None
+) -> dict[str, Any]:
+    """All but its `display`."""
+    return {
+        "uuid": assessment.cards[0]["uuid"] if assessment.cards else str(uuid4()),
+        "at": now(),
+        "day": assessment.as_of,
+        "caller": caller,
+        **key._asdict(),
+        "hook": hook,
+        "decision": assessment.decision.value,
+        "model": assessment.estimate.model.id if assessment.estimate else None,
+        "model_sha256": model_sha256,
+        "risk": assessment.risk,
+        "glycue": _GLYCUE,
+        "alarm": assessment.alarm,
+        "explanation": msgspec.json.encode(_explanation(assessment)).decode(),
+    }
+
+
+def _explanation(assessment: Assessment) -> dict[str, Any]:
+    """With no free text from the record, where anyone's name might be."""
+    found = assessment.to_dict()
+    for name in sorted(assessment.drug_names, key=len, reverse=True):
+        for verb in ("takes", "take"):
+            found["reasons"] = [text.replace(f"{verb} {name}", f"{verb} a diabetes drug") for text in found["reasons"]]
+    found["summary"] = cards[0]["summary"] if (cards := found.pop("cards")) else None
+    return found | {"ignored": [ignored.source for ignored in assessment.ignored]}
+
+
+_INSERT = assessments.insert()
+_HISTORY = select(_row.day, _row.alarm, _row.answer, _row.answered_on).where(
+    _row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history
+)
+_said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
+_ANSWER = (
+    assessments.update()
+    .where(_row.uuid == bindparam("card"), or_(_row.answered_at.is_(None), _row.answered_at < _when))
+    .values(
+        in_history=True,
+        answer=_said,
+        answered_at=_when,
+        # The same answer again starts no new period of quiet.
+        answered_on=case((_row.answer == _said, _row.answered_on), else_=bindparam("today", type_=Date)),
+    )
+)
+
+
+def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
+    is_new = display == SHOWN and all((card.day, card.alarm) != (row["day"], row["alarm"]) for card in earlier)
+    connection.execute(_INSERT, {**row, "display": display, "in_history": is_new})
+
+
+def history(connection: Connection, key: PatientKey) -> list[Shown]:
+    return [Shown(*row) for row in connection.execute(_HISTORY, key._asdict())]
+
+
+def answer(connection: Connection, answers: Sequence[Answer], caller: str, today: date) -> list[Answer]:
+    """A card keeps the latest by the EHR's clock. Returns those that are of cards shown to this caller."""
+    theirs = _row.uuid.in_({each.card for each in answers}), _row.caller == caller, _row.display == SHOWN
+    cards = set(connection.scalars(select(_row.uuid).where(*theirs)))
+    # In one order, so that two batches cannot deadlock.
+    if known := sorted(each for each in answers if each.card in cards):
+        connection.execute(
+            _ANSWER, [{"card": card, "said": said, "when": at, "today": today} for card, said, at in known]
+        )
+    return known
+
+
+def find(connection: Connection, uuid: str) -> dict[str, Any] | None:
+    if not (row := connection.execute(select(assessments).where(_row.uuid == uuid)).mappings().first()):
+        return None
+    found = {name: value for name, value in row.items() if name != "in_history"}
+    return {**msgspec.json.decode(found.pop("explanation")), **found}
+
+
+def purge(database: Database, older_than: timedelta) -> int:
+    """A few at a time, so that the service is not locked out."""
+    old = select(_row.uuid).where(_row.at < now() - older_than).limit(_PURGED_AT_ONCE)
+    deletion, total = delete(assessments).where(_row.uuid.in_(old)), 0
+    while count := database.transact(lambda connection: connection.execute(deletion).rowcount):
+        total += count
+        time.sleep(_PAUSE)
+    if is_sqlite(database.url):
+        # Its journal would keep the old pages.
+        database.transact(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
+    return total

@@ -1,0 +1,172 @@
+"""Feedback, and when a card is held back."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from sqlalchemy import select
+
+from glycue.cards.card import OVERRIDE_REASONS
+from glycue.screening.quiet import QUIET_DAYS
+from glycue.store.schema import assessments
+from tests.fake_ehr import BASE, HOOK_PATH, FakeEhr, cards, feedback, refusal
+from tests.records import TODAY, ago, bmi, encounter, hba1c, patient
+from tests.signing import PUBLIC_URL, Signer
+
+HIGH = hba1c(7.1, ago(months=3))
+
+
+@pytest.fixture
+def on(database_url):
+    """The same store, so many days from TODAY."""
+    return lambda day, *chart, **settings: FakeEhr(
+        bmi(34), *chart, as_of=TODAY + timedelta(day), database_url=database_url, **settings
+    )
+
+
+def shows(ehr, **changes):
+    return [card["indicator"] for card in cards(ehr.post(ehr.request() | changes))]
+
+
+def answered(ehr, reason=None, **fields):
+    [card] = cards(ehr.open_chart())
+    assert ehr.answer(feedback(card, reason, **fields)).status_code == 200
+    return card
+
+
+def stored(ehr, *names):
+    query = select(*(assessments.c[name] for name in names)).order_by(assessments.c.at)
+    return ehr.app.state.database.transact(lambda connection: list(map(tuple, connection.execute(query))))
+
+
+def test_each_reason_on_a_card_has_a_period():
+    assert QUIET_DAYS.keys() == {"accepted", *OVERRIDE_REASONS, "other"}
+
+
+@pytest.mark.parametrize(("reason", "days"), [(None, 30), ("patient-declined", 180), ("later", 14), ("their-own", 30)])
+def test_an_answer_keeps_it_quiet_for_a_period_that_depends_on_the_reason(on, reason, days):
+    answered(on(0), reason)
+    assert [shows(on(day)) for day in (0, days - 1, days)] == [[], [], ["info"]]
+
+
+def test_a_site_can_set_the_periods_and_add_its_own_reasons(on):
+    own = {"quiet_days": {"their-own": 3}}
+    answered(on(0, **own), "their-own")
+    assert [shows(on(day, **own)) for day in (2, 3)] == [[], ["info"]]
+
+
+@pytest.mark.parametrize(
+    ("override", "answer"),
+    [
+        ({"overrideReasons": {"reason": {"code": "later"}, "userComment": "Spoke to Mrs Roe"}}, "later"),
+        ({"overrideReasons": [{"reason": {"code": "later"}}]}, "later"),
+        ({"overrideReasons": {"extension": {"com.epic.example": "1"}}}, "other"),
+        ({"overrideReason": {"userComment": "Spoke to Mrs Roe"}}, "other"),
+        ({"overrideReason": {"reason": {"code": "Mrs Roe"}}}, "other"),
+        ({"overrideReason": {"reason": {"code": "accepted"}}}, "other"),
+        ({"outcomeTimestamp": "2024-06-01T10:00:00.123456789Z"}, "other"),
+        ({"outcomeTimestamp": None}, "other"),
+    ],
+)
+def test_fb_4_epic_6_each_spelling_of_an_override(override, answer):
+    [card] = cards((ehr := FakeEhr(bmi(34))).open_chart())
+    assert ehr.answer({"card": card["uuid"].upper(), "outcome": "overridden"} | override).status_code == 200
+    assert stored(ehr, "answer") == [(answer,)]
+
+
+def test_fb_5_feedback_sent_again_changes_nothing(on):
+    card = answered(on(0), "later")
+    before = stored(on(0), "answer", "answered_on")
+    assert on(10).answer(feedback(card, "later"), feedback(card, "later", "2024-06-11T09:00:00Z")).status_code == 200
+    assert stored(on(0), "answer", "answered_on") == before
+    assert shows(on(14)) == ["info"]
+
+
+def test_fb_5_the_latest_answer_holds_in_whatever_order_they_come(on):
+    card = answered(ehr := on(0), "later", at="2024-06-01T12:00:00+02:00")
+    ehr.answer(feedback(card, at="2024-06-01T11:00:00Z"), feedback(card, "data-wrong", "2024-06-01T10:30:00Z"))
+    ehr.answer(feedback(card, "later", "2024-06-01T12:00:00+02:00"))
+    assert stored(ehr, "answer") == [("accepted",)]
+
+
+def test_one_bad_item_or_unknown_card_does_not_cost_the_others(on):
+    [card] = cards((ehr := on(0)).open_chart())
+    unknown = [{"card": text, "outcome": "accepted"} for text in (str(uuid4()), "\0", "")]
+    assert ehr.answer(*unknown).status_code == ehr.answer().status_code == 200
+    said = refusal(ehr.answer(*unknown, {"card": card["uuid"], "outcome": "SECRET"}, feedback(card)), 400)
+    assert ("feedback[3]" in said, "SECRET" in said, shows(ehr)) == (True, False, [])
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"feedback": {}}', b'{"feedback": [' + b"{}," * 5000 + b"{}]}"])
+def test_what_is_not_feedback(body):
+    assert "5,000 items" in refusal(FakeEhr().send("POST", f"{HOOK_PATH}/feedback", content=body), 400)
+
+
+def test_a_new_result_in_the_diabetic_range_breaks_the_quiet(on):
+    answered(on(0), "not-appropriate")
+    assert shows(on(1, HIGH)) == ["warning"]
+    answered(on(1, HIGH), "patient-declined")
+    assert shows(on(2, HIGH)) == []
+    assert shows(on(2, HIGH, hba1c(7.1, ago(days=1)))) == ["warning"]
+
+
+def test_an_unanswered_card_rests_after_three_separate_days(on):
+    days = [0, 0, 0, 0, 5, 9, 9, 10, 39, 40, 41, 42, 43, 73]
+    assert [day for day in days if not shows(on(day))] == [10, 39, 43]
+
+
+def test_the_three_days_are_counted_afresh_after_an_answer(on):
+    shows(on(0))
+    answered(on(1), "later")
+    assert [day for day in (15, 16, 17, 18) if not shows(on(day))] == [18]
+
+
+def test_a_warning_never_rests(on):
+    assert [shows(on(day, HIGH)) for day in range(5)] == [["warning"]] * 5
+
+
+@pytest.mark.parametrize(("setting", "info"), [("IMP", []), ("EMER", []), ("AMB", ["info"]), (None, ["info"])])
+@pytest.mark.parametrize("prefetched", [True, False])
+def test_in_hospital_there_are_only_warnings(setting, info, prefetched):
+    def shown(*chart):
+        ehr = FakeEhr(bmi(34), *chart, *([encounter("visit", setting)] if setting else []), fhir_servers=[BASE])
+        return [card["indicator"] for card in cards(ehr.open_chart(without=() if prefetched else ["encounter"]))]
+
+    assert (shown(), shown(HIGH)) == (info, ["warning"])
+
+
+def test_an_earlier_admission_does_not_make_this_visit_one():
+    assert shows(FakeEhr(bmi(34), encounter("earlier", "IMP"))) == ["info"]
+
+
+def test_silent_mode_records_all_shows_nothing_and_uses_up_no_days(on):
+    assert [shows(on(day, silent=True)) for day in range(3)] + [shows(on(3, HIGH, silent=True))] == [[]] * 4
+    assert shows(ehr := on(3)) == ["info"]
+    expected = [("recommend", "silent-mode")] * 3 + [("confirm", "silent-mode"), ("recommend", "shown")]
+    assert stored(ehr, "decision", "display") == expected
+
+
+def test_patients_of_different_ehrs_never_share_a_key(on):
+    north, south = Signer("urn:north"), Signer("urn:south")
+    site = {"issuers": [north.issuer(fhir_servers=[BASE, f"{BASE}2"]), south.issuer()], "public_url": PUBLIC_URL}
+    answered(on(0, signer=north, **site), "later")
+    assert shows(on(0, signer=north, **site), fhirServer=f"{BASE}/") == []
+    assert shows(on(0, signer=north, **site), fhirServer=f"{BASE}2") == ["info"]
+    # South names north's server, which is not listed for it.
+    assert shows(on(0, signer=south, **site)) == ["info"]
+    ehr = on(0, signer=north, **site)
+    assert cards(ehr.send("POST", HOOK_PATH, json=ehr.request(), headers=north.headers(HOOK_PATH, tenant="annex")))
+    assert shows(on(0, patient(id="p2"), patient_id="p2", signer=north, **site)) == ["info"]
+
+
+def test_with_no_issuer_each_fhir_server_is_an_ehr(on):
+    answered(on(0), "later")
+    assert [shows(on(0), fhirServer=server) for server in (BASE, f"{BASE}2", None)] == [[], ["info"], ["info"]]
+
+
+def test_one_ehr_cannot_answer_anothers_card(on):
+    north, south = Signer("urn:north"), Signer("urn:south")
+    site = {"issuers": [north.issuer(), south.issuer()], "public_url": PUBLIC_URL}
+    [card] = cards(on(0, signer=north, **site).open_chart())
+    on(0, signer=south, **site).answer(feedback(card, "known-diabetes"))
+    assert shows(on(0, signer=north, **site)) == ["info"]
