@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from glycue.cli import workbench
+from glycue.cli.conformance import conformance
 from glycue.cli.score import score
 from glycue.errors import GlycueError
 
@@ -105,7 +106,7 @@ def models(
         show_models([load_model(model_id) for model_id in built_in_ids()])
 
 
-for _command in (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce):
+for _command in (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce, conformance):
     app.command()(_command)
 
 

@@ -1,0 +1,1 @@
+"""Checks any CDS Hooks service from outside."""

@@ -1,0 +1,88 @@
+"""What the checks found."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
+
+from glycue.cards.markdown import printable
+from glycue.conformance.catalogue import CHECKS, Check
+
+_JWT = re.compile(r"eyJ[\w.-]{8,}")
+_MOST_PROBLEMS = 5
+_LONGEST_NOTE = 300
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "FAILED"
+    WARNING = "WARNING"
+    SKIPPED = "skipped"
+
+
+@dataclass
+class Result:
+    check: Check
+    binding: bool
+    looked: bool = False
+    problems: list[str] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.problems:
+            return Outcome.FAILED if self.binding else Outcome.WARNING
+        return Outcome.PASSED if self.looked else Outcome.SKIPPED
+
+    @property
+    def notes(self) -> list[str]:
+        if self.looked:
+            return [*self.problems, *(f"skipped for {omission}" for omission in self.omissions)]
+        return self.omissions or [self.check.if_unseen]
+
+
+class Report:
+    """Notes can quote the service, so each is made printable and free of tokens as it comes in."""
+
+    def __init__(self, *, strict: bool = False, secrets: Iterable[str] = ()) -> None:
+        self.results = {name: Result(check, strict or check.level == "MUST") for name, check in CHECKS.items()}
+        self._secrets = list(secrets)
+        self._subject = ""
+
+    def about(self, subject: str) -> Self:
+        """The same report, with the subject before each note."""
+        view = copy(self)
+        view._subject += f"{self._clean(subject)[:100]}: "
+        return view
+
+    def expect(self, check: str, holds: object, problem: str) -> bool:
+        result = self.results[check]
+        result.looked = True
+        if not holds and len(result.problems) < _MOST_PROBLEMS:
+            self._add(result.problems, problem)
+        return bool(holds)
+
+    def skip(self, prefixes: str | tuple[str, ...], reason: str) -> None:
+        for name, result in self.results.items():
+            if name.startswith(prefixes):
+                self._add(result.omissions, reason)
+
+    def skip_the_rest(self, reason: str) -> None:
+        for result in self.results.values():
+            if not result.looked:
+                self._add(result.omissions, reason)
+
+    def tally(self) -> Counter[Outcome]:
+        return Counter(result.outcome for result in self.results.values())
+
+    def _add(self, notes: list[str], text: str) -> None:
+        if (note := self._subject + self._clean(text)[:_LONGEST_NOTE]) not in notes:
+            notes.append(note)
+
+    def _clean(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "(token)")
+        return printable(_JWT.sub("(token)", text))
