@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from glycue.cli import site, workbench
+from glycue.cli.conformance import conformance
 from glycue.cli.options import Config
 from glycue.cli.score import score
 from glycue.errors import GlycueError
@@ -106,7 +107,7 @@ def models(
 
 
 _ON_TABLES = (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce)
-for _command in (site.check, site.explain, site.purge, *_ON_TABLES):
+for _command in (site.check, site.explain, site.purge, conformance, *_ON_TABLES):
     app.command()(_command)
 
 
