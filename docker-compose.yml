@@ -5,7 +5,8 @@ services:
   glycue:
     build: .
     environment:
-      GLYCUE_DATABASE_URL: postgresql://glycue:${POSTGRES_PASSWORD:-development}@database:5432/glycue
+      GLYCUE_DATABASE_URL: postgresql://glycue@database:5432/glycue
+      PGPASSWORD: ${POSTGRES_PASSWORD:-development}
       # Callers are not checked, so the port is published on loopback alone. Remove this once issuers are listed.
       GLYCUE_DEVELOPMENT_WITHOUT_AUTHENTICATION: "true"
     ports:

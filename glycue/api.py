@@ -50,7 +50,7 @@ def assess(
         request = parse_request(body)
         patient_id = request.context.patient_id
         resources, _ = read_prefetch(request.prefetch or {}, pipeline.templates, patient_id)
-        assessment = pipeline.assess(resources, patient_id, visit := pipeline.visit(request), day)
+        assessment = pipeline.assess(resources, patient_id, visit := pipeline.visit(request, day), day)
         return replace(assessment, cards=[]) if request.is_ordering and not visit.draw else assessment
     resources = _whole_record(body)
     return pipeline.assess(resources, _only_patient(resources), as_of=day)

@@ -46,7 +46,7 @@ class HookRequest(Struct, rename="camel"):
 
     @property
     def visit(self) -> Visit:
-        encounter = _ENCOUNTER.fullmatch(str(self.context.encounter_id or ""))
+        encounter = _ENCOUNTER.fullmatch(relative(str(self.context.encounter_id or "")))
         clinician = _CLINICIAN.fullmatch(self.context.user_id or "")
         return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
 

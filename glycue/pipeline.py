@@ -36,7 +36,11 @@ class Pipeline:
         self._terminology = _terminology(settings.local_codes + _order_codes(settings))
         self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
 
-    def visit(self, request: HookRequest) -> Visit:
+    def now(self, as_of: date | None = None) -> Now:
+        day = as_of or self.settings.as_of
+        return Now.on(day) if day else Now.live(date.today())
+
+    def visit(self, request: HookRequest, as_of: date | None = None) -> Visit:
         if not request.is_ordering:
             return request.visit
         drafts = Record()
@@ -44,13 +48,12 @@ class Pipeline:
             raise InputError("context.draftOrders is not a whole FHIR Bundle.")
         # At order-sign there is no selection, and every draft counts.
         selections = request.context.selections if request.hook == "order-select" else None
-        return request.visit._replace(draw=planned_draw(drafts, selections, self._terminology))
+        return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self._terminology))
 
     def assess(
         self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None
     ) -> Assessment:
-        day = as_of or self.settings.as_of
-        chart = read_chart(record, patient_id, Now.on(day) if day else Now.live(date.today()), self._terminology)
+        chart = read_chart(record, patient_id, self.now(as_of), self._terminology)
         assessment = screen(chart, self.policy)
         assessment.cards = build_cards(assessment, self._style, visit)
         return assessment

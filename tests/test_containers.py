@@ -35,12 +35,14 @@ def test_the_image_is_given_every_file_that_it_copies():
 
 def test_the_same_commands_natively(services, postgres):
     given, port = services["database"]["environment"], free_port()
+    assert services["glycue"]["environment"]["PGPASSWORD"] == given["POSTGRES_PASSWORD"]
     postgres.sql(f"CREATE USER {given['POSTGRES_USER']} PASSWORD '{given['POSTGRES_PASSWORD']}'")
     postgres.sql(f"CREATE DATABASE {given['POSTGRES_DB']} OWNER {given['POSTGRES_USER']}")
     postgres.run(*services["database"]["healthcheck"]["test"][1:], f"--port={postgres.port}")
     settings = {
         name.removeprefix("GLYCUE_"): value.replace("database:5432", f"127.0.0.1:{postgres.port}")
         for name, value in services["glycue"]["environment"].items()
+        if name.startswith("GLYCUE_")
     }
     target = str(services["glycue"]["ports"][0]["target"])
     health, start = (

@@ -26,8 +26,7 @@ from glycue.errors import InputError, StoreError
 from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
-from glycue.store import records
-from glycue.store.database import Database
+from glycue.store.database import Database, try_writing
 
 MOST_BODY_BYTES = 32 * 2**20
 _STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
@@ -89,7 +88,7 @@ def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTrans
 
     @app.get("/readyz")
     async def readiness() -> Response:
-        await database.run(lambda connection: records.find(connection, ""))
+        await database.run(try_writing)
         return as_json({"status": "ready"})
 
     @app.get("/metrics")

@@ -12,9 +12,11 @@ from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
 from glycue.fhir_mappers.resources import Coding, each
 from glycue.screening.quiet import ACCEPTED, OTHER
-from glycue.store.records import Answer, now
+from glycue.store.records import Answer
 
 MOST_ITEMS = 5000
+_UNDATED = datetime(1970, 1, 1)
+"""So that it never takes the place of a dated answer."""
 
 
 class Override(Struct):
@@ -55,7 +57,7 @@ def _answer(item: Item, reasons: Collection[str]) -> Answer:
     overrides = (*each(item.override_reason), *each(item.override_reasons))
     codes = [str(override.reason.code) for override in overrides if override.reason]
     reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
-    at = item.outcome_timestamp or now()
+    at = item.outcome_timestamp or _UNDATED
     in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at
     return Answer(_card(item.card), ACCEPTED if item.outcome == ACCEPTED else reason, in_utc)
 

@@ -21,7 +21,6 @@ from glycue.cds.metrics import SHARED_FOLDER
 from glycue.ehr.addresses import is_loopback
 from glycue.errors import GlycueError, SettingsError
 from glycue.settings import Settings, load_settings
-from glycue.store.engines import is_sqlite
 
 _GRACE = 10
 """Seconds that calls under way get on shutdown, beyond their fetching."""
@@ -36,8 +35,7 @@ def run(host: str, port: int, workers: int) -> None:
             "To serve other machines, list the EHR under issuers: see docs/going-live.md."
         )
     with closing(create_app(settings).state.database) as database:
-        if is_sqlite(database.url) and not database.url.database:
-            raise SettingsError("A store in memory would forget every answer. Give database_url a file.")
+        database.check()
         database.transact(lambda _: None)
     logging.config.dictConfig(logs.CONFIG)
     _announce(settings, str(database))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import date
 from typing import Any
 
 from sqlalchemy import Connection
@@ -82,7 +81,9 @@ class Service:
         record, remedy = await self._read(request, base, visit.encounter)
         assessment = self._pipeline.assess(record, request.context.patient_id, visit)
         self._note_unread(assessment, remedy)
-        display = await self._keep(assessment, request, caller, acute=is_acute(record, visit.encounter))
+        display = await self._keep(
+            assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
+        )
         if assessment.decision is Decision.INSUFFICIENT_DATA:
             raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
         return assessment.cards if display == records.SHOWN else []
@@ -134,7 +135,7 @@ class Service:
     async def take_feedback(self, body: bytes, caller: Caller) -> None:
         """It can be sent again safely, so a client may retry whatever was not acknowledged."""
         answers, faults = parse_feedback(body, self._settings.quiet_days)
-        today = self._settings.as_of or date.today()
+        today = self._pipeline.now().today
         kept = await self._database.run(lambda connection: records.answer(connection, answers, caller.name, today))
         for each in kept:
             self._metrics.feedback.labels(each.answer).inc()
@@ -144,5 +145,5 @@ class Service:
         if faults:
             raise InputError(
                 f"{len(faults):,} items were refused, {faults[0]} first; any others were kept. An item needs a card, "
-                "an outcome of accepted or overridden, and an outcomeTimestamp as in RFC 3339."
+                "an outcome of accepted or overridden, and any outcomeTimestamp as in RFC 3339."
             )

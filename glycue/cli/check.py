@@ -59,9 +59,7 @@ async def _keys(issuer: Issuer) -> tuple[bool, str]:
 def _store(settings: Settings) -> tuple[bool, str]:
     try:
         with closing(Database(settings.database)) as database:
-            if not database.may_exist():
-                return True, f"The store ({database}) will be made when the service starts."
-            database.reach()
+            database.check()
     except GlycueError as error:
         return False, str(error)
-    return True, f"The store ({database}) answers."
+    return True, f"The store ({database}) can be used."

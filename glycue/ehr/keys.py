@@ -35,6 +35,7 @@ class KeySet:
         self._issuer, self._connections = issuer, connections
         self._keys: dict[str, Key] = {}
         self._read_at = self._paused_until = -inf
+        self._failed = False
         self._reading: asyncio.Task[None] | None = None
 
     async def find(self, kid: str) -> Key | None:
@@ -42,22 +43,22 @@ class KeySet:
         known = kid in self._keys and age < STALE
         if (not known or age > FRESH) and not self._reading and time.monotonic() >= self._paused_until:
             self._reading = asyncio.create_task(self._refresh(kid))
-        # A call whose key is at hand does not wait on a slow key server.
-        if not known and self._reading:
+        # A call whose key is at hand does not wait, unless that may have been withdrawn long ago.
+        if self._reading and (not known or (age > 2 * FRESH and not self._failed)):
             await asyncio.shield(self._reading)
         return self._keys.get(kid) if time.monotonic() - self._read_at < STALE else None
 
     async def _refresh(self, kid: str) -> None:
         try:
             self._keys, self._read_at = await self.read(), time.monotonic()
-            in_vain = kid not in self._keys
+            self._failed = False
         except FetchError as error:
             log.error("keys not read", extra={"issuer": self._issuer.iss, "cause": str(error)})
-            in_vain = True
+            self._failed = True
         finally:
             self._reading = None
         # Anyone can send a token with a made-up key id.
-        self._paused_until = time.monotonic() + PAUSE * in_vain
+        self._paused_until = time.monotonic() + PAUSE * (self._failed or kid not in self._keys)
 
     async def read(self) -> dict[str, Key]:
         if not (url := self._issuer.jwks_url):
@@ -105,7 +106,7 @@ def _keys_in(document: bytes) -> dict[str, Key]:
 def _key(jwk: dict[str, Any]) -> Key | None:
     """None for one that Glycue would never trust."""
     public, algorithms = None, tuple[str, ...]()
-    with suppress(PyJWTError, ValueError, TypeError, KeyError):
+    with suppress(PyJWTError, ValueError, TypeError, KeyError, NotImplementedError):
         public = PyJWK(jwk).key
     if isinstance(public, rsa.RSAPublicKey) and public.key_size >= 2048:
         algorithms = _RSA

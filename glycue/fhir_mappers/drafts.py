@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection
+from datetime import date, timedelta
 from typing import NamedTuple
 
-from glycue.fhir_mappers.dates import first_date
+from glycue.fhir_mappers.dates import When, first_date
 from glycue.fhir_mappers.orders import assays_ordered, is_withdrawn
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.references import relative
-from glycue.fhir_mappers.resources import ServiceRequest, is_order
+from glycue.fhir_mappers.resources import ServiceRequest
 from glycue.fhir_mappers.terminology import Terminology
 from glycue.predictors.catalogue import PREDICTORS
 
@@ -17,17 +18,21 @@ _OF_BLOOD = {
 }
 # Epic sends its own codes, so the name is often all that there is to go by.
 _BLOOD = re.compile(
-    r"\b(serum|plasma|(in|whole|-) blood|blood (count|draw|test)|venipuncture|cbc|[bc]mp|tsh|psa|ferritin|creatinine"
-    r"|(metabolic|lipid|hepatic|liver|renal|thyroid|electrolyte)( function)? (panel|profile))\b"
+    r"\b(serum|plasma|(in|whole|-) blood|blood (count|draw|test)|venipuncture|cbc|[bc]mp|tsh|t4|psa|inr|protime"
+    r"|ferritin|tibc|creatinine|potassium|lipids|cholesterol|hematocrit|vitamin (d|b12)|glucose, random|random glucose"
+    r"|(metabolic|lipid|hepatic|liver|renal|thyroid|electrolyte)( function)? (panel|profile))\b|, blood\b"
 )
 _NO_DRAW = re.compile(
-    r"\b(urine|urinary|stool|fecal|occult|csf|fluid|swab|capillary|finger ?stick|poct?|point.of.care|meter"
-    r"|transfus\w*|prepare|exchange|infusion|injection|oximetry|add.on)\b"
+    r"\b(urine|urinary|ur|microalbumin|creatinine ratio|stool|fecal|occult|csf|fluid|swab|capillary|finger ?stick|poct?"
+    r"|point.of.care|i.?stat|meter|transfus\w*|prepare|frozen|rich plasma|exchange|infusion|injection|oximetry|add.on"
+    r"|notify|diet|education|counsel\w*|referral)\b"
 )
 _NAMED = {
-    "hba1c": re.compile(r"a1c|glycated h|glycosylated h|glycoh"),
-    "fasting_glucose": re.compile(r"fasting.{0,20}(glucose|sugar)|glucose.{0,20}fasting|\b(fpg|fbs)\b"),
+    "hba1c": re.compile(r"a1 ?c|glyc(ated|osylated)|glyco ?h"),
+    "fasting_glucose": re.compile(r"^(?!.*non.?fasting)(?=.*fasting).*(glucose|sugar)|\b(fpg|fbs)\b"),
 }
+_SOON = timedelta(30)
+"""A later draw is no occasion for a test that is due now."""
 _LONGEST_NAME = 300
 
 
@@ -40,20 +45,24 @@ class Draw(NamedTuple):
     """Empty if no draft says."""
 
 
-def planned_draw(drafts: Record, selections: Collection[str] | None, terminology: Terminology) -> Draw | None:
+def planned_draw(
+    drafts: Record, selections: Collection[str] | None, today: date, terminology: Terminology
+) -> Draw | None:
     """With `selections`, only those drafts can be the draw. A test counts wherever it is among the drafts."""
-    live = [draft for draft in drafts.resources(ServiceRequest) if is_order(draft) and not is_withdrawn(draft)]
+    live = [draft for draft in drafts.resources(ServiceRequest) if not (draft.do_not_perform or is_withdrawn(draft))]
     chosen = {relative(reference) for reference in selections or ()}
     chosen |= {found.source for reference in selections or () if (found := drafts.find(ServiceRequest, reference))}
-    draws = [draft for draft in live if (selections is None or draft.source in chosen) and _draws(draft, terminology)]
-    if not draws:
+    picked = (draft for draft in live if selections is None or draft.source in chosen)
+    times = [_when(draft) for draft in picked if draft.status != "completed" and _draws(draft, terminology)]
+    if not times or (first := min(times)).day > today + _SOON:
         return None
     assays = {assay for draft in live for assay in assays_ordered(draft, terminology)}
     assays |= {assay for draft in live for assay, pattern in _NAMED.items() if pattern.search(_name(draft))}
-    days = (
-        first_date(each.occurrence_date_time, each.occurrence_period and each.occurrence_period.start) for each in draws
-    )
-    return Draw(frozenset(assays), min(days).text)
+    return Draw(frozenset(assays), first.text if first.day >= today and not first.is_partial else "")
+
+
+def _when(draft: ServiceRequest) -> When:
+    return first_date(draft.occurrence_date_time, draft.occurrence_period and draft.occurrence_period.start)
 
 
 def _draws(draft: ServiceRequest, terminology: Terminology) -> bool:

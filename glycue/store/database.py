@@ -1,7 +1,9 @@
 """Transactions on a database that is brought up to date on first use, and that may be restarted under us."""
 
 import asyncio
+import os
 import sqlite3
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +15,7 @@ from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from glycue.errors import StoreError
-from glycue.store import engines
+from glycue.store import engines, tokens
 from glycue.store.schema import REVISION
 
 T = TypeVar("T")
@@ -21,6 +23,9 @@ Work = Callable[[Connection], T]
 
 DEADLINE = 3
 """Seconds that a caller waits."""
+_FOR_THE_COMMIT = 0.5
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_NEWER = "The store was written by a newer Glycue, or by another program. It was left as it is."
 _MIGRATION_LOCK = 0x676C79637565
 
 
@@ -39,9 +44,18 @@ class Database:
 
     async def run(self, work: Work[T]) -> T:
         """Off the event loop. It returns only after the commit."""
+        too_late = time.monotonic() + DEADLINE - _FOR_THE_COMMIT
+
+        def in_time(connection: Connection) -> T:
+            result = work(connection)
+            # Otherwise a card that nobody got would be on record as shown.
+            if time.monotonic() > too_late:
+                raise StoreError(f"The store ({self}) was too slow.")
+            return result
+
         try:
             async with asyncio.timeout(DEADLINE):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, self.transact, work)
+                return await asyncio.get_running_loop().run_in_executor(self._threads, self.transact, in_time)
         except TimeoutError:
             raise StoreError(f"The store ({self}) did not answer within {DEADLINE} s.") from None
 
@@ -52,10 +66,18 @@ class Database:
                 self._is_current = True
             return self._attempt(work)
 
-    def reach(self) -> None:
-        """It changes nothing, so an older Glycue can go on running."""
-        with self._plain_errors():
-            self._attempt(_revision)
+    def check(self) -> None:
+        """That the service could use it. Nothing is changed, so an older Glycue can go on running."""
+        if self.may_exist():
+            with self._plain_errors():
+                return self._attempt(_try_out)
+        if not self.url.database:
+            raise StoreError("A store in memory would forget every answer. Give database_url a file.")
+        file = Path(self.url.database)
+        nearest = next(path for path in (file, *file.parents) if path.exists())
+        if nearest == file or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise StoreError(f"The store ({self}) cannot be made there.")
+        return None
 
     def may_exist(self) -> bool:
         return not engines.is_sqlite(self.url) or Path(self.url.database or "").is_file()
@@ -96,6 +118,20 @@ def _revision(connection: Connection) -> str | None:
     return connection.scalar(text("SELECT version_num FROM alembic_version")) if has_one else None
 
 
+def try_writing(connection: Connection) -> None:
+    """It changes nothing, and fails on a read-only replica."""
+    tokens.forget_expired(connection, before=0)
+
+
+def _try_out(connection: Connection) -> None:
+    if not (revision := _revision(connection)):
+        _migrate(connection)
+    elif not any(path.name.startswith(f"{revision}_") for path in (_MIGRATIONS / "versions").iterdir()):
+        raise StoreError(_NEWER)
+    try_writing(connection)
+    connection.rollback()
+
+
 def _migrate(connection: Connection) -> None:
     if _revision(connection) == REVISION:
         return
@@ -105,12 +141,11 @@ def _migrate(connection: Connection) -> None:
 
     # One process at a time, and all or nothing.
     is_sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+    waiting = f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else waiting)
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     try:
         command.upgrade(config, "head")
     except CommandError:
-        raise StoreError(
-            "The store was written by a newer Glycue, or by another program. It was left as it is."
-        ) from None
+        raise StoreError(_NEWER) from None

@@ -4,9 +4,10 @@ import sqlite3
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
-from sqlalchemy import URL, Engine, StaticPool, create_engine, make_url
+from sqlalchemy import URL, Engine, StaticPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from glycue.errors import MissingExtraError, SettingsError
@@ -27,10 +28,10 @@ def address(text: str | None) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         raise SettingsError(_FORMS) from None
-    # What follows an @ in a password is read as the host, which messages name.
-    if "@" in (url.host or ""):
-        raise SettingsError("In database_url, write an @ in the password as %40.")
     if url.get_backend_name() in {"postgresql", "postgres"}:
+        # What follows an @ in a password would be read as the host or the database, which messages name.
+        if text.count("@") > 1:
+            raise SettingsError("In database_url, write an @ in the user or the password as %40.")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.host:
         raise SettingsError(_FORMS)
@@ -58,7 +59,15 @@ def engine_for(url: URL) -> Engine:
     # Without these, a server that vanishes holds a connection for a quarter of an hour.
     patience = {"connect_timeout": PATIENCE, "tcp_user_timeout": 5000 * PATIENCE, "keepalives_idle": 5 * PATIENCE}
     url = url.update_query_dict({name: str(value) for name, value in patience.items() if name not in url.query})
-    return create_engine(url, pool_size=CONNECTIONS, max_overflow=0, pool_use_lifo=True, hide_parameters=True)
+    engine = create_engine(url, pool_size=CONNECTIONS, max_overflow=0, pool_use_lifo=True, hide_parameters=True)
+    event.listen(engine, "connect", _limit_waiting)
+    return engine
+
+
+def _limit_waiting(connection: Any, _: object) -> None:
+    """Or one locked row could hold every connection."""
+    connection.execute(f"SET lock_timeout = '{PATIENCE}s'")
+    connection.commit()
 
 
 def _sqlite(path: str | None) -> sqlite3.Connection:

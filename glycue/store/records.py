@@ -74,9 +74,11 @@ _HISTORY = select(_row.day, _row.alarm, _row.answer, _row.answered_on).where(
     _row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history
 )
 _said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
+# Whichever came first, and "accepted" before any reason.
+_WINS_A_TIE = (_row.answered_at == _when) & (_row.answer > _said)
 _ANSWER = (
     assessments.update()
-    .where(_row.uuid == bindparam("card"), or_(_row.answered_at.is_(None), _row.answered_at < _when))
+    .where(_row.uuid == bindparam("card"), or_(_row.answered_at.is_(None), _row.answered_at < _when, _WINS_A_TIE))
     .values(
         in_history=True,
         answer=_said,

@@ -154,6 +154,17 @@ def test_jwt_6_keys_are_cached_and_rotate(monkeypatch):
     assert [server.lets_in(newer), server.lets_in(SIGNER)] == [True, False]
 
 
+def test_a_key_withdrawn_while_glycue_was_idle_is_not_taken_even_once(monkeypatch):
+    server = KeyServer(monkeypatch)
+    assert server.lets_in(SIGNER)
+    server.published, server.now = [Signer(kid="two")], 3600
+    assert not server.lets_in(SIGNER)
+
+
+def test_an_odd_key_does_not_spoil_the_others():
+    assert cards(signed_ehr(jwks={"keys": [{"kty": "RSA", "alg": "none", "kid": "z"}, SIGNER.jwk]}).open_chart())
+
+
 def test_made_up_key_ids_do_not_flood_the_key_server(monkeypatch):
     server = KeyServer(monkeypatch)
     assert not any(server.lets_in(SIGNER, header={"kid": str(number)}) for number in range(5))

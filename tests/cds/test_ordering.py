@@ -44,7 +44,18 @@ def test_ctx_3_the_test_is_added_to_the_draw():
 
 @pytest.mark.parametrize(
     "code",
-    ["2093-3", "718-7", "58410-2", "CBC with differential", "Lipid Panel", "TSH", "Potassium in Serum or Plasma"],
+    [
+        "2093-3",
+        "718-7",
+        "58410-2",
+        "CBC with differential",
+        "Lipid Panel",
+        "TSH",
+        "Sodium in Serum or Plasma",
+        "PROTIME-INR",
+        "GLUCOSE, RANDOM",
+        "LEAD, BLOOD",
+    ],
 )
 def test_what_draws_blood(code):
     assert offered(draft(code)) == ["Add an HbA1c to this draw"]
@@ -55,6 +66,11 @@ def test_what_draws_blood(code):
     [
         *map(draft, ["Chest X-ray", "Creatinine, urine", "Fecal occult blood test", "Blood pressure monitoring"]),
         *map(draft, ["POCT glucose in Blood", "Transfuse plasma", "41653-7", "39156-5"]),
+        *map(
+            draft, ["MICROALBUMIN / CREATININE RATIO", "Fresh frozen plasma", "Notify physician if serum sodium < 130"]
+        ),
+        draft("24323-8", status="completed"),
+        draft("24323-8", occurrenceDateTime="2024-07-02"),
         draft("24323-8", status="revoked"),
         draft("24323-8", doNotPerform=True),
         prescription("Ferritin"),
@@ -75,7 +91,9 @@ def test_a_site_can_name_its_own_blood_tests():
     assert offered(draft("Annual bloods"), ehr=ehr)
 
 
-@pytest.mark.parametrize("code", ["4548-4", "17856-6", "Hemoglobin A1C", "HbA1c (POC)"])
+@pytest.mark.parametrize(
+    "code", ["4548-4", "17856-6", "Hemoglobin A1C", "HbA1c (POC)", "HEMOGLOBIN GLYCOSYLATED", "GLYCO HGB"]
+)
 @pytest.mark.parametrize("hook", ["order-select", "order-sign"])
 def test_ctx_4_nothing_is_said_if_it_is_among_the_drafts(code, hook):
     assert offered(PANEL, draft(code), hook=hook, selections=[f"ServiceRequest/{PANEL['id']}"]) == []
@@ -102,6 +120,7 @@ def test_nothing_is_said_where_no_test_is_due(chart):
 def test_where_hba1c_misleads_a_fasting_glucose_is_offered_instead():
     sickle = [condition("D57.1")]
     assert offered(draft("4548-4"), chart=sickle) == ["Add a fasting glucose to this draw"]
+    assert offered(PANEL, draft("GLUCOSE, NON-FASTING"), chart=sickle)
     assert offered(PANEL, draft("Glucose, fasting"), chart=sickle) == []
     assert offered(PANEL, chart=[*sickle, fasting_glucose(133.25)])
 

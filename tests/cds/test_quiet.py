@@ -89,6 +89,14 @@ def test_fb_5_the_latest_answer_holds_in_whatever_order_they_come(on):
     assert stored(ehr, "answer") == [("accepted",)]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_fb_5_undated_or_tied_answers_give_the_same_in_either_order(on, step):
+    [card] = cards((ehr := on(0)).open_chart())
+    for item in [feedback(card, "data-wrong", None), feedback(card, "later"), feedback(card, "known-diabetes")][::step]:
+        ehr.answer(item)
+    assert stored(ehr, "answer") == [("known-diabetes",)]
+
+
 def test_one_bad_item_or_unknown_card_does_not_cost_the_others(on):
     [card] = cards((ehr := on(0)).open_chart())
     unknown = [{"card": text, "outcome": "accepted"} for text in (str(uuid4()), "\0", "")]
@@ -133,6 +141,10 @@ def test_in_hospital_there_are_only_warnings(setting, info, prefetched):
         return [card["indicator"] for card in cards(ehr.open_chart(without=() if prefetched else ["encounter"]))]
 
     assert (shown(), shown(HIGH)) == (info, ["warning"])
+
+
+def test_the_prefetched_encounter_counts_under_any_id():
+    assert cards(FakeEhr(bmi(34)).open_chart(encounter=encounter("another-id", "EMER"))) == []
 
 
 def test_an_earlier_admission_does_not_make_this_visit_one():

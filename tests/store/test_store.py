@@ -1,12 +1,15 @@
 """Each on SQLite and on PostgreSQL, unless it names one."""
 
+import asyncio
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
+from threading import Event
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -56,8 +59,39 @@ def test_processes_that_start_together_migrate_once(database):
 
 def test_a_newer_store_is_left_alone(database, database_url):
     database.transact(lambda connection: connection.execute(text("UPDATE alembic_version SET version_num = '9999'")))
-    with closing(Database(database_url)) as again, pytest.raises(StoreError, match="newer Glycue"):
-        again.transact(lambda _: None)
+    for use in (Database.check, lambda again: again.transact(lambda _: None)):
+        with closing(Database(database_url)) as again, pytest.raises(StoreError, match="newer Glycue"):
+            use(again)
+
+
+def test_work_that_its_caller_gave_up_on_is_not_committed(database, monkeypatch):
+    monkeypatch.setattr("glycue.store.database.DEADLINE", 0.6)
+    given_up = Event()
+    database.transact(lambda _: None)
+    with pytest.raises(StoreError, match="did not answer"):
+        asyncio.run(database.run(lambda own: tokens.is_first_use(own, "north", "1", 100) and given_up.wait(30)))
+    given_up.set()
+    monkeypatch.setattr("glycue.store.database.DEADLINE", 30)
+    assert asyncio.run(database.run(lambda own: tokens.is_first_use(own, "north", "1", 100)))
+
+
+def test_a_locked_row_does_not_hold_a_connection_for_good(postgres):
+    [card] = cards((ehr := FakeEhr(bmi(34), database_url=(url := postgres.new_database()))).open_chart())
+    with psycopg.connect(url) as holder:
+        holder.execute("SELECT * FROM assessments FOR UPDATE")
+        refusal(ehr.answer(feedback(card)), 503)
+        assert holder.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone() == (0,)
+
+
+def test_a_read_only_database_is_not_ready(postgres):
+    url = postgres.new_database()
+    with closing(Database(url)) as database:
+        database.check()
+        database.transact(lambda _: None)
+    postgres.sql(f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
+    refusal((ehr := FakeEhr(database_url=url)).send("GET", "/readyz"), 503)
+    with pytest.raises(StoreError, match="ReadOnly"):
+        ehr.app.state.database.check()
 
 
 def test_a_card_is_explained_by_its_uuid(database, database_url):
@@ -138,7 +172,14 @@ def test_by_default_it_is_an_owner_only_file_in_the_data_folder(tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://u:SECRET@h/d", "SECRET", "postgresql://u:SE@CRET@127.0.0.1/d", "sqlite://SECRET/x"]
+    "url",
+    [
+        "mysql://u:SECRET@h/d",
+        "SECRET",
+        "postgresql://u:SE@CRET@127.0.0.1/d",
+        "postgresql://u:S@E/CRET@127.0.0.1/d",
+        "sqlite://SECRET/x",
+    ],
 )
 def test_a_bad_address_is_not_repeated(url):
     with pytest.raises(glycue.SettingsError, match="database_url") as error:
