@@ -54,5 +54,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[workbench,postgres,dev]'
+	$(INSTALL) --editable '.[workbench,population,postgres,dev]'
 	@touch $@ .venv/core

@@ -4,6 +4,7 @@ GlycueError
     InputError      a record, a request or a data set cannot be read
     ModelError      a model is unknown, its file is invalid, or it cannot score these values
     SettingsError   the settings are invalid
+    ExportError     a Bulk FHIR export failed, or is not whole
     StoreError      the database cannot be reached or used
     MissingExtraError  an optional group of libraries is not installed
 """
@@ -22,6 +23,10 @@ class ModelError(GlycueError):
 
 
 class SettingsError(GlycueError):
+    pass
+
+
+class ExportError(GlycueError):
     pass
 
 

@@ -33,7 +33,7 @@ class Pipeline:
         self.settings = settings
         self.policy = _policy(settings, model)
         self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
-        self._terminology = _terminology(settings.local_codes + _order_codes(settings))
+        self.terminology = _terminology(settings.local_codes + _order_codes(settings))
         self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
 
     def now(self, as_of: date | None = None) -> Now:
@@ -48,13 +48,12 @@ class Pipeline:
             raise InputError("context.draftOrders is not a whole FHIR Bundle.")
         # At order-sign there is no selection, and every draft counts.
         selections = request.context.selections if request.hook == "order-select" else None
-        return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self._terminology))
+        return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self.terminology))
 
     def assess(
         self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None
     ) -> Assessment:
-        chart = read_chart(record, patient_id, self.now(as_of), self._terminology)
-        assessment = screen(chart, self.policy)
+        [assessment] = screen([read_chart(record, patient_id, self.now(as_of), self.terminology)], self.policy)
         assessment.cards = build_cards(assessment, self._style, visit)
         return assessment
 

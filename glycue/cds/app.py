@@ -14,12 +14,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from glycue.cds.authentication import Authenticator
-from glycue.cds.callers import Caller, RefusedError
 from glycue.cds.local_only import check_is_local
 from glycue.cds.metrics import Metrics
 from glycue.cds.observed import Observed
+from glycue.cds.refusal import RefusedError
 from glycue.cds.responses import as_json, operation_outcome
 from glycue.cds.service import SERVICE_ID, ForeignServerError, InsufficientDataError, Service
+from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError, StoreError

@@ -7,7 +7,8 @@ from typing import Any
 
 import jwt
 
-from glycue.cds.callers import Caller, RefusedError
+from glycue.cds.refusal import RefusedError
+from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections, FetchError
 from glycue.ehr.issuers import Issuer
 from glycue.ehr.keys import ALGORITHMS, KeySet, local_keys

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from starlette.requests import Request
 
-from glycue.cds.callers import RefusedError
+from glycue.cds.refusal import RefusedError
 from glycue.ehr.addresses import is_loopback
 
 _OF_A_PROXY = re.compile(r"forwarded|via|x-(forwarded|original|envoy|real|client)-.*|(cf-connecting|true-client)-ip")

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from glycue.cards.card import Card
-from glycue.cds.callers import Caller
 from glycue.cds.feedback import parse_feedback
 from glycue.cds.metrics import Metrics
+from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections, FhirServer
 from glycue.ehr.fetch import complete
 from glycue.errors import InputError

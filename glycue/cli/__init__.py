@@ -12,8 +12,9 @@ import typer
 
 from glycue.cli import site, workbench
 from glycue.cli.conformance import conformance
-from glycue.cli.options import Config
+from glycue.cli.options import AsOf, Config
 from glycue.cli.score import score
+from glycue.cli.screen import screen
 from glycue.errors import GlycueError
 
 app = typer.Typer(
@@ -24,10 +25,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-AsOf = Annotated[
-    datetime | None,
-    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Read records as on this day. Default: today."),
-]
 _VERSION = typer.Option("--version", is_eager=True, help="Print the version.")
 
 
@@ -107,7 +104,7 @@ def models(
 
 
 _ON_TABLES = (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce)
-for _command in (site.check, site.explain, site.purge, conformance, *_ON_TABLES):
+for _command in (screen, site.check, site.explain, site.purge, conformance, *_ON_TABLES):
     app.command()(_command)
 
 

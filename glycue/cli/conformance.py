@@ -40,10 +40,10 @@ def conformance(
     from glycue.conformance.client import Client
     from glycue.conformance.cors import as_origin
     from glycue.conformance.junit import write_junit
-    from glycue.conformance.keys import write_key_pair
     from glycue.conformance.report import Outcome
     from glycue.conformance.requests import read_request
     from glycue.conformance.run import run_checks
+    from glycue.ehr.private_keys import write_key_pair
     from glycue.files import check_target
 
     if new_key and not url:
@@ -69,8 +69,8 @@ def conformance(
 
 
 def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None, jku: str | None) -> "Signer":
-    from glycue.conformance.keys import load_key
     from glycue.conformance.tokens import Signer
+    from glycue.ehr.private_keys import load_key
 
     key, own_kid = load_key(path)
     if not issuer:

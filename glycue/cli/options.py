@@ -1,5 +1,6 @@
 """Options that commands share."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,10 @@ def _nhanes(meaning: str, *names: str, metavar: str | None = None) -> object:
     return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel="From NHANES")
 
 
+AsOf = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Read records as on this day. Default: today."),
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 Table = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="CSV, xlsx or Parquet, with an outcome.")]
 Outcome = Annotated[str | None, _column("Yes or no. Default: the column outcome, or else an HbA1c of 5.7% or more.")]

@@ -9,6 +9,7 @@ from glycue.cli.options import Config
 from glycue.errors import InputError, StoreError
 
 if TYPE_CHECKING:
+    from glycue.settings import Settings
     from glycue.store.database import Database
 
 
@@ -34,9 +35,10 @@ def explain(
     from contextlib import closing
 
     from glycue.cli.display import show_record
+    from glycue.settings import load_settings
     from glycue.store import records
 
-    with closing(_existing_store(config)) as database:
+    with closing(existing_store(load_settings(config))) as database:
         found = database.transact(lambda connection: records.find(connection, uuid.strip().lower()))
     if not found:
         raise InputError(f"No card has that uuid in the store ({database}). It may have been purged.")
@@ -54,17 +56,17 @@ def purge(
     from contextlib import closing
     from datetime import timedelta
 
+    from glycue.settings import load_settings
     from glycue.store import records
 
-    with closing(_existing_store(config)) as database:
+    with closing(existing_store(load_settings(config))) as database:
         print(f"Deleted {records.purge(database, timedelta(older_than)):,} assessments from the store ({database}).")
 
 
-def _existing_store(config: Path | None) -> "Database":
-    from glycue.settings import load_settings
+def existing_store(settings: "Settings") -> "Database":
     from glycue.store.database import Database
 
     # Under another user, or without the service's settings, an empty one would be made and found to hold nothing.
-    if not (database := Database(load_settings(config).database)).may_exist():
+    if not (database := Database(settings.database)).may_exist():
         raise StoreError(f"There is no store ({database}). Run this as the service's user, and with its settings.")
     return database

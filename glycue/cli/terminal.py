@@ -1,5 +1,6 @@
 """The terminal, and what the commands on tables print to it."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +40,11 @@ def section(title: str, lines: Iterable[str]) -> None:
 def _say(line: str) -> None:
     """Unbroken, so that a path can be copied."""
     console().print(printable(line), soft_wrap=True)
+
+
+def note(line: str) -> None:
+    """Of progress, and so apart from the output."""
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "Scores", out: Path) -> None:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 import jwt
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from jwt.utils import base64url_encode
 
-from glycue.conformance.keys import PrivateKey
 from glycue.conformance.shapes import Json
+from glycue.ehr.private_keys import PrivateKey, algorithm_for
 
 _LIFETIME = 300
 
@@ -26,7 +25,7 @@ class Signer:
     jku: str | None = None
 
     def token(self, audience: str | list[str], **changes: object) -> str:
-        algorithm = "RS384" if isinstance(self.key, RSAPrivateKey) else "ES384"
+        algorithm = algorithm_for(self.key)
         return jwt.encode(self._claims(audience) | changes, self.key, algorithm, self._header(algorithm))
 
     def expired(self, audience: str) -> str:

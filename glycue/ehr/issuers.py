@@ -12,7 +12,7 @@ from glycue.ehr.addresses import canonical, is_loopback
 _SANDBOX = "https://sandbox.cds-hooks.org"
 
 
-def _secure(url: str) -> str:
+def secure(url: str) -> str:
     parts = urlsplit(url)
     if not canonical(url):
         raise ValueError("give a whole base address, such as https://ehr.example.org/fhir/r4")
@@ -27,7 +27,7 @@ def _base(url: str) -> str:
     return url
 
 
-SecureUrl = Annotated[str, AfterValidator(_secure)]
+SecureUrl = Annotated[str, AfterValidator(secure)]
 BaseUrl = Annotated[SecureUrl, AfterValidator(_base)]
 
 

@@ -4,7 +4,7 @@ from glycue.fhir_mappers.chart import Finding
 from glycue.fhir_mappers.dates import UNDATED, When, first_date
 from glycue.fhir_mappers.quantities import UnusableError
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import Component, Observation
+from glycue.fhir_mappers.resources import CodeableConcept, Component, Observation
 from glycue.fhir_mappers.terminology import describe_codes
 
 QUESTIONS = {"smoking", "pregnancy_status", "due_date", "fasting_status"}
@@ -15,9 +15,13 @@ _NO = {"n", "no", "non-fasting", "not fasting", "not_fasting", "not pregnant", "
 _OVERDUE_DAYS = 14
 
 
+def is_assertion(code: CodeableConcept | None) -> bool:
+    return code is not None and "assertion" in code.codes()
+
+
 def is_smoking_answer(observation: Observation, reader: Reader) -> bool:
     """C-CDA codes smoking status as ASSERTION; only the answer shows what it is about."""
-    if not (observation.value_codeable_concept and observation.code and "assertion" in observation.code.codes()):
+    if not (observation.value_codeable_concept and is_assertion(observation.code)):
         return False
     return bool(_smoking_statuses(observation, reader))
 

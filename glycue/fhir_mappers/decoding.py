@@ -1,6 +1,7 @@
 """JSON into resources, one entry at a time."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import msgspec
@@ -46,6 +47,10 @@ class Outline(Element):
     full_url: Any = None
     resource: Raw = Raw()
     response: Response | None = None
+
+    @property
+    def entries(self) -> Sequence[bytes | Raw]:
+        return [msgspec.json.encode(self.entry)] if isinstance(self.entry, dict) else self.entry or ()
 
     @property
     def failed(self) -> bool:

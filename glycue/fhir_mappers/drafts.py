@@ -56,7 +56,7 @@ def planned_draw(
     times = [_when(draft) for draft in picked if draft.status != "completed" and _draws(draft, terminology)]
     if not times or (first := min(times)).day > today + _SOON:
         return None
-    assays = {assay for draft in live for assay in assays_ordered(draft, terminology)}
+    assays = {assay for draft in live for assay in assays_ordered(draft.code, terminology)}
     assays |= {assay for draft in live for assay, pattern in _NAMED.items() if pattern.search(_name(draft))}
     return Draw(frozenset(assays), first.text if first.day >= today and not first.is_partial else "")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from glycue.fhir_mappers.chart import Order
 from glycue.fhir_mappers.dates import first_date
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import ServiceRequest, is_order
+from glycue.fhir_mappers.resources import CodeableConcept, ServiceRequest, is_order
 from glycue.fhir_mappers.terminology import Terminology
 
 _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
@@ -15,8 +15,8 @@ _ASSAYS = {
 }
 
 
-def assays_ordered(request: ServiceRequest, terminology: Terminology) -> list[str]:
-    concepts = terminology.observations.match(request.code)
+def assays_ordered(code: CodeableConcept | None, terminology: Terminology) -> list[str]:
+    concepts = terminology.observations.match(code)
     return [assay for assay, ordered_as in _ASSAYS.items() if concepts & ordered_as]
 
 
@@ -27,7 +27,7 @@ def is_withdrawn(request: ServiceRequest) -> bool:
 def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
     chart = reader.chart
     for request in requests:
-        if not (assays := assays_ordered(request, reader.terminology)):
+        if not (assays := assays_ordered(request.code, reader.terminology)):
             continue
         when = first_date(
             request.authored_on,

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-import msgspec
-
 from glycue.fhir_mappers.chart import Ignored
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
@@ -66,7 +64,7 @@ class Record:
         if outline.resource_type == "OperationOutcome" or outline.failed:
             return Page(problem=_EHR_ERROR)
         if outline.resource_type:
-            problem = self._add_entry(b'{"resource":' + bytes(json) + b"}", depth)
+            problem = self.add_entry(b'{"resource":' + bytes(json) + b"}", depth)
             return Page(
                 problem=problem if outline.resource_type in TYPES_READ else _NOT_FHIR, about=outline.resource_type
             )
@@ -74,8 +72,8 @@ class Record:
         return self.add(outline.resource, depth=depth + 1) if outline.resource else Page(problem=_NOT_FHIR)
 
     def _add_bundle(self, bundle: Outline, owed: int | None, depth: int) -> Page:
-        entries = [msgspec.json.encode(bundle.entry)] if isinstance(bundle.entry, dict) else bundle.entry or ()
-        problem = min((problem for entry in entries if (problem := self._add_entry(entry, depth))), default=None)
+        entries = bundle.entries
+        problem = min((problem for entry in entries if (problem := self.add_entry(entry, depth))), default=None)
         links = {link.relation: link.url for link in each(bundle.link)}
         searched = (links.get("self") or "").partition("?")[0].rpartition("/")[2]
         if owed is None:
@@ -86,7 +84,7 @@ class Record:
             problem = TRUNCATED
         return Page(links.get("next"), problem, owed, searched if searched in TYPES_READ else None)
 
-    def _add_entry(self, json: Json, depth: int) -> str | None:
+    def add_entry(self, json: Json, depth: int = 0) -> str | None:
         """Returns a problem if the entry shows that its search is incomplete."""
         try:
             entry = decode_entry(json)

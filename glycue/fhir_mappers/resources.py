@@ -50,6 +50,7 @@ def codes_of(concepts: Concepts) -> set[str]:
 
 
 class Identifier(Element):
+    type: Any = None
     system: str | None = None
     value: str | None = None
 

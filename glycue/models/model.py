@@ -1,9 +1,10 @@
 """A model file: the parameters, whom they apply to, and the model card."""
 
+from collections.abc import Sequence
 from functools import reduce
 from math import isnan, nan
 from numbers import Real
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -138,12 +139,8 @@ class Model(Strict, frozen=True):
     def lacks(self, values: Values) -> list[str]:
         return [name for name in self.estimator.required if values.get(name) is None]
 
-    def columns(self, values: Values) -> Columns:
-        return {name: np.array([encode(name, values.get(name))]) for name in self.estimator.inputs}
-
-    def details_for(self, values: Values) -> dict[str, Any]:
-        found = self.details(self.columns(values)) if hasattr(self.parameters, "details") else {}
-        return {name: column.tolist()[0] for name, column in found.items()}
+    def columns(self, patients: Sequence[Values]) -> Columns:
+        return {name: np.array([encode(name, own.get(name)) for own in patients]) for name in self.estimator.inputs}
 
     def predict(self, **values: Value | None) -> Prediction:
         """The risk for one patient, from predictors in their own units. It does not check the population."""
@@ -153,13 +150,17 @@ class Model(Strict, frozen=True):
             raise ModelError(f"Not predictors: {', '.join(sorted(unknown))}.")
         if lacking := self.lacks(values):
             raise ModelError(f"{self.id} needs {', '.join(lacking)}.")
-        columns = self.columns(values)
-        baseline, contributions = self.estimator.explain(columns)
-        risk = float(self.estimator.risk(columns)[0])
-        if isnan(risk):
+        columns = self.columns([values])
+        [prediction] = self.predictions(columns)
+        if isnan(prediction.risk):
             unknown_inputs = (name for name, rows in self.waits_on(columns).items() if rows.any())
             raise ModelError(f"{self.id} needs {', '.join(unknown_inputs)}.")
-        return Prediction(risk, {name: float(column[0]) for name, column in contributions.items()}, baseline)
+        return prediction
+
+    def predictions(self, columns: Columns) -> list[Prediction]:
+        baseline, contributions = self.estimator.explain(columns)
+        rows = zip(self.estimator.risk(columns).tolist(), np.transpose([*contributions.values()]).tolist(), strict=True)
+        return [Prediction(risk, dict(zip(contributions, own, strict=True)), baseline) for risk, own in rows]
 
 
 def encode(name: str, value: Value | None) -> float:

@@ -80,6 +80,8 @@ class Assessment:
     """By prefetch key, why a source could not be read in full."""
     advice: Advice | None = None
     """Set for a decision that gives a card."""
+    by_model: bool = False
+    """Whether the risk made the decision, and no rule before it."""
     alarm: str | None = None
     """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
     drug_names: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
-from glycue.screening.assessment import Assessment, Decision
+from glycue.screening.assessment import Assessment
 
 ACCEPTED, OTHER = "accepted", "other"
 QUIET_DAYS = {
@@ -39,15 +39,20 @@ class Shown(NamedTuple):
     answered_on: date | None
 
 
+def was_answered(alarm: str | None, today: date, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> bool:
+    """A warning is answered only by an answer to one about the same result, which is its `alarm`."""
+    return any(
+        0 <= (today - card.answered_on).days < quiet_days.get(card.answer or OTHER, quiet_days[OTHER])
+        for card in history
+        if card.answered_on and alarm in (None, card.alarm)
+    )
+
+
 def why_quiet(assessment: Assessment, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> Quiet | None:
-    today, is_confirm = assessment.as_of, assessment.decision is Decision.CONFIRM
-    answers = [(card.answered_on, card.answer or OTHER, card.alarm) for card in history if card.answered_on]
-    for day, answer, alarm in answers:
-        # Nobody has yet answered a warning about a new result.
-        counts = not is_confirm or alarm == assessment.alarm
-        if counts and 0 <= (today - day).days < quiet_days.get(answer, quiet_days[OTHER]):
-            return Quiet.ANSWERED
-    since = max((day for day, *_ in answers), default=date.min)
+    today = assessment.as_of
+    if was_answered(assessment.alarm, today, history, quiet_days):
+        return Quiet.ANSWERED
+    since = max((card.answered_on for card in history if card.answered_on), default=date.min)
     ignored = sorted({card.day for card in history if not card.alarm and since < card.day <= today})
     rests = ignored and len(ignored) % _DAYS_SHOWN == 0 and 0 < (today - ignored[-1]).days <= _DAYS_OF_REST
-    return Quiet.RESTING if rests and not is_confirm else None
+    return Quiet.RESTING if rests and not assessment.alarm else None

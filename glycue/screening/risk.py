@@ -1,7 +1,7 @@
 """The applicable model, and the risk that it gives."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,7 +24,10 @@ _RAISED_GLUCOSE = 140
 
 @dataclass
 class ModelChoice:
+    model: Model | None = None
+    values: Values = field(default_factory=dict)
     estimate: Estimate | None = None
+    """Set by `estimate_all`, if there is a model."""
     passed_over: list[str] = field(default_factory=list)
     """Why each model before this one does not apply."""
     missing: list[str] = field(default_factory=list)
@@ -37,7 +40,7 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
     if drugs:
         return ModelChoice(passed_over=[f"No model was built on people who take {drugs[-1].name}."])
     values = {name: known.value for name, known in predictors.items()}
-    choice, fitting = ModelChoice(), list[Model]()
+    choice, fitting = ModelChoice(values=values), list[Model]()
     for model in policy.models:
         if outside := model.population.why_outside(values):
             choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
@@ -47,14 +50,25 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
         else:
             fitting.append(model)
     if fitting:
-        model = _best_informed(fitting, values)
-        inputs, (risk, contributions, _) = model.inputs_for(values), model.predict(**values)
-        threshold = policy.thresholds.get(model.id, model.threshold)
-        bearing = {name: contributions[name] for name in inputs}
-        choice.estimate = Estimate(model, risk, threshold, bearing, model.details_for(values))
-        choice.missing += inputs
-    choice.missing = [name for name in dict.fromkeys(choice.missing) if name not in {*values, *policy.unused}]
+        choice.model = _best_informed(fitting, values)
+        choice.missing += choice.model.inputs_for(values)
+    choice.missing = [name for name in dict.fromkeys(choice.missing) if not (name in values or name in policy.unused)]
     return choice
+
+
+def estimate_all(choices: Sequence[ModelChoice], policy: Policy) -> None:
+    """Each model scores all its patients at once."""
+    for model in policy.models:
+        if not (own := [choice for choice in choices if choice.model is model]):
+            continue
+        columns, threshold = (
+            model.columns([each.values for each in own]),
+            policy.thresholds.get(model.id, model.threshold),
+        )
+        details = {name: column.tolist() for name, column in model.details(columns).items()}
+        for row, (choice, (risk, contributions, _)) in enumerate(zip(own, model.predictions(columns), strict=True)):
+            bearing = {name: contributions[name] for name in model.inputs_for(choice.values)}
+            choice.estimate = Estimate(model, risk, threshold, bearing, {name: x[row] for name, x in details.items()})
 
 
 def _best_informed(models: list[Model], values: Values) -> Model:

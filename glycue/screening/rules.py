@@ -1,6 +1,6 @@
 """The screening rules. The first that fits decides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from glycue.fhir_mappers.chart import Chart, Order, Result, on
@@ -14,7 +14,7 @@ from glycue.screening.drugs import means_diabetes
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
 from glycue.screening.results import meet_criteria
-from glycue.screening.risk import ModelChoice, graded, lowered_by_red_cells, main_factors
+from glycue.screening.risk import ModelChoice, estimate_all, graded, lowered_by_red_cells, main_factors
 
 _IFG = "Impaired fasting glucose is 100-125 mg/dL (5.6-6.9 mmol/L) in a sample known to be fasting."
 
@@ -25,6 +25,7 @@ class Verdict:
     reasons: list[str]
     advice: Advice | None = None
     choice: ModelChoice = field(default_factory=ModelChoice)
+    by_model: bool = False
 
 
 def not_eligible(case: Case) -> Verdict | None:
@@ -136,10 +137,11 @@ def by_risk(case: Case) -> Verdict:
         return Verdict(Decision.NO_MODEL, ["No risk model covers this patient.", *choice.passed_over], choice=choice)
     reasons = [*_explain(estimate, case), case.describe_last_test()]
     if estimate.reaches_threshold:
-        return Verdict(Decision.RECOMMEND, reasons, _consider(estimate.describe(), case), choice)
+        return Verdict(Decision.RECOMMEND, reasons, _consider(estimate.describe(), case), choice, by_model=True)
     if lowered_by_red_cells(estimate):
         reasons.append("But for the red cell values it would reach it. They can lower HbA1c without lowering glucose.")
-    return Verdict(Decision.BELOW_THRESHOLD, [*reasons, "This is not advice against routine screening."], choice=choice)
+    reasons.append("This is not advice against routine screening.")
+    return Verdict(Decision.BELOW_THRESHOLD, reasons, choice=choice, by_model=True)
 
 
 def _consider(finding: str, case: Case) -> Advice:
@@ -159,19 +161,24 @@ def _explain(estimate: Estimate, case: Case) -> list[str]:
     ]
 
 
-_RULES: tuple[Callable[[Case], Verdict | None], ...] = (
+_NEED_NO_MODEL: tuple[Callable[[Case], Verdict | None], ...] = (
     not_eligible,
     result_in_diabetic_range,
     required_data_unread,
     already_ordered,
     recently_tested,
-    due_by_guideline,
 )
 
 
-def screen(chart: Chart, policy: Policy) -> Assessment:
-    case = Case(chart, policy)
-    verdict = next((verdict for rule in _RULES if (verdict := rule(case))), None) or by_risk(case)
+def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
+    cases = [Case(chart, policy) for chart in charts]
+    early = [(case, next((verdict for rule in _NEED_NO_MODEL if (verdict := rule(case))), None)) for case in cases]
+    estimate_all([case.model_choice for case, verdict in early if not verdict], policy)
+    return [_assessment(case, verdict or due_by_guideline(case) or by_risk(case)) for case, verdict in early]
+
+
+def _assessment(case: Case, verdict: Verdict) -> Assessment:
+    chart = case.chart
     return Assessment(
         patient=chart.patient_id,
         as_of=chart.now.today,
@@ -184,6 +191,7 @@ def screen(chart: Chart, policy: Policy) -> Assessment:
         ignored=sorted(set(chart.ignored), key=lambda ignored: (ignored.source, ignored.why)),
         unread={key: chart.unread[key] for key in SOURCES if key in chart.unread},
         advice=verdict.advice,
+        by_model=verdict.by_model,
         alarm=case.unsettled[-1].describe() if verdict.decision is Decision.CONFIRM else None,
         drug_names=tuple(drug.name for drug in case.drugs),
     )

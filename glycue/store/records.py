@@ -70,9 +70,8 @@ def _explanation(assessment: Assessment) -> dict[str, Any]:
 
 
 _INSERT = assessments.insert()
-_HISTORY = select(_row.day, _row.alarm, _row.answer, _row.answered_on).where(
-    _row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history
-)
+_SHOWN = _row.day, _row.alarm, _row.answer, _row.answered_on
+_HISTORY = select(*_SHOWN).where(_row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history)
 _said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
 # Whichever came first, and "accepted" before any reason.
 _WINS_A_TIE = (_row.answered_at == _when) & (_row.answer > _said)
@@ -96,6 +95,18 @@ def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: S
 
 def history(connection: Connection, key: PatientKey) -> list[Shown]:
     return [Shown(*row) for row in connection.execute(_HISTORY, key._asdict())]
+
+
+def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | None:
+    """By patient. None if that EHR has never called."""
+    if not connection.scalar(select(_row.uuid).where(_row.ehr == ehr).limit(1)):
+        return None
+    found: dict[str, list[Shown]] = {}
+    for patient, *card in connection.execute(
+        select(_row.patient, *_SHOWN).where(_row.ehr == ehr, _row.answer.is_not(None))
+    ):
+        found.setdefault(patient, []).append(Shown(*card))
+    return found
 
 
 def answer(connection: Connection, answers: Sequence[Answer], caller: str, today: date) -> list[Answer]:

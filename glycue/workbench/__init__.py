@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = ["fit", "nhanes_dataset", "read_dataset", "recalibrate", "save_model", "validate"]
 
-if not all(map(find_spec, ("jinja2", "matplotlib", "pandas", "pyagrum", "sklearn", "xgboost"))):
+if not all(map(find_spec, ("matplotlib", "pandas", "pyagrum", "sklearn", "xgboost"))):
     raise MissingExtraError("workbench")
 
 # Loaded on first use, so that validating does not wait for scikit-learn.

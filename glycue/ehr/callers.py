@@ -9,13 +9,6 @@ from glycue.ehr.addresses import canonical
 _LONGEST_EHR = 1000
 
 
-class RefusedError(Exception):
-    """The caller is not let in. `cause` is one of a few fixed phrases."""
-
-    def __init__(self, cause: str, **facts: str) -> None:
-        self.cause, self.facts = cause, facts
-
-
 class Caller(NamedTuple):
     fhir_servers: Sequence[str]
     issuer: str = ""

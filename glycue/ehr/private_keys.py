@@ -11,7 +11,6 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from jwt.algorithms import ECAlgorithm
 
-from glycue.conformance.shapes import parse_object
 from glycue.errors import InputError
 from glycue.files import check_target, replacing
 
@@ -21,10 +20,10 @@ PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 def load_key(path: Path) -> tuple[PrivateKey, str | None]:
     """The key, and its id if the file has one."""
     data = path.read_bytes().removeprefix(BOM_UTF8)
-    jwk = parse_object(data) or {}
     try:
+        jwk = json.loads(data) if data.lstrip().startswith(b"{") else {}
         key = jwt.PyJWK(jwk).key if jwk else load_pem_private_key(data, password=None)
-    except (jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, KeyError):
+    except (jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, KeyError, NotImplementedError):
         # The libraries' messages can quote the key.
         key = None
     if not isinstance(key, PrivateKey):
@@ -32,6 +31,11 @@ def load_key(path: Path) -> tuple[PrivateKey, str | None]:
     if not (key.key_size >= 2048 if isinstance(key, rsa.RSAPrivateKey) else isinstance(key.curve, ec.SECP384R1)):
         raise InputError(f"The key in {path} must be on the curve P-384, or be RSA of 2048 bits or more.")
     return key, jwk["kid"] if isinstance(jwk.get("kid"), str) else None
+
+
+def algorithm_for(key: PrivateKey) -> str:
+    """The two that CDS Hooks recommends and SMART requires."""
+    return "RS384" if isinstance(key, rsa.RSAPrivateKey) else "ES384"
 
 
 def write_key_pair(private: Path) -> Path:

@@ -1,0 +1,112 @@
+"""`glycue screen`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from glycue.cli.options import AsOf, Config
+from glycue.errors import InputError
+
+if TYPE_CHECKING:
+    from glycue.screening.quiet import Shown
+    from glycue.settings import Settings
+
+
+def _option(panel: str, meaning: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=meaning, rich_help_panel=panel, **more)
+
+
+_LIST, _SERVER, _TABLE, _ENGINE = "The worklist", "From a server", "For validation", "Where it runs"
+
+
+def screen(
+    source: Annotated[str, typer.Argument(help="A folder of NDJSON or Bundles, or the address of a Bulk FHIR server.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")],
+    as_of: AsOf = None,
+    config: Config = None,
+    accept_errors: Annotated[bool, typer.Option("--accept-errors", help="Go on despite the export's errors.")] = False,
+    capacity: Annotated[int | None, _option(_LIST, "List only the most urgent.", metavar="N", min=1)] = None,
+    ehr: Annotated[str | None, _option(_LIST, "Its FHIR base: leave out who declined there.", metavar="URL")] = None,
+    tenant: Annotated[str, _option(_LIST, "Of that EHR, if its tokens name one.", show_default=False)] = "",
+    record_number: Annotated[str | None, _option(_LIST, "Its identifier system.", metavar="SYSTEM")] = None,
+    client_id: Annotated[str | None, _option(_SERVER, "As registered there.", metavar="ID")] = None,
+    key: Annotated[Path | None, _option(_SERVER, "The private key, as a JWK or PEM.", metavar="FILE")] = None,
+    kid: Annotated[str | None, _option(_SERVER, "Its id. Default: the JWK's own.", metavar="ID")] = None,
+    scope: Annotated[str | None, _option(_SERVER, "Default: system/TYPE.read for each type read.")] = None,
+    token_url: Annotated[str | None, _option(_SERVER, "Default: from its SMART configuration.", metavar="URL")] = None,
+    validation_table: Annotated[bool, _option(_TABLE, "Also write validation.csv.", "--validation-table")] = False,
+    same_draw: Annotated[bool, _option(_TABLE, "Keep the labs drawn with the HbA1c.", "--same-draw")] = False,
+    workers: Annotated[int | None, _option(_ENGINE, "Processes. Default: one a core.", metavar="N", min=1)] = None,
+    scheduler: Annotated[str | None, _option(_ENGINE, "Of a Dask cluster.", metavar="ADDRESS")] = None,
+    work: Annotated[
+        str | None, _option(_ENGINE, "A folder that all workers reach. Default: --out.", metavar="DIR")
+    ] = None,
+) -> None:
+    """Screen everyone in a FHIR export, and write a ranked worklist."""
+    from glycue.cli.terminal import show_findings
+    from glycue.pipeline import Pipeline
+    from glycue.population.job import Choices, screen_export
+    from glycue.settings import load_settings
+
+    # Mistakes are found before an export that can take hours.
+    Pipeline(settings := load_settings(config))
+    if same_draw and not validation_table:
+        raise InputError("--same-draw applies only to --validation-table.")
+    answers = _answers(ehr, tenant, settings) if ehr else {}
+    out.mkdir(0o700, parents=True, exist_ok=True)
+    if source.lower().startswith(("http://", "https://")):
+        _download(source, out / "export", client_id, key, kid, scope, token_url)
+        source = str(out / "export")
+    elif client_id or key or kid or scope or token_url:
+        raise InputError(
+            "--client-id, --key and the like apply only to a server, and SOURCE is not the address of one."
+        )
+    day = as_of.date() if as_of else None
+    choices = Choices(
+        day, capacity, record_number, answers, validation_table, same_draw, accept_errors, scheduler, workers, work
+    )
+    show_findings(screen_export(source, out, settings, choices), [out / "worklist.csv", out / "summary.html"])
+
+
+def _answers(base: str, tenant: str, settings: "Settings") -> "dict[str, list[Shown]]":
+    from glycue.cli.site import existing_store
+    from glycue.ehr.callers import Caller
+    from glycue.store import records
+
+    listed = [*settings.fhir_servers, *(server for issuer in settings.issuers for server in issuer.fhir_servers)]
+    ehr = Caller(listed, tenant=tenant).ehr(base)
+    with closing(existing_store(settings)) as database:
+        answers = database.transact(lambda connection: records.answered_in(connection, ehr))
+    if answers is None:
+        raise InputError(
+            f"The store ({database}) has no call from {base}. Give the address as in fhir_servers, with the service's "
+            "settings, and --tenant if that EHR's tokens name one."
+        )
+    return answers
+
+
+def _download(
+    url: str,
+    folder: Path,
+    client_id: str | None,
+    key: Path | None,
+    kid: str | None,
+    scope: str | None,
+    token_url: str | None,
+) -> None:
+    from glycue.cli.terminal import note
+    from glycue.ehr.backend_services import Credentials
+    from glycue.ehr.bulk import Address, export
+    from glycue.ehr.private_keys import load_key
+    from glycue.fhir_mappers.decoding import TYPES_READ
+
+    types, credentials = TYPES_READ - {"OperationOutcome"}, None
+    if client_id or key:
+        private, own_kid = load_key(key) if key else (None, None)
+        if not (client_id and private and (kid := kid or own_kid)):
+            raise InputError("To sign in, give --client-id and --key, and --kid unless the key's file has one.")
+        scope = scope or " ".join(f"system/{kind}.read" for kind in sorted({*types, "Group"}))
+        credentials = Credentials(client_id, private, kid, scope, token_url)
+    export(Address.of(url), types, credentials, folder, note)

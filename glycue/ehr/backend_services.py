@@ -1,0 +1,195 @@
+"""Requests to a Bulk FHIR server: authorised as a SMART backend service, and patient with what is temporary."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+
+import httpx
+import jwt
+
+from glycue.ehr.issuers import secure
+from glycue.ehr.private_keys import PrivateKey, algorithm_for
+from glycue.errors import ExportError
+
+MOST_TRIES = 10
+_LONGEST_BACKOFF, _LONGEST_WAIT = 60, 7 * 24 * 3600
+_ASSERTION_LASTS, _RENEWED_BEFORE = 240, 30
+_MOST_SAID = 300
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Credentials:
+    client_id: str
+    key: PrivateKey
+    kid: str
+    scope: str
+    token_url: str | None = None
+    """Default: the one in the server's SMART configuration."""
+
+
+class Session:
+    def __init__(self, base: str, credentials: Credentials | None, say: Say) -> None:
+        self.say, self._base, self._credentials = say, base, credentials
+        self._token, self._renew_at, self._renewing = "", 0.0, Lock()
+        # httpx drops the token on a redirect to another origin. A proxy sees nothing of an https request.
+        self._http = httpx.Client(
+            follow_redirects=True,
+            timeout=120,
+            trust_env=base.startswith("https"),
+            event_hooks={"request": [_check_address]},
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        *,
+        with_token: bool = True,
+        form: Callable[[], dict[str, str]] | None = None,
+        save_to: Path | None = None,
+        tries: int = MOST_TRIES,
+    ) -> httpx.Response:
+        """It gets over what is temporary: a lost connection, a 429, a 5xx, a token that has expired."""
+        renewed = False
+        for attempt in range(tries):
+            authorization = self._authorization() if with_token else {}
+            try:
+                with self._http.stream(
+                    method, url, headers={**headers, **authorization}, data=form and form()
+                ) as answer:
+                    _receive(answer, save_to)
+            except httpx.TransportError as error:
+                trouble, wait = f"could not be reached ({type(error).__name__})", backoff(attempt)
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                raise ExportError(f"A request to the server failed ({type(error).__name__}).") from None
+            else:
+                if answer.status_code == httpx.codes.UNAUTHORIZED and authorization and not renewed:
+                    self._renew_at, renewed = 0, True
+                    continue
+                if not _is_temporary(answer):
+                    return answer
+                trouble, wait = f"answered {_in_words(answer)}", retry_after(answer, backoff(attempt))
+            if attempt + 1 == tries:
+                raise ExportError(f"The server {trouble}, {tries} times over. Run the same command to go on from here.")
+            self.wait(wait, f"The server {trouble}")
+        return answer
+
+    def wait(self, seconds: float, why: str) -> None:
+        hours, rest = divmod(round(seconds), 3600)
+        self.say(f"{why}. Waiting {f'{hours} h {rest // 60} min' if hours else f'{rest} s'}.")
+        time.sleep(seconds)
+
+    def _authorization(self) -> dict[str, str]:
+        if not self._credentials:
+            return {}
+        with self._renewing:
+            if time.time() >= self._renew_at:
+                self._renew(self._credentials)
+            return {"Authorization": f"Bearer {self._token}"}
+
+    def _renew(self, credentials: Credentials) -> None:
+        as_json, configuration = {"Accept": "application/json"}, f"{self._base}/.well-known/smart-configuration"
+        url = credentials.token_url or json_of(self.request("GET", configuration, as_json, with_token=False)).get(
+            "token_endpoint"
+        )
+        if not isinstance(url, str):
+            raise ExportError("The server's SMART configuration names no token endpoint. Give it with --token-url.")
+
+        def form() -> dict[str, str]:
+            """An assertion is good for one try."""
+            claims = {"iss": credentials.client_id, "sub": credentials.client_id, "aud": url, "jti": str(uuid4())}
+            expiry, header = {"exp": int(time.time()) + _ASSERTION_LASTS}, {"kid": credentials.kid}
+            return {
+                "grant_type": "client_credentials",
+                "scope": credentials.scope,
+                "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+                "client_assertion": jwt.encode(
+                    claims | expiry, credentials.key, algorithm_for(credentials.key), header
+                ),
+            }
+
+        granted = json_of(answer := self.request("POST", url, as_json, with_token=False, form=form))
+        token, lasts = granted.get("access_token"), str(granted.get("expires_in"))
+        if not (answer.is_success and isinstance(token, str) and token.isascii() and token.isprintable()):
+            raise refusal("to give a token", answer)
+        self._token, self._renew_at = token, time.time() + (int(lasts) if lasts.isdecimal() else 300) - _RENEWED_BEFORE
+
+
+def _check_address(request: httpx.Request) -> None:
+    try:
+        secure(f"{request.url.scheme}://{request.url.netloc.decode()}")
+    except ValueError:
+        raise ExportError(
+            f"An address on {request.url.host} is not https, which tokens and patient data need."
+        ) from None
+
+
+def _receive(answer: httpx.Response, save_to: Path | None) -> None:
+    if not (save_to and answer.status_code == httpx.codes.OK):
+        answer.read()
+        return
+    with save_to.open("wb") as file:
+        file.writelines(answer.iter_bytes())
+
+
+def _is_temporary(answer: httpx.Response) -> bool:
+    if answer.status_code in {408, 429} or (
+        answer.is_server_error and answer.status_code != httpx.codes.NOT_IMPLEMENTED
+    ):
+        return True
+    return answer.is_error and bool(_issues(answer, "code") & {"transient", "throttled", "timeout", "lock-error"})
+
+
+def backoff(attempt: int) -> float:
+    return float(min(2 ** min(attempt, 10), _LONGEST_BACKOFF))
+
+
+def retry_after(answer: httpx.Response, otherwise: float) -> float:
+    """It is seconds, or a date."""
+    text, seconds = answer.headers.get("retry-after", "").strip(), otherwise
+    with suppress(ValueError, TypeError, OverflowError):
+        if text.isdecimal():
+            seconds = int(text)
+        else:
+            moment = parsedate_to_datetime(text)
+            seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return min(max(seconds, 1), _LONGEST_WAIT)
+
+
+def json_of(answer: httpx.Response) -> dict[str, Any]:
+    """Empty if it is no JSON object, as error pages often are not."""
+    with suppress(ValueError, RecursionError, httpx.ResponseNotRead):
+        if isinstance(found := answer.json(), dict):
+            return found
+    return {}
+
+
+def _issues(answer: httpx.Response, *fields: str) -> set[str]:
+    issues = json_of(answer).get("issue")
+    listed: Collection[Any] = issues if isinstance(issues, list) else ()
+    return {str(issue[name]) for issue in listed if isinstance(issue, dict) for name in fields if name in issue}
+
+
+def refusal(what: str, answer: httpx.Response) -> ExportError:
+    return ExportError(f"The server refused {what}: {_in_words(answer)}.")
+
+
+def _in_words(answer: httpx.Response) -> str:
+    said = _issues(answer, "diagnostics", "details") | {
+        str(json_of(answer).get(name, "")) for name in ("error", "error_description")
+    }
+    words = "".join(filter(str.isprintable, " ".join(sorted(said)).strip()))[:_MOST_SAID]
+    return f"{answer.status_code} ({words})" if words else str(answer.status_code)

@@ -1,0 +1,8 @@
+"""Screening everyone in a FHIR export, by the hook's own mapping, rules and model. It needs the `population` extra."""
+
+from importlib.util import find_spec
+
+from glycue.errors import MissingExtraError
+
+if not all(map(find_spec, ("dask", "distributed", "fsspec"))):
+    raise MissingExtraError("population")

@@ -1,0 +1,82 @@
+"""Running tasks with Dask: on this machine's cores, or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing import get_context
+from typing import Any
+
+import dask
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+from rich.console import Console
+from rich.progress import Progress
+
+from glycue.errors import GlycueError, InputError
+
+Job = Callable[[], Any]
+Run = Callable[[str, Sequence[Job]], list[Any]]
+"""Takes a label and jobs, and gives their results in order."""
+_PATIENCE = 30
+
+
+@contextmanager
+def engine(scheduler: str | None, workers: int | None) -> Iterator[Run]:
+    console = Console(stderr=True)
+    with _cluster(scheduler) if scheduler else _this_machine(workers or CPU_COUNT) as compute:
+
+        def run(label: str, jobs: Sequence[Job]) -> list[Any]:
+            with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+                tasks = [dask.delayed(job, pure=False, traverse=False)() for job in jobs]  # type: ignore[attr-defined]
+                return (
+                    compute(tasks, partial(progress.advance, progress.add_task(label, total=len(jobs)))) if jobs else []
+                )
+
+        yield run
+
+
+Compute = Callable[[list[Any], Callable[[], None]], list[Any]]
+
+
+@contextmanager
+def _this_machine(workers: int) -> Iterator[Compute]:
+    """With no scheduler of its own, which any user of the machine could send work to."""
+
+    def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
+        scheduler = pool if min(workers, len(tasks)) > 1 else "synchronous"
+        try:
+            with Callback(posttask=lambda *_: advance()):  # type: ignore[no-untyped-call]
+                return list(dask.compute(*tasks, scheduler=scheduler, chunksize=1))  # type: ignore[attr-defined]
+        except BrokenProcessPool:
+            raise GlycueError("A worker was killed, perhaps for want of memory. Try fewer --workers.") from None
+
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        yield compute
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Compute]:
+    from distributed import Client, KilledWorker, as_completed
+
+    def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
+        futures, results = client.compute(tasks), {}
+        try:
+            for future, result in as_completed(futures, with_results=True):
+                results[future.key] = result
+                advance()
+        except KilledWorker:
+            raise GlycueError("One task killed each worker that tried it, perhaps for want of memory.") from None
+        return [results[future.key] for future in futures]
+
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from None
+        yield compute

@@ -1,0 +1,136 @@
+"""An export's files, in pieces of about one size, and the JSON in each."""
+
+import gzip
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from io import BytesIO
+from posixpath import basename, relpath
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+
+from glycue.ehr.bulk import MANIFEST, Manifest, is_unfinished
+from glycue.errors import ExportError, InputError
+
+PIECE_BYTES = 64 * 2**20
+MOST_DOCUMENT_BYTES = 256 * 2**20
+"""Of a line, or of a Bundle."""
+_READ_AT_ONCE = 2**20
+_GZIP = b"\x1f\x8b"
+_UNZIPS_TO, _OPENING_COSTS = 10, 20_000
+# The log that SMART's bulk clients write beside an export.
+_NOT_DATA = (MANIFEST, "log.ndjson")
+
+
+class Piece(NamedTuple):
+    """The lines of a file that start from `start`, and before `end`."""
+
+    path: str
+    start: int = 0
+    end: int | None = None
+
+
+class Form(Enum):
+    LINES = auto()
+    DOCUMENT = auto()
+    OTHER = auto()
+
+
+class Export(NamedTuple):
+    fs: AbstractFileSystem
+    root: str
+    sizes: dict[str, int]
+    manifest: Manifest | None
+
+    def name(self, path: str) -> str:
+        return basename(path) if path == self.root else relpath(path, self.root)
+
+
+def find_export(source: str, results: str) -> Export:
+    """`results` is the folder of a run's own files, which may lie inside it."""
+    try:
+        fs, root = url_to_fs(source)
+        found = {path: int(info["size"]) for path, info in sorted(fs.find(root, detail=True).items())}
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot read {source}: {error}") from None
+    if is_unfinished(set(map(basename, found))):
+        raise ExportError(f"The download into {source} was interrupted. Run the command that started it again.")
+    inside = f"{results}/" if not f"{root}/".startswith(f"{results}/") else "\0"
+    visible = {
+        path: size for path, size in found.items() if "/." not in path[len(root) :] and not path.startswith(inside)
+    }
+    if not (sizes := {path: size for path, size in visible.items() if basename(path) not in _NOT_DATA}):
+        raise InputError(f"There are no files in {source}.")
+    return Export(fs, root, sizes, _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None)
+
+
+def _manifest(fs: AbstractFileSystem, path: str) -> Manifest:
+    try:
+        return msgspec.json.decode(fs.cat_file(path).removeprefix(BOM_UTF8), type=Manifest)
+    except (msgspec.MsgspecError, ValueError) as error:
+        raise InputError(f"{path} is not a Bulk FHIR manifest: {error}.") from None
+
+
+def batches(export: Export) -> Iterator[list[Piece]]:
+    """Small files go together, and a large one is cut up if it is plain lines."""
+    batch, weight = list[Piece](), 0
+    for path, size in export.sizes.items():
+        if size > PIECE_BYTES and _can_be_cut(export.fs, path):
+            yield from ([Piece(path, start, start + PIECE_BYTES)] for start in range(0, size, PIECE_BYTES))
+            continue
+        batch.append(Piece(path))
+        weight += _OPENING_COSTS + size * (_UNZIPS_TO if path.endswith(".gz") else 1)
+        if weight >= PIECE_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+def _can_be_cut(fs: AbstractFileSystem, path: str) -> bool:
+    with fs.open(path) as file:
+        return not (start := file.read(_READ_AT_ONCE)).startswith(_GZIP) and form_of(start, path) is Form.LINES
+
+
+@contextmanager
+def opened(fs: AbstractFileSystem, path: str) -> Iterator[BinaryIO]:
+    """Unzipped, whatever it is called."""
+    with fs.open(path) as file:
+        is_zipped = file.read(len(_GZIP)) == _GZIP
+        file.seek(0)
+        yield gzip.GzipFile(fileobj=file) if is_zipped else file  # type: ignore[misc]
+
+
+def form_of(start: bytes, path: str) -> Form:
+    first, _, rest = start.removeprefix(BOM_UTF8).lstrip().partition(b"\n")
+    if not first.startswith(b"{"):
+        return Form.LINES if "json" in basename(path).lower() or b'\n{"' in start[:100_000] else Form.OTHER
+    is_spread = not first.rstrip().endswith(b"}") and rest.lstrip().startswith(b'"')
+    return Form.DOCUMENT if is_spread else Form.LINES
+
+
+def lines_of(file: BinaryIO, piece: Piece) -> Iterator[list[bytes]]:
+    """Many at a time. Each ends in a line break, unless the file does not."""
+    if piece.start:
+        file.seek(piece.start - 1)
+        _rest_of_line(file)
+    while (left := _READ_AT_ONCE if piece.end is None else min(_READ_AT_ONCE, piece.end - file.tell())) > 0:
+        is_first = not file.tell()
+        if not (block := file.read(left)):
+            return
+        block += b"" if block.endswith(b"\n") else _rest_of_line(file)
+        yield BytesIO(block.removeprefix(BOM_UTF8) if is_first else block).readlines()
+
+
+def _rest_of_line(file: BinaryIO) -> bytes:
+    return within_limit(file.readline(MOST_DOCUMENT_BYTES + 1))
+
+
+def within_limit(document: bytes) -> bytes:
+    if len(document) > MOST_DOCUMENT_BYTES:
+        raise ValueError(f"a line or a Bundle is over the limit of {MOST_DOCUMENT_BYTES // 2**20} MB")
+    return document

@@ -1,0 +1,148 @@
+"""A whole run: three passes over the export, and the files that come of them."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from glycue.errors import ExportError
+from glycue.files import replacing
+from glycue.pipeline import Pipeline
+from glycue.population import rows, summary
+from glycue.population.engine import Run, engine
+from glycue.population.files import Export, batches, find_export
+from glycue.population.patients import ASSESSMENTS, FIRST_TESTS, RISKS, Task, assess_share
+from glycue.population.resources import group
+from glycue.population.shuffle import Spills
+from glycue.population.sifting import Sifted, follow_links, sift
+from glycue.population.tally import BadLine, Tally
+from glycue.population.wholeness import cautions, check_whole
+from glycue.population.worklist import worklist
+from glycue.screening.quiet import Shown
+from glycue.settings import Settings
+from glycue.tables.csv_files import write_csv
+from glycue.tables.table import Dialect, Table
+
+_FOR_A_SPREADSHEET = Dialect(bom=True)
+
+
+@dataclass(frozen=True)
+class Choices:
+    as_of: date | None = None
+    capacity: int | None = None
+    record_number_system: str | None = None
+    answers: Mapping[str, Sequence[Shown]] = field(default_factory=dict)
+    validation_table: bool = False
+    same_draw: bool = False
+    accept_errors: bool = False
+    scheduler: str | None = None
+    workers: int | None = None
+    work: str | None = None
+
+
+def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
+    """Returns what to tell the user. No file in `out` is replaced until all are ready."""
+    export = find_export(source, out.absolute().as_posix())
+    # Workers have no use for the secrets.
+    pipeline = Pipeline(settings.model_copy(update={"database_url": None, "issuers": ()}))
+    now = pipeline.now(choices.as_of)
+    with _work_folder(choices.work or str(out)) as (work, folder), engine(choices.scheduler, choices.workers) as run:
+        spills, tally = _sift(export, pipeline, work, folder, run)
+        gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
+        task = Task(pipeline, now, choices.record_number_system, choices.validation_table, choices.same_draw, *gaps[:2])
+        shares = {f"{folder}/share{place}": share for place, share in enumerate(spills.shares())}
+        jobs = [partial(assess_share, task, work, spills.paths, share, prefix) for prefix, share in shares.items()]
+        for part in run("Assessing", jobs):
+            tally.add(part)
+        if tally.counts["absent patients"] + tally.counts["unplaced"] > tally.decisions.total():
+            raise ExportError("Most of the export's resources name no Patient that is in it. It may have lost a file.")
+        with ExitStack() as all_or_none:
+
+            def draft(name: str) -> Path:
+                return all_or_none.enter_context(replacing(out / name, private=True))
+
+            _join_tables(work, [f"{share}-{ASSESSMENTS}" for share in shares], assessed := draft("assessments.parquet"))
+            _join_files(work, [f"{share}-{RISKS}" for share in shares], draft("RiskAssessment.ndjson"))
+            listed = worklist(assessed, choices.answers, settings.quiet_days, now.today, choices.capacity)
+            marked = listed.table.append_column("caution", pa.repeat(summary.INCOMPLETE, len(listed.table)))
+            write_csv(Table("", marked if gaps.accepted else listed.table, _FOR_A_SPREADSHEET), draft("worklist.csv"))
+            draft("Group.ndjson").write_bytes(
+                msgspec.json.encode(group(listed.table["patient"].to_pylist(), now.today)) + b"\n"
+            )
+            findings = [*summary.findings(tally, listed), *cautions(tally, gaps)]
+            if choices.validation_table:
+                tests = pa.concat_tables(_tables(work, [f"{share}-{FIRST_TESTS}" for share in shares]))
+                known = [name for name in tests.column_names if name == "hba1c" or tests[name].null_count < len(tests)]
+                write_csv(Table("", tests.select(known), _FOR_A_SPREADSHEET), draft("validation.csv"))
+                findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
+            bad_lines = pa.table({name: [getattr(bad, name) for bad in tally.bad_lines] for name in BadLine._fields})
+            write_csv(Table("", bad_lines, _FOR_A_SPREADSHEET), draft("unreadable.csv"))
+            draft("summary.html").write_bytes(summary.page(findings, tally, listed, export, pipeline, now.today))
+    return findings
+
+
+@contextmanager
+def _work_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
+    fs, parent = url_to_fs(inside)
+    if isinstance(fs, LocalFileSystem):
+        with TemporaryDirectory(prefix=".glycue-work-", dir=parent) as folder:
+            yield fs, folder
+        return
+    fs.makedirs(folder := f"{parent}/.glycue-work-{uuid4().hex}")
+    try:
+        yield fs, folder
+    finally:
+        fs.rm(folder, recursive=True)
+
+
+def _sift(export: Export, pipeline: Pipeline, work: AbstractFileSystem, folder: str, run: Run) -> tuple[Spills, Tally]:
+    all_pieces, tally, lines_before = list(batches(export)), Tally(), dict[str, int]()
+    jobs = [
+        partial(sift, export.fs, own, pipeline.terminology, work, f"{folder}/{n}") for n, own in enumerate(all_pieces)
+    ]
+    parts: list[Sifted] = run("Reading", jobs)
+    for pieces, part in zip(all_pieces, parts, strict=True):
+        bad_lines = part.tally.bad_lines
+        bad_lines[:] = [
+            BadLine(export.name(path), lines_before.get(path, 0) + line, why) for path, line, why in bad_lines
+        ]
+        tally.add(part.tally)
+        for piece, count in zip(pieces, part.lines, strict=True):
+            lines_before[piece.path] = lines_before.get(piece.path, 0) + count
+    links = Spills.of([part.by_link for part in parts])
+    linking = [
+        partial(follow_links, work, links.paths, own, f"{folder}/linked{n}") for n, own in enumerate(links.shares())
+    ]
+    linked = run("Linking", linking)
+    for _, counted in linked:
+        tally.add(counted)
+    return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally
+
+
+def _tables(work: AbstractFileSystem, paths: Sequence[str]) -> Iterator[pa.Table]:
+    return (pq.ParquetFile(pa.BufferReader(work.cat_file(path))).read() for path in paths)
+
+
+def _join_tables(work: AbstractFileSystem, paths: Sequence[str], target: Path) -> None:
+    with pq.ParquetWriter(target, rows.ASSESSED) as writer:
+        for table in _tables(work, paths):
+            writer.write_table(table)
+
+
+def _join_files(work: AbstractFileSystem, paths: Sequence[str], target: Path) -> None:
+    with target.open("wb") as joined:
+        for path in paths:
+            with work.open(path) as part:
+                shutil.copyfileobj(part, joined)

@@ -1,0 +1,97 @@
+"""The last pass: a share of the patients is assessed, and written as that share of each result."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec import AbstractFileSystem
+
+from glycue.fhir_mappers.dates import Now
+from glycue.fhir_mappers.mapper import read_chart
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Patient
+from glycue.fhir_mappers.sources import SOURCES
+from glycue.pipeline import Pipeline
+from glycue.population import rows
+from glycue.population.first_tests import first_test
+from glycue.population.resources import risk_assessment
+from glycue.population.shuffle import gather
+from glycue.population.sifting import LOST
+from glycue.population.tally import RISK_BANDS, Tally
+from glycue.screening.assessment import Assessment
+from glycue.screening.rules import screen
+
+ASSESSMENTS, FIRST_TESTS, RISKS = "assessments", "first-tests", "risks"
+_SCORED_AT_ONCE = 250
+_FOR_A_SITE_TO_MEND = re.compile(r"unit|malformed|could not be identified|text, not a number|another patient")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is the same for every share."""
+
+    pipeline: Pipeline
+    now: Now
+    record_number_system: str | None
+    first_tests: bool
+    with_draw: bool
+    unread: dict[str, str]
+    """Sources that the server could not export for anyone."""
+    troubled: frozenset[str]
+    """Patients whom the server's errors name."""
+
+
+def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> Tally:
+    tally, assessed, tests, risks = Tally(), list[dict[str, Any]](), list[dict[str, Any]](), list[dict[str, Any]]()
+    records = _records(task, gather(work, paths, share), tally)
+    while batch := list(islice(records, _SCORED_AT_ONCE)):
+        charts = [read_chart(record, patient, task.now, task.pipeline.terminology) for patient, record in batch]
+        for (_, record), chart, found in zip(batch, charts, screen(charts, task.pipeline.policy), strict=True):
+            number = rows.record_number(next(record.resources(Patient), None), task.record_number_system)
+            assessed.append(rows.assessed(found, number))
+            risks += [risk_assessment(found, found.estimate)] if found.estimate else []
+            _count(found, tally)
+            if task.first_tests and (test := first_test(record, chart, task.pipeline, with_draw=task.with_draw)):
+                tests.append(rows.tested(*test))
+    for name, found_rows, schema in ((ASSESSMENTS, assessed, rows.ASSESSED), (FIRST_TESTS, tests, rows.TESTED)):
+        with work.open(f"{prefix}-{name}", "wb") as file:
+            pq.write_table(pa.Table.from_pylist(found_rows, schema), file)
+    work.pipe_file(f"{prefix}-{RISKS}", msgspec.json.Encoder().encode_lines(risks))
+    return tally
+
+
+def _records(task: Task, groups: Iterable[tuple[str, list[bytes]]], tally: Tally) -> Iterator[tuple[str, Record]]:
+    for patient, items in groups:
+        record = Record()
+        record.unread |= task.unread
+        for item in items:
+            if item.startswith(LOST):
+                record.unread |= unread_for(item[1:].decode(), "a line of the export could not be read")
+            else:
+                record.add_entry(item)
+        if patient in task.troubled:
+            record.unread |= unread_for("", "the server reported an error about this patient")
+        if any(record.resources(Patient)) or any(bad.lost == "Patient" for bad in record.malformed):
+            yield patient, record
+        elif not all(item.startswith(LOST) for item in items):
+            tally.counts["absent patients"] += 1
+
+
+def unread_for(kind: str, why: str) -> dict[str, str]:
+    """The sources of that type of resource; or all of them, if it could be of any."""
+    return {key: why for key, source in SOURCES.items() if kind in {source.resource_type, "", "Bundle"}}
+
+
+def _count(found: Assessment, tally: Tally) -> None:
+    tally.decisions[found.decision.value] += 1
+    if estimate := found.estimate:
+        tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
+        tally.missing.update(found.missing)
+    for ignored in found.ignored:
+        if _FOR_A_SITE_TO_MEND.search(ignored.why):
+            tally.set_aside[f"{ignored.source.partition('/')[0]}: {ignored.why}"] += 1

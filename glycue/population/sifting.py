@@ -1,0 +1,262 @@
+"""The first pass: each resource that could count is put under its patient, and the rest are dropped.
+
+What names its patient only by an identifier, and a Medication, which names none, go under a link for a second pass.
+"""
+
+import re
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from fsspec import AbstractFileSystem
+from msgspec import Raw, Struct, field
+
+from glycue.fhir_mappers.decoding import TYPES_READ, UNREADABLE, decode_outline, is_misspelt, without_half_characters
+from glycue.fhir_mappers.references import relative
+from glycue.fhir_mappers.resources import Identifier, Reference, each
+from glycue.fhir_mappers.terminology import Terminology
+from glycue.population import files
+from glycue.population.files import Form, Piece
+from glycue.population.relevance import BY_CODE, Verdict, has_component_that_counts, judge
+from glycue.population.shuffle import Spiller, Spills, gather
+from glycue.population.tally import BadLine, Tally
+
+LOST, OWNER = b"!", b"@"
+"""An item that starts with the first names the type of a line that could not be read; with the second, a patient."""
+NAMELESS_DIAGNOSIS = "it may be a diagnosis, but is broken and names no patient"
+_HELD_BYTES = 96 * 2**20
+_TYPE_IN_TEXT = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
+PATIENT_IN_TEXT = re.compile(rb"(?:Patient/|urn:uuid:)([A-Za-z0-9._~=+:-]*[A-Za-z0-9])")
+_COUNTS, _NONE = Verdict(True), Raw()
+
+
+class Head(Struct, rename="camel", gc=False):
+    """Enough of a resource to tell whose it is and whether it counts. No JSON object can fail to fit it."""
+
+    resource_type: Any = None
+    id: Any = None
+    subject: Raw = _NONE
+    patient: Raw = _NONE
+    code: Raw = _NONE
+    setting: Raw = field(default=_NONE, name="class")
+    component: Raw = _NONE
+    medication_reference: Raw = _NONE
+    identifier: Raw = _NONE
+    issue: Raw = _NONE
+
+
+class Issue(Struct):
+    severity: str = "error"
+    diagnostics: str = ""
+    details: dict[str, Any] = {}
+
+
+_decode_head = msgspec.json.Decoder(Head).decode
+
+
+class Sifted(NamedTuple):
+    by_patient: Spills
+    by_link: Spills
+    tally: Tally
+    lines: list[int]
+    """In each piece. Its bad lines are numbered from its start."""
+
+
+def sift(
+    source: AbstractFileSystem, pieces: Sequence[Piece], terminology: Terminology, work: AbstractFileSystem, prefix: str
+) -> Sifted:
+    sifter = _Sifter(terminology, Spiller(work, f"{prefix}-patients"), Spiller(work, f"{prefix}-links"))
+    lines = [sifter.read(source, piece) for piece in pieces]
+    sifter.spill()
+    return Sifted(sifter.patients.spills, sifter.links.spills, sifter.tally, lines)
+
+
+def follow_links(work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> tuple[Spills, Tally]:
+    patients, tally, held = Spiller(work, prefix), Tally(), 0
+    for link, items in gather(work, paths, share):
+        owners = {item[1:].decode() for item in items if item.startswith(OWNER)}
+        entries = [item for item in items if not item.startswith(OWNER)]
+        tally.counts["unplaced"] += 0 if owners or link.startswith("Medication/") else len(entries)
+        for owner in sorted(owners) if entries else ():
+            patients.groups[owner] += entries
+            if (held := held + sum(map(len, entries))) > _HELD_BYTES:
+                patients.spill()
+                held = 0
+    patients.spill()
+    return patients.spills, tally
+
+
+class _Sifter:
+    def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller) -> None:
+        self.terminology, self.patients, self.links, self.tally = terminology, patients, links, Tally()
+        # By their JSON as it stands, since an export repeats the same few codes, and each patient many times.
+        self._verdicts: dict[str, dict[bytes, Verdict]] = {kind: {} for kind in BY_CODE}
+        self._places: dict[bytes, list[bytes]] = {}
+        self._bytes_read = 0
+
+    def spill(self) -> None:
+        self.patients.spill()
+        self.links.spill()
+        self._places.clear()
+        self._verdicts = {kind: {} for kind in BY_CODE}
+        self._bytes_read = 0
+
+    def read(self, source: AbstractFileSystem, piece: Piece) -> int:
+        number = 0
+        try:
+            for lines in self._lines(source, piece):
+                for number, line in enumerate(lines, number + 1):  # noqa: B020
+                    try:
+                        head = _decode_head(line)
+                    except UNREADABLE:
+                        self._try_again(line, piece.path, number)
+                    else:
+                        if not self._take(head, line):
+                            self._lose(line, BadLine(piece.path, number, "it is not a FHIR resource"))
+                self._bytes_read += sum(map(len, lines))
+                if self._bytes_read > _HELD_BYTES:
+                    self.spill()
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            self.tally.faults.append(f"{piece.path} cannot be read to its end: {error}.")
+        return number
+
+    def _lines(self, source: AbstractFileSystem, piece: Piece) -> Iterator[list[bytes]]:
+        with files.opened(source, piece.path) as file:
+            start = b"{}" if piece.start else file.read(2**17)
+            file.seek(0)
+            if start.startswith((b"\xff\xfe", b"\xfe\xff")) and b"{" in start[:8]:
+                raise ValueError("it is in UTF-16, and must be in UTF-8")
+            if (form := files.form_of(start, piece.path)) is Form.LINES:
+                yield from files.lines_of(file, piece)
+            elif form is Form.DOCUMENT:
+                yield [files.within_limit(file.read(files.MOST_DOCUMENT_BYTES + 1)).removeprefix(BOM_UTF8).rstrip()]
+            elif start:
+                self.tally.skipped.append(piece.path)
+
+    def _try_again(self, line: bytes, path: str, number: int) -> None:
+        # Files that were joined together have a BOM where each began.
+        if not (mended := without_half_characters(line).removeprefix(BOM_UTF8).strip()):
+            return
+        try:
+            if self._take(_decode_head(mended), mended):
+                return
+        except UNREADABLE:
+            if mended.startswith(b"{") and not line.endswith(b"\n"):
+                self.tally.faults.append(f"{path} stops in the middle of its JSON, so the rest of it may be lost.")
+        self._lose(line, BadLine(path, number, "it is not a JSON object"))
+
+    def _lose(self, line: bytes, where: BadLine) -> None:
+        """Whoever it seems to be about is marked as having lost something."""
+        kind = found[1] if (found := _TYPE_IN_TEXT.search(line)) else b""
+        patients = set(PATIENT_IN_TEXT.findall(line))
+        for patient in patients:
+            self.patients.groups[patient.decode()].append(LOST + kind)
+        is_nameless = kind in {b"Condition", b"Bundle"} and not patients
+        self.tally.bad_lines.append(where._replace(why=NAMELESS_DIAGNOSIS) if is_nameless else where)
+
+    def _take(self, head: Head, json: bytes, entry: bytes | None = None, owner: str | None = None) -> bool:
+        """`entry` is the Bundle's entry that holds it, and `owner` whose it is there. False if it is no resource."""
+        if not isinstance(kind := head.resource_type, str):
+            return False
+        tally = self.tally
+        tally.resources[kind] += 1
+        if kind in BY_CODE:
+            verdicts, code = self._verdicts[kind], bytes(head.setting if kind == "Encounter" else head.code)
+            counts, unknown = verdicts.get(code) or verdicts.setdefault(code, judge(kind, code, self.terminology))
+            if unknown:
+                tally.unknown_codes[unknown] += 1
+            if not (counts or (head.component and has_component_that_counts(bytes(head.component), self.terminology))):
+                return True
+        elif kind not in TYPES_READ:
+            return self._take_bundle(json) if kind == "Bundle" else tally.resources[kind] > 1 or not is_misspelt(kind)
+        elif kind in {"Patient", "Medication", "OperationOutcome"}:
+            return self._take_unowned(kind, head, entry or b'{"resource":%b}' % json, owner)
+        subject = bytes(head.subject or head.patient)
+        place = self.patients.groups[owner] if owner else self._places.get(subject)
+        if place is None:
+            place = self._places[subject] = self._place_of(subject)
+        place.append(entry or b'{"resource":%b}' % json)
+        if head.medication_reference:
+            self._link_medication(head, owner or _patient_in(subject))
+        return True
+
+    def _place_of(self, subject: bytes) -> list[bytes]:
+        if patient := _patient_in(subject):
+            return self.patients.groups[patient]
+        named = _reference(subject)
+        _, is_conditional, token = (named.reference or "").partition("Patient?identifier=")
+        return self.links.groups[token if is_conditional else _token(named.identifier or Identifier())]
+
+    def _link_medication(self, head: Head, patient: str | None) -> None:
+        if (
+            patient
+            and (target := _reference(bytes(head.medication_reference)).reference)
+            and not target.startswith("#")
+        ):
+            self.links.groups[f"Medication/{_id_in(target, 'Medication')}"].append(OWNER + patient.encode())
+
+    def _take_unowned(self, kind: str, head: Head, entry: bytes, owner: str | None) -> bool:
+        if kind == "OperationOutcome":
+            for issue in each(_decoded(bytes(head.issue), tuple[Issue, ...] | Issue) or Issue()):
+                text = f"{issue.diagnostics} {issue.details.get('text', '')}".strip()[:500]
+                self.tally.server_messages[issue.severity, text] += 1
+        elif kind == "Medication":
+            (self.patients.groups[owner] if owner else self.links.groups[f"Medication/{head.id}"]).append(entry)
+        elif patient := owner or (head.id is not None and str(head.id)):
+            self.patients.groups[patient].append(entry)
+            for known in each(_decoded(bytes(head.identifier), tuple[Identifier, ...] | Identifier)):
+                if known.value:
+                    self.links.groups[_token(known)].append(OWNER + patient.encode())
+        else:
+            return False
+        return True
+
+    def _take_bundle(self, json: bytes) -> bool:
+        """In the Bundle of one patient, what names nobody else is theirs."""
+        try:
+            entries = list(map(bytes, decode_outline(json).entries))
+            outlines = list(map(decode_outline, entries))
+            parts = [
+                (_decode_head(own.resource), own, entry)
+                for own, entry in zip(outlines, entries, strict=True)
+                if own.resource
+            ]
+        except UNREADABLE:
+            return False
+        patients = {
+            str(own.full_url): str(head.id or own.full_url) for head, own, _ in parts if head.resource_type == "Patient"
+        }
+        only = next(iter(patients.values())) if len(patients) == 1 else None
+        is_whole = True
+        for head, own, entry in parts:
+            subject = bytes(head.subject or head.patient)
+            named = str(own.full_url) if head.resource_type == "Patient" else _reference(subject).reference
+            owner = patients.get(named or "") or (None if _patient_in(subject) else only)
+            is_whole &= self._take(head, bytes(own.resource), entry, owner)
+        return is_whole
+
+
+def _decoded(json: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(json, type=kind) if json else None
+    except UNREADABLE:
+        return None
+
+
+def _reference(json: bytes) -> Reference:
+    return _decoded(json, Reference) or Reference()
+
+
+def _patient_in(subject: bytes) -> str | None:
+    reference = _reference(subject).reference
+    return _id_in(reference, "Patient") if reference and "?" not in reference else None
+
+
+def _id_in(reference: str, kind: str) -> str:
+    return relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind}/")
+
+
+def _token(identifier: Identifier) -> str:
+    return f"{identifier.system}|{identifier.value}"
