@@ -26,6 +26,11 @@ _MOST_SAID = 300
 Say = Callable[[str], None]
 
 
+class GaveUpError(ExportError):
+    answer: httpx.Response | None = None
+    """The last, if the server gave one."""
+
+
 @dataclass(frozen=True)
 class Credentials:
     client_id: str
@@ -72,18 +77,21 @@ class Session:
                 ) as answer:
                     _receive(answer, save_to)
             except httpx.TransportError as error:
-                trouble, wait = f"could not be reached ({type(error).__name__})", backoff(attempt)
+                last, trouble, wait = None, f"could not be reached ({type(error).__name__})", backoff(attempt)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise ExportError(f"A request to the server failed ({type(error).__name__}).") from None
             else:
                 if answer.status_code == httpx.codes.UNAUTHORIZED and authorization and not renewed:
-                    self._renew_at, renewed = 0, True
+                    self._discard(authorization)
+                    renewed = True
                     continue
                 if not _is_temporary(answer):
                     return answer
-                trouble, wait = f"answered {_in_words(answer)}", retry_after(answer, backoff(attempt))
+                last, trouble, wait = answer, f"answered {_in_words(answer)}", retry_after(answer, backoff(attempt))
             if attempt + 1 == tries:
-                raise ExportError(f"The server {trouble}, {tries} times over. Run the same command to go on from here.")
+                gave_up = GaveUpError(f"The server {trouble}, {tries} times over. Run the same command to go on.")
+                gave_up.answer = last
+                raise gave_up
             self.wait(wait, f"The server {trouble}")
         return answer
 
@@ -99,6 +107,12 @@ class Session:
             if time.time() >= self._renew_at:
                 self._renew(self._credentials)
             return {"Authorization": f"Bearer {self._token}"}
+
+    def _discard(self, authorization: Mapping[str, str]) -> None:
+        """Unless another download has replaced it already: a new token can revoke the last."""
+        with self._renewing:
+            if authorization["Authorization"] == f"Bearer {self._token}":
+                self._renew_at = 0
 
     def _renew(self, credentials: Credentials) -> None:
         as_json, configuration = {"Accept": "application/json"}, f"{self._base}/.well-known/smart-configuration"
@@ -191,5 +205,9 @@ def _in_words(answer: httpx.Response) -> str:
     said = _issues(answer, "diagnostics", "details") | {
         str(json_of(answer).get(name, "")) for name in ("error", "error_description")
     }
-    words = "".join(filter(str.isprintable, " ".join(sorted(said)).strip()))[:_MOST_SAID]
+    words = "".join(filter(str.isprintable, " ".join(sorted(said)).strip()))
+    first = (answer.history or [answer])[0].request
+    if token := first.headers.get("authorization", "").removeprefix("Bearer "):
+        words = words.replace(token, "[token]")
+    words = words[:_MOST_SAID]
     return f"{answer.status_code} ({words})" if words else str(answer.status_code)

@@ -3,31 +3,41 @@
 import json
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from hashlib import sha256
 from itertools import count
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import httpx
 import msgspec
 from msgspec import Struct
 
-from glycue.ehr.backend_services import Credentials, Say, Session, backoff, json_of, refusal, retry_after
+from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session, backoff, json_of, refusal, retry_after
 from glycue.errors import ExportError
 from glycue.files import replacing
 
 MANIFEST, _UNDER_WAY, _OURS = "manifest.json", ".export-under-way.json", ".downloaded-by-glycue"
 _AT_ONCE = 4
 _ADDRESS = re.compile(r"(.*?)(/Group/[^/$]+|/Patient)?(/(?:\$|%24)export)?/?")
-_GONE = (httpx.codes.NOT_FOUND, httpx.codes.GONE)
+
+
+class _LostError(ExportError):
+    """The export has failed or expired on the server."""
 
 
 class File(Struct, omit_defaults=True):
     url: str
     type: str = ""
     count: int | None = None
+
+
+class Link(Struct):
+    relation: str = ""
+    url: str = ""
 
 
 class Manifest(Struct, rename="camel", omit_defaults=True):
@@ -38,6 +48,7 @@ class Manifest(Struct, rename="camel", omit_defaults=True):
     error: list[File] | None = None
     outcome: list[File] | None = None
     """What version 4 calls `error`."""
+    link: list[Link] | None = None
 
     @property
     def errors(self) -> list[File]:
@@ -61,19 +72,33 @@ class Address(NamedTuple):
 def export(address: Address, types: Collection[str], credentials: Credentials | None, folder: Path, say: Say) -> None:
     _check_folder(folder)
     with closing(Session(address.base, credentials, say)) as session:
-        status = _under_way(folder, address)
-        if status and (manifest := _manifest(session, status)):
-            say("Going on with the export that was interrupted.")
-        else:
-            status = _kick_off(session, address.kick_off, types)
-            _start_afresh(folder, {"kick_off": address.kick_off, "status": status})
-            if not (manifest := _manifest(session, status)):
-                raise ExportError("The server has lost the export that it started.")
-        _download(session, manifest, folder)
-        (folder / _UNDER_WAY).unlink()
-        # It only tells the server that it may delete its files.
-        with suppress(ExportError):
-            session.request("DELETE", status, {}, tries=1)
+        if status := _under_way(folder, address):
+            say(f"Going on with the export that was interrupted. For a new one, delete {folder}.")
+            try:
+                _finish(session, status, folder)
+            except _LostError as error:
+                say(f"{error} Starting a new export.")
+                _release(session, status)
+            else:
+                return
+        status = _kick_off(session, address.kick_off, types)
+        _start_afresh(folder, address, status)
+        try:
+            _finish(session, status, folder)
+        except _LostError as error:
+            raise ExportError(f"{error} Run the same command again: it starts a new export if need be.") from None
+
+
+def _finish(session: Session, status: str, folder: Path) -> None:
+    _download(session, _manifest(session, status), folder)
+    (folder / _UNDER_WAY).unlink()
+    _release(session, status)
+
+
+def _release(session: Session, status: str) -> None:
+    """The server may then delete its files, and take another export."""
+    with suppress(ExportError):
+        session.request("DELETE", status, {}, tries=1)
 
 
 def is_unfinished(names: Collection[str]) -> bool:
@@ -92,12 +117,27 @@ def _check_folder(folder: Path) -> None:
         raise ExportError(f"{folder} holds files that Glycue did not download. Move them, or choose another --out.")
 
 
-def _start_afresh(folder: Path, note: dict[str, Any]) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(0o700)
+def _start_afresh(folder: Path, address: Address, status: str) -> None:
+    folder.mkdir(0o700, exist_ok=True)
+    folder.chmod(0o700)
     (folder / _OURS).touch(0o600)
-    with replacing(folder / _UNDER_WAY, private=True) as draft:
-        draft.write_text(json.dumps(note))
+    # Half of the last export must pass neither for a whole one nor for part of this one.
+    _write(folder / _UNDER_WAY, {"kick_off": None})
+    _keep_only(folder, ())
+    _write(folder / _UNDER_WAY, {"kick_off": address.kick_off, "status": status})
+
+
+def _write(path: Path, document: object) -> None:
+    with replacing(path, private=True) as draft:
+        draft.write_bytes(msgspec.json.encode(document))
+
+
+def _keep_only(folder: Path, names: Collection[str]) -> None:
+    for name in {path.name for path in folder.iterdir()} - {*names, _OURS, _UNDER_WAY}:
+        if (path := folder / name).is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _kick_off(session: Session, url: str, types: Collection[str]) -> str:
@@ -112,49 +152,80 @@ def _kick_off(session: Session, url: str, types: Collection[str]) -> str:
     return str(answer.url.join(answer.headers["content-location"]))
 
 
-def _manifest(session: Session, status: str) -> Manifest | None:
-    """None if the server no longer knows the export."""
+def _manifest(session: Session, status: str) -> Manifest:
+    """With all its pages."""
+    whole = page = _page(session, status)
+    seen = {status}
+    while url := next((link.url for link in page.link or () if link.relation == "next"), None):
+        if url in seen:
+            raise _LostError("The pages of the server's manifest go round in a circle.")
+        seen.add(url)
+        page = _page(session, url)
+        whole.output, whole.error = [*whole.output, *page.output], [*(whole.error or ()), *page.errors]
+    return whole
+
+
+def _page(session: Session, url: str) -> Manifest:
     for attempt in count():
-        answer = session.request("GET", status, {"Accept": "application/json"})
+        try:
+            answer = session.request("GET", url, {"Accept": "application/json"})
+        except GaveUpError as error:
+            # A lasting 500 is how a server says that the export failed. The rest are outages.
+            if error.answer is None or error.answer.status_code != httpx.codes.INTERNAL_SERVER_ERROR:
+                raise
+            answer = error.answer
         if answer.status_code != httpx.codes.ACCEPTED:
             break
         progress = answer.headers.get("x-progress", "")[:100]
         session.wait(retry_after(answer, backoff(attempt)), "The export is running" + f" ({progress})" * bool(progress))
-    if answer.status_code in _GONE:
-        return None
-    if answer.status_code != httpx.codes.OK:
-        raise refusal("to finish the export", answer)
+    _check_given("to finish the export", answer)
     try:
         return msgspec.convert(json_of(answer), Manifest)
     except msgspec.ValidationError as error:
-        raise ExportError(f"The server's manifest cannot be read: {error}.") from None
+        raise _LostError(f"The server's manifest cannot be read: {error}.") from None
+
+
+def _check_given(what: str, answer: httpx.Response) -> None:
+    if answer.status_code != httpx.codes.OK:
+        error = refusal(what, answer)
+        raise error if answer.status_code == httpx.codes.UNAUTHORIZED else _LostError(str(error))
 
 
 def _download(session: Session, manifest: Manifest, folder: Path) -> None:
     """The manifest that is kept names our own files, since the server's addresses can hold secrets."""
 
-    def fetch(place: int, file: File) -> File:
-        # A signed address can differ each time that the manifest is read, but a file keeps its place in it.
-        if not (path := folder / f"{place:06}.{re.sub('[^A-Za-z]', '', file.type)[:40]}.ndjson").exists():
+    def fetch(place: int) -> None:
+        if not (path := folder / names[urls[place]]).exists():
             with replacing(path, private=True) as draft:
                 accept, with_token = {"Accept": "application/fhir+ndjson"}, manifest.requires_access_token
-                answer = session.request("GET", file.url, accept, with_token=with_token, save_to=draft)
-                if answer.status_code != httpx.codes.OK:
-                    raise refusal(f"file {place + 1} of {len(files)}", answer)
-        return File(path.name, file.type, file.count)
+                answer = session.request("GET", urls[place], accept, with_token=with_token, save_to=draft)
+                _check_given(f"file {place + 1} of {len(urls)}", answer)
 
-    # Sorted, as a server may list them in another order each time; a signature is in the query.
-    files = sorted(manifest.output, key=_without_query) + sorted(manifest.errors, key=_without_query)
-    session.say(f"Downloading {len(files):,} files.")
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
-        saved = list(pool.map(fetch, range(len(files)), files))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    kept = Manifest(saved[: len(manifest.output)], manifest.transaction_time, error=saved[len(manifest.output) :])
-    with replacing(folder / MANIFEST, private=True) as draft:
-        draft.write_bytes(msgspec.json.encode(kept))
+    def saved(files: list[File]) -> list[File]:
+        return list({file.url: File(names[file.url], file.type, file.count) for file in files}.values())
+
+    urls = list(names := _names([*manifest.output, *manifest.errors]))
+    _keep_only(folder, names.values())
+    session.say(f"Downloading {len(urls):,} files.")
+    # Unlike an executor's, its threads do not hold up Ctrl-C while they wait, which can be for hours.
+    with ThreadPool(_AT_ONCE) as pool:
+        try:
+            list(pool.imap_unordered(fetch, range(len(urls))))
+        except Exception:
+            pool.terminate()
+            pool.join()
+            raise
+    _write(folder / MANIFEST, Manifest(saved(manifest.output), manifest.transaction_time, error=saved(manifest.errors)))
 
 
-def _without_query(file: File) -> tuple[str, str]:
-    return file.type, file.url.partition("?")[0]
+def _names(files: list[File]) -> dict[str, str]:
+    """By address. The order and the signatures can differ each time that a manifest is read, so neither counts."""
+    sharing = Counter(url.partition("?")[0] for url in {file.url for file in files})
+
+    def name(file: File) -> str:
+        known_by = path if sharing[path := file.url.partition("?")[0]] == 1 else file.url
+        return (
+            f"{re.sub('[^A-Za-z]', '', file.type)[:40] or 'file'}.{sha256(known_by.encode()).hexdigest()[:20]}.ndjson"
+        )
+
+    return {file.url: name(file) for file in files}
