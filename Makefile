@@ -2,11 +2,12 @@
 PYTHON ?= python3
 NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
 CHINESE_COHORT ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/cohorts/rich_healthcare_2018.csv.gz
+SYNTHEA ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/fhir/synthea
 BIN := .venv/bin
 TOOLS ?= .tools
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo tools test test-slow lint benchmark benchmark-workbench models r-values constraints
+.PHONY: demo tools test test-slow lint benchmark benchmark-workbench benchmark-population models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
@@ -33,6 +34,9 @@ benchmark: .venv/dev
 
 benchmark-workbench: .venv/dev
 	$(BIN)/python benchmarks/workbench.py $(NHANES)
+
+benchmark-population: .venv/dev
+	$(BIN)/python benchmarks/population.py $(SYNTHEA)
 
 r-values:
 	cd tests/workbench/r && Rscript reference.R

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from datetime import datetime
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated

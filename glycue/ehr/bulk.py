@@ -63,7 +63,7 @@ class Address(NamedTuple):
     def of(cls, url: str) -> "Address":
         """From the server's base, which means all its patients; from a Group's address; or from that of an $export."""
         path, _, query = url.partition("?")
-        if re.search(r"_(since|until|elements)=", query):
+        if is_partial(query):
             raise ExportError("That export would hold only part of each record, and so miss old diagnoses.")
         base, scope, operation = _ADDRESS.fullmatch(path).groups()  # type: ignore[union-attr]
         return cls(base, f"{base}{scope or ('' if operation else '/Patient')}/$export" + f"?{query}" * bool(query))
@@ -99,6 +99,10 @@ def _release(session: Session, status: str) -> None:
     """The server may then delete its files, and take another export."""
     with suppress(ExportError):
         session.request("DELETE", status, {}, tries=1)
+
+
+def is_partial(request: str) -> bool:
+    return bool(re.search(r"_(since|until|elements)=|_typeFilter=[^&]*Condition", request))
 
 
 def is_unfinished(names: Collection[str]) -> bool:

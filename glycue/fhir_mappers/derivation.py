@@ -23,7 +23,8 @@ def derive_predictors(chart: Chart, look_backs: Mapping[str, int]) -> dict[str, 
         return {known.name: known for known in candidates if _is_usable(known, chart, look_backs)}
 
     found = usable(_demographics(chart))
-    found |= usable(_known(result) for name in MEASURES if name != "glucose" and (result := _newest(chart, name)))
+    measured = (name for name in MEASURES if name in chart.results and name != "glucose")
+    found |= usable(_known(result) for name in measured if (result := _newest(chart, name)))
     found |= usable(_glucose(chart))
     found |= usable(_cholesterol(chart, found))
     found |= usable(_body_size(chart, found))

@@ -1,5 +1,6 @@
 """Running tasks with Dask: on this machine's cores, or on a cluster."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -20,6 +21,7 @@ Job = Callable[[], Any]
 Run = Callable[[str, Sequence[Job]], list[Any]]
 """Takes a label and jobs, and gives their results in order."""
 _PATIENCE = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @contextmanager
@@ -47,12 +49,13 @@ def _this_machine(workers: int) -> Iterator[Compute]:
     def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
         scheduler = pool if min(workers, len(tasks)) > 1 else "synchronous"
         try:
-            with Callback(posttask=lambda *_: advance()):  # type: ignore[no-untyped-call]
-                return list(dask.compute(*tasks, scheduler=scheduler, chunksize=1))  # type: ignore[attr-defined]
+            with Callback(posttask=lambda *_: advance()):
+                return list(dask.compute(*tasks, scheduler=scheduler, chunksize=1))  # type: ignore[attr-defined, no-untyped-call]
         except BrokenProcessPool:
             raise GlycueError("A worker was killed, perhaps for want of memory. Try fewer --workers.") from None
 
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    # Collecting at Python's usual pace takes a fifth of the time, and finds next to nothing.
+    with ProcessPoolExecutor(workers, get_context("spawn"), gc.set_threshold, (_OBJECTS_BETWEEN_COLLECTIONS,)) as pool:
         yield compute
 
 
@@ -63,7 +66,7 @@ def _cluster(address: str) -> Iterator[Compute]:
     def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
         futures, results = client.compute(tasks), {}
         try:
-            for future, result in as_completed(futures, with_results=True):
+            for future, result in as_completed(futures, client.loop, with_results=True):
                 results[future.key] = result
                 advance()
         except KilledWorker:

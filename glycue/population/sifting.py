@@ -225,15 +225,14 @@ class _Sifter:
             ]
         except UNREADABLE:
             return False
-        patients = {
-            str(own.full_url): str(head.id or own.full_url) for head, own, _ in parts if head.resource_type == "Patient"
-        }
-        only = next(iter(patients.values())) if len(patients) == 1 else None
+        patients = [(own.full_url, head.id) for head, own, _ in parts if head.resource_type == "Patient"]
+        by_address = {str(url): str(known_as or url) for url, known_as in patients if url}
+        only = str(patients[0][1] or patients[0][0] or "") if len(patients) == 1 else None
         is_whole = True
         for head, own, entry in parts:
             subject = bytes(head.subject or head.patient)
-            named = str(own.full_url) if head.resource_type == "Patient" else _reference(subject).reference
-            owner = patients.get(named or "") or (None if _patient_in(subject) else only)
+            named = own.full_url if head.resource_type == "Patient" else _reference(subject).reference
+            owner = by_address.get(str(named)) or (None if _patient_in(subject) else only)
             is_whole &= self._take(head, bytes(own.resource), entry, owner)
         return is_whole
 

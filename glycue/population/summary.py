@@ -50,10 +50,15 @@ def page(said: Sequence[str], tally: Tally, listed: Worklist, export: Export, pi
         findings=said,
         tally=tally,
         funnel=funnel | {"On the worklist": len(listed.table)},
-        risks={predicts: [tally.risks[predicts, band] for band in range(RISK_BANDS)] for predicts in outcomes},
+        risks={predicts: dict(_bands(tally, predicts)) for predicts in outcomes},
         missing={PREDICTORS[name].label: count for name, count in tally.missing.most_common()},
         skipped=list(map(export.name, tally.skipped)),
         thresholds={own.id: pipeline.policy.thresholds.get(own.id, own.threshold) for own in pipeline.policy.models},
         day=day,
         version=version("glycue"),
     )
+
+
+def _bands(tally: Tally, predicts: str) -> Iterator[tuple[str, int]]:
+    for band in range(1 + max(band for outcome, band in tally.risks if outcome == predicts)):
+        yield f"{100 * band // RISK_BANDS} to {100 * (band + 1) // RISK_BANDS}%", tally.risks[predicts, band]

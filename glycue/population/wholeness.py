@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from glycue.ehr.bulk import is_partial
 from glycue.errors import ExportError
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.population.files import Export
@@ -47,7 +48,7 @@ def check_whole(export: Export, tally: Tally, *, accept_errors: bool) -> Gaps:
     if faults := [*tally.faults, *_faults(export, tally)]:
         raise _refusal(faults)
     if unexplained and not accept_errors:
-        raise _refusal(unexplained, " If these errors cost no diagnosis or result, add --accept-errors.")
+        raise _refusal(unexplained, f" If no diagnosis was lost, screen {export.root} with --accept-errors.")
     return Gaps(unread, frozenset(troubled), unexplained)
 
 
@@ -63,8 +64,8 @@ def _faults(export: Export, tally: Tally) -> Iterator[str]:
         yield f"{bad:,} lines cannot be read, first line {tally.bad_lines[0].line:,} of {tally.bad_lines[0].file}."
     if not (manifest := export.manifest):
         return
-    if "_since=" in manifest.request:
-        yield "Its manifest shows that it holds only changes (_since), and so no old diagnoses."
+    if is_partial(manifest.request):
+        yield "Its manifest shows that it holds only changes, or only part of each record, and so may lack diagnoses."
     listed, promised = [*manifest.output, *manifest.errors], Counter[str]()
     for file in manifest.output:
         promised[file.type] += file.count or 0

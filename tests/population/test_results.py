@@ -1,0 +1,111 @@
+import json
+import stat
+
+import pytest
+from fhir.resources.R4B.group import Group
+from fhir.resources.R4B.riskassessment import RiskAssessment
+
+from glycue.errors import ExportError
+from glycue.population import summary
+from tests.cli.test_commands import output, run, words
+from tests.fake_ehr import BASE, cards, feedback, listed
+from tests.population.exports import Results, at_risk, by_type, clinic, of, screened, write
+from tests.records import TODAY, ago, bmi, coded, condition, glucose, hba1c, observation, patient
+
+MR = coded("MR", "http://terminology.hl7.org/CodeSystem/v2-0203")
+SSN = {"system": "http://hl7.org/fhir/sid/us-ssn", "value": "999-00-0000"}
+EVERYONE = [
+    *clinic(),
+    *of("lesser", patient(55), bmi(31)),
+    *at_risk("high", hba1c(7.1, ago(months=5))),
+    *of("prediabetic", patient(40), condition("R73.03")),
+]
+
+
+def test_the_most_urgent_come_first(screen):
+    results = screen(EVERYONE)
+    assert results.listed == ["high", "prediabetic", "due", "lesser"]
+    third = results.rows("worklist.csv")[2]
+    assert (third["rank"], third["test"], third["reason"]) == ("3", "hba1c", results.patients["due"]["reasons"])
+    assert float(third["risk"]) == round(results.patients["due"]["risk"], 3)
+
+
+def test_capacity_takes_the_top_and_expects_the_sum_of_their_risks(screen):
+    many = [each for n in range(40) for each in at_risk(f"n{n}", age=40 + n)]
+    results = screen([*clinic(), *many], capacity=20)
+    risks = sorted((row["risk"] for row in results.patients.values() if row["decision"] == "recommend"), reverse=True)
+    assert [results.patients[name]["risk"] for name in results.listed] == risks[:20]
+    assert f"about {sum(risks[:20]):.0f} of the 20 listed" in results.said
+    assert f"Due: {len(risks)}. On the worklist: 20." in results.said
+
+
+def test_the_record_number_is_never_just_any_identifier(screen):
+    own = {"system": "urn:hospital", "value": "77"}
+    export = [
+        *clinic(),
+        *at_risk("a", identifier=[SSN, {"type": MR, "value": "12"}]),
+        *at_risk("b", identifier=[SSN, own]),
+    ]
+    assert [screen(export).patients[name]["record_number"] for name in "ab"] == ["12", None]
+    assert screen(export, record_number_system="urn:hospital").patients["b"]["record_number"] == "77"
+
+
+def test_text_from_a_record_stays_text(screen):
+    strange = observation(coded("<script>", "urn:lab", "<b>sugar</b>"), 1, "x")
+    results = screen([*clinic(), *at_risk("a", strange, identifier=[{"type": MR, "value": "=1+1"}])])
+    assert "'=1+1" in {row["record_number"] for row in results.rows("worklist.csv")}
+    assert "&lt;b&gt;sugar" in (page := results.text("summary.html"))
+    assert "<script>" not in page
+
+
+def test_the_summary_tells_a_site_what_to_map(screen):
+    local = [observation(coded("GLU", "urn:lab", "Sugar"), 99, "mg/dL"), glucose(5, unit="furlongs")]
+    page = screen([*clinic(), *at_risk("a", *local), *at_risk("b", *local)]).text("summary.html")
+    assert "urn:lab|GLU Sugar</th><td>2<" in page
+    assert "furlongs" in page
+    assert "<th>Eligible</th><td>4<" in page
+    assert "<th>On the worklist</th><td>3<" in page
+
+
+def test_the_fhir_resources_are_valid_and_the_same_on_a_second_run(screen):
+    results = screen(EVERYONE)
+    risks = list(map(RiskAssessment.model_validate_json, results.text("RiskAssessment.ndjson").splitlines()))
+    assert {risk.subject.reference: float(risk.prediction[0].probabilityDecimal) for risk in risks} == {
+        f"Patient/{name}": round(row["risk"], 4) for name, row in results.patients.items() if row["risk"]
+    }
+    members = Group.model_validate_json(results.text("Group.ndjson")).member
+    assert [member.entity.reference for member in members] == [f"Patient/{name}" for name in results.listed]
+    assert all(screen(EVERYONE).text(name) == results.text(name) for name in ("Group.ndjson", "RiskAssessment.ndjson"))
+
+
+def test_nobody_is_due(screen):
+    results = screen(clinic()[7:], validation_table=True)
+    assert (results.listed, results.rows("validation.csv")) == ([], [])
+    assert Group.model_validate_json(results.text("Group.ndjson")).quantity == 0
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_run_that_fails_leaves_the_last_results_as_they_were(tmp_path, monkeypatch):
+    before = contents(screened(write(tmp_path / "a", by_type(clinic())), tmp_path / "out").out)
+    with pytest.raises(ExportError):
+        screened(write(tmp_path / "b", by_type(at_risk("a"))), tmp_path / "out")
+    monkeypatch.setattr(summary, "page", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        screened(write(tmp_path / "c", by_type(EVERYONE)), tmp_path / "out")
+    assert contents(tmp_path / "out") == before
+
+
+def test_the_command_leaves_out_who_declined_at_that_ehr_and_writes_for_the_owner_alone(tmp_path, monkeypatch):
+    url, out = f"sqlite:///{tmp_path}/store.sqlite3", tmp_path / "out"
+    ehr = listed(*at_risk("due"), patient_id="due", database_url=url)
+    assert ehr.answer(feedback(cards(ehr.open_chart())[0], "patient-declined")).is_success
+    monkeypatch.setenv("GLYCUE_DATABASE_URL", url)
+    monkeypatch.setenv("GLYCUE_FHIR_SERVERS", json.dumps([BASE]))
+    command = ["screen", write(tmp_path / "export", by_type(EVERYONE)), "--out", out, "--as-of", TODAY, "--ehr"]
+    assert "answered at a visit: 1." in words(output(*command, BASE))
+    assert Results(out).listed == ["high", "prediabetic", "lesser"]
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (out, *out.iterdir())} == {0o700, 0o600}
+    assert "has no call from" in words(run(*command, "https://other.example.org/fhir").stderr)
