@@ -23,7 +23,7 @@ _LIST, _SERVER, _TABLE, _ENGINE = "The worklist", "From a server", "For validati
 
 def screen(
     source: Annotated[str, typer.Argument(help="A folder of NDJSON or Bundles, or the address of a Bulk FHIR server.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="A folder for the results.")],
     as_of: AsOf = None,
     config: Config = None,
     accept_errors: Annotated[bool, typer.Option("--accept-errors", help="Go on despite the export's errors.")] = False,

@@ -91,7 +91,7 @@ class Record:
         except UNREADABLE as error:
             return self._add_other(json, str(error), depth)
         if isinstance(entry.resource, OperationOutcome):
-            return _EHR_ERROR if _is_incomplete(entry.resource) else None
+            return _EHR_ERROR if any(issue.means_incomplete for issue in each(entry.resource.issue)) else None
         self._keep(entry, json)
         return None
 
@@ -142,11 +142,3 @@ class Record:
 
     def full_urls(self, resource: Resource) -> set[str]:
         return {entry.full_url for entry, _ in self._copies[type(resource)][resource.id] if entry.full_url}
-
-
-def _is_incomplete(outcome: OperationOutcome) -> bool:
-    # Epic's empty search is a mere warning.
-    return any(
-        issue.severity in {"error", "fatal"} or issue.code in {"incomplete", "too-costly", "timeout"}
-        for issue in each(outcome.issue)
-    )

@@ -1,5 +1,7 @@
 """What a reference points to."""
 
+from urllib.parse import unquote
+
 from glycue.fhir_mappers.resources import Patient, Reference, each
 
 
@@ -26,6 +28,7 @@ class Subject:
         if subject is None:
             return False
         if subject.reference:
-            return not (subject.reference in self._references or relative(subject.reference) in self._references)
+            spellings = (spell(subject.reference) for spell in (relative, unquote))
+            return subject.reference not in self._references and self._references.isdisjoint(spellings)
         named = subject.identifier
         return named is not None and (named.system, named.value) not in self._identifiers

@@ -227,6 +227,11 @@ class Issue(Element):
     severity: str | None = None
     code: str | None = None
 
+    @property
+    def means_incomplete(self) -> bool:
+        # Epic's empty search is a mere warning.
+        return self.severity in {"error", "fatal"} or self.code in {"incomplete", "too-costly", "timeout"}
+
 
 class OperationOutcome(Resource):
     issue: tuple[Issue, ...] | Issue | None = None

@@ -1,7 +1,7 @@
 """An export's files, in pieces of about one size, and the JSON in each."""
 
 import gzip
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -21,6 +21,8 @@ MOST_DOCUMENT_BYTES = 256 * 2**20
 """Of a line, or of a Bundle."""
 _READ_AT_ONCE = 2**20
 _GZIP = b"\x1f\x8b"
+# zip, bzip2, xz, Zstandard and 7z
+_ARCHIVES = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
 _UNZIPS_TO, _OPENING_COSTS = 10, 20_000
 # The log that SMART's bulk clients write beside an export.
 _NOT_DATA = (MANIFEST, "log.ndjson")
@@ -54,9 +56,12 @@ def find_export(source: str, results: str) -> Export:
     """`results` is the folder of a run's own files, which may lie inside it."""
     try:
         fs, root = url_to_fs(source)
-        found = {path: int(info["size"]) for path, info in sorted(fs.find(root, detail=True).items())}
+        listed = sorted(fs.find(root, detail=True).items())
     except (ValueError, ImportError) as error:
         raise InputError(f"Cannot read {source}: {error}") from None
+    found = {path: int(info["size"]) for path, info in listed}
+    if links := [path for path, info in listed if info.get("islink") and fs.isdir(path)]:
+        raise InputError(f"{links[0]} is a link to a folder, which is not followed. Link to its files.")
     if is_unfinished(set(map(basename, found))):
         raise ExportError(f"The download into {source} was interrupted. Run the command that started it again.")
     inside = f"{results}/" if not f"{root}/".startswith(f"{results}/") else "\0"
@@ -64,7 +69,7 @@ def find_export(source: str, results: str) -> Export:
         path: size for path, size in found.items() if "/." not in path[len(root) :] and not path.startswith(inside)
     }
     if not (sizes := {path: size for path, size in visible.items() if basename(path) not in _NOT_DATA}):
-        raise InputError(f"There are no files in {source}.")
+        raise InputError(f"{source} does not exist, or has no files in it.")
     return Export(fs, root, sizes, _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None)
 
 
@@ -103,6 +108,18 @@ def opened(fs: AbstractFileSystem, path: str) -> Iterator[BinaryIO]:
         is_zipped = file.read(len(_GZIP)) == _GZIP
         file.seek(0)
         yield gzip.GzipFile(fileobj=file) if is_zipped else file  # type: ignore[misc]
+
+
+def check_readable(start: bytes) -> None:
+    """Raises for forms that would otherwise be passed over, or fail line by line."""
+    if start.startswith(_ARCHIVES) or start[257:262] == b"ustar":
+        raise ValueError("it is an archive, or not compressed with gzip. Unpack it, or move it away")
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and start[2:4].strip(b"\0") in {b"{", b"["}:
+        raise ValueError("it is in UTF-16, and must be in UTF-8")
+    if start.removeprefix(BOM_UTF8).lstrip().startswith(b"[") and b'"resourceType"' in start:
+        raise ValueError("it is a JSON array, and must be NDJSON or a Bundle")
+    if b"}\r{" in start:
+        raise ValueError("its lines end in a carriage return alone, and must end in a line feed")
 
 
 def form_of(start: bytes, path: str) -> Form:

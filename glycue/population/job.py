@@ -1,4 +1,4 @@
-"""A whole run: three passes over the export, and the files that come of them."""
+"""A whole run: the passes over the export, and the files that come of them."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,16 +17,18 @@ from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from glycue.errors import ExportError
+from glycue.errors import InputError
 from glycue.files import replacing
 from glycue.pipeline import Pipeline
 from glycue.population import rows, summary
 from glycue.population.engine import Run, engine
 from glycue.population.files import Export, batches, find_export
+from glycue.population.links import follow_links
+from glycue.population.merging import merge, survivors
 from glycue.population.patients import ASSESSMENTS, FIRST_TESTS, RISKS, Task, assess_share
 from glycue.population.resources import group
 from glycue.population.shuffle import Spills
-from glycue.population.sifting import Sifted, follow_links, sift
+from glycue.population.sifting import Sifted, sift
 from glycue.population.tally import BadLine, Tally
 from glycue.population.wholeness import cautions, check_whole
 from glycue.population.worklist import worklist
@@ -61,13 +63,24 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
     with _work_folder(choices.work or str(out)) as (work, folder), engine(choices.scheduler, choices.workers) as run:
         spills, tally = _sift(export, pipeline, work, folder, run)
         gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
-        task = Task(pipeline, now, choices.record_number_system, choices.validation_table, choices.same_draw, *gaps[:2])
+        survivor_of = survivors(dict(tally.replaced))
+        spills = _merged(spills, survivor_of, work, folder, run)
+        task = Task(
+            pipeline,
+            now,
+            choices.record_number_system,
+            choices.validation_table,
+            choices.same_draw,
+            gaps.unread,
+            gaps.troubled,
+            frozenset(survivor_of),
+        )
         shares = {f"{folder}/share{place}": share for place, share in enumerate(spills.shares())}
         jobs = [partial(assess_share, task, work, spills.paths, share, prefix) for prefix, share in shares.items()]
         for part in run("Assessing", jobs):
             tally.add(part)
-        if tally.counts["absent patients"] + tally.counts["unplaced"] > tally.decisions.total():
-            raise ExportError("Most of the export's resources name no Patient that is in it. It may have lost a file.")
+        # Only now is it known whose resources have no Patient.
+        gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
         with ExitStack() as all_or_none:
 
             def draft(name: str) -> Path:
@@ -95,8 +108,12 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
 
 @contextmanager
 def _work_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
-    fs, parent = url_to_fs(inside)
+    try:
+        fs, parent = url_to_fs(inside)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot work in {inside}: {error}") from None
     if isinstance(fs, LocalFileSystem):
+        fs.makedirs(parent, exist_ok=True)
         with TemporaryDirectory(prefix=".glycue-work-", dir=parent) as folder:
             yield fs, folder
         return
@@ -129,6 +146,12 @@ def _sift(export: Export, pipeline: Pipeline, work: AbstractFileSystem, folder: 
     for _, counted in linked:
         tally.add(counted)
     return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally
+
+
+def _merged(spills: Spills, survivor_of: Mapping[str, str], work: AbstractFileSystem, folder: str, run: Run) -> Spills:
+    shares = enumerate(spills.shares() if survivor_of else ())
+    jobs = [partial(merge, work, spills.paths, share, survivor_of, f"{folder}/merged{n}") for n, share in shares]
+    return Spills.of([spills, *run("Merging", jobs)])
 
 
 def _tables(work: AbstractFileSystem, paths: Sequence[str]) -> Iterator[pa.Table]:

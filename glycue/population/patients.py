@@ -18,7 +18,8 @@ from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.pipeline import Pipeline
 from glycue.population import rows
-from glycue.population.first_tests import first_test
+from glycue.population.damage import is_condition
+from glycue.population.first_tests import first_test, is_undatable
 from glycue.population.resources import risk_assessment
 from glycue.population.shuffle import gather
 from glycue.population.sifting import LOST
@@ -44,6 +45,7 @@ class Task:
     """Sources that the server could not export for anyone."""
     troubled: frozenset[str]
     """Patients whom the server's errors name."""
+    retired: frozenset[str]
 
 
 def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> Tally:
@@ -58,6 +60,8 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
             _count(found, tally)
             if task.first_tests and (test := first_test(record, chart, task.pipeline, with_draw=task.with_draw)):
                 tests.append(rows.tested(*test))
+            elif task.first_tests:
+                tally.counts["undated"] += is_undatable(chart)
     for name, found_rows, schema in ((ASSESSMENTS, assessed, rows.ASSESSED), (FIRST_TESTS, tests, rows.TESTED)):
         with work.open(f"{prefix}-{name}", "wb") as file:
             pq.write_table(pa.Table.from_pylist(found_rows, schema), file)
@@ -67,6 +71,9 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
 
 def _records(task: Task, groups: Iterable[tuple[str, list[bytes]]], tally: Tally) -> Iterator[tuple[str, Record]]:
     for patient, items in groups:
+        if patient in task.retired:
+            tally.counts["merged"] += 1
+            continue
         record = Record()
         record.unread |= task.unread
         for item in items:
@@ -80,6 +87,9 @@ def _records(task: Task, groups: Iterable[tuple[str, list[bytes]]], tally: Tally
             yield patient, record
         elif not all(item.startswith(LOST) for item in items):
             tally.counts["absent patients"] += 1
+            # Such a reference may be to a Patient who is here under another id.
+            by_uuid = f"urn:uuid:{patient}".encode()
+            tally.counts["unplaced diagnoses"] += sum(by_uuid in item and is_condition(item) for item in items)
 
 
 def unread_for(kind: str, why: str) -> dict[str, str]:

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 BUCKETS = 4096
 SHARE_BYTES = 24 * 2**20
 """That one task takes on, unless a single bucket is larger."""
+HELD_BYTES = 96 * 2**20
+"""Before a spill."""
 _CODEC, _SIZE = "lz4", 8
 
 Groups = dict[str, list[bytes]]

@@ -7,29 +7,38 @@ import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from posixpath import basename
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 from fsspec import AbstractFileSystem
 from msgspec import Raw, Struct, field
 
-from glycue.fhir_mappers.decoding import TYPES_READ, UNREADABLE, decode_outline, is_misspelt, without_half_characters
-from glycue.fhir_mappers.references import relative
-from glycue.fhir_mappers.resources import Identifier, Reference, each
+from glycue.fhir_mappers.decoding import (
+    TYPES_READ,
+    UNREADABLE,
+    Outline,
+    decode_outline,
+    is_misspelt,
+    without_half_characters,
+)
+from glycue.fhir_mappers.resources import CodeableConcept, Identifier, Issue, each
 from glycue.fhir_mappers.terminology import Terminology
 from glycue.population import files
+from glycue.population.damage import traces
 from glycue.population.files import Form, Piece
+from glycue.population.links import OWNER, decoded, id_in, patient_in, reference_in, token_of
+from glycue.population.merging import PatientLink
 from glycue.population.relevance import BY_CODE, Verdict, has_component_that_counts, judge
-from glycue.population.shuffle import Spiller, Spills, gather
+from glycue.population.shuffle import HELD_BYTES, Spiller, Spills
 from glycue.population.tally import BadLine, Tally
 
-LOST, OWNER = b"!", b"@"
-"""An item that starts with the first names the type of a line that could not be read; with the second, a patient."""
+LOST = b"!"
+"""An item that starts with it names the type of a line that could not be read."""
 NAMELESS_DIAGNOSIS = "it may be a diagnosis, but is broken and names no patient"
-_HELD_BYTES = 96 * 2**20
-_TYPE_IN_TEXT = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
-PATIENT_IN_TEXT = re.compile(rb"(?:Patient/|urn:uuid:)([A-Za-z0-9._~=+:-]*[A-Za-z0-9])")
-_COUNTS, _NONE = Verdict(True), Raw()
+_VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
+_NONE = Raw()
 
 
 class Head(Struct, rename="camel", gc=False):
@@ -45,12 +54,12 @@ class Head(Struct, rename="camel", gc=False):
     medication_reference: Raw = _NONE
     identifier: Raw = _NONE
     issue: Raw = _NONE
+    link: Raw = _NONE
 
 
-class Issue(Struct):
-    severity: str = "error"
+class Message(Issue):
     diagnostics: str = ""
-    details: dict[str, Any] = {}
+    details: CodeableConcept | None = None
 
 
 _decode_head = msgspec.json.Decoder(Head).decode
@@ -73,21 +82,6 @@ def sift(
     return Sifted(sifter.patients.spills, sifter.links.spills, sifter.tally, lines)
 
 
-def follow_links(work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> tuple[Spills, Tally]:
-    patients, tally, held = Spiller(work, prefix), Tally(), 0
-    for link, items in gather(work, paths, share):
-        owners = {item[1:].decode() for item in items if item.startswith(OWNER)}
-        entries = [item for item in items if not item.startswith(OWNER)]
-        tally.counts["unplaced"] += 0 if owners or link.startswith("Medication/") else len(entries)
-        for owner in sorted(owners) if entries else ():
-            patients.groups[owner] += entries
-            if (held := held + sum(map(len, entries))) > _HELD_BYTES:
-                patients.spill()
-                held = 0
-    patients.spill()
-    return patients.spills, tally
-
-
 class _Sifter:
     def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller) -> None:
         self.terminology, self.patients, self.links, self.tally = terminology, patients, links, Tally()
@@ -104,7 +98,7 @@ class _Sifter:
         self._bytes_read = 0
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
-        number = 0
+        number, before = 0, self.tally.resources.total()
         try:
             for lines in self._lines(source, piece):
                 for number, line in enumerate(lines, number + 1):  # noqa: B020
@@ -116,18 +110,19 @@ class _Sifter:
                         if not self._take(head, line):
                             self._lose(line, BadLine(piece.path, number, "it is not a FHIR resource"))
                 self._bytes_read += sum(map(len, lines))
-                if self._bytes_read > _HELD_BYTES:
+                if self._bytes_read > HELD_BYTES:
                     self.spill()
         except (OSError, EOFError, ValueError, zlib.error) as error:
             self.tally.faults.append(f"{piece.path} cannot be read to its end: {error}.")
+        if self.tally.resources.total() == before and piece.end is None and "condition" in basename(piece.path).lower():
+            self.tally.doubts.append(f"{piece.path} holds no resources. Its download may have failed.")
         return number
 
     def _lines(self, source: AbstractFileSystem, piece: Piece) -> Iterator[list[bytes]]:
         with files.opened(source, piece.path) as file:
             start = b"{}" if piece.start else file.read(2**17)
             file.seek(0)
-            if start.startswith((b"\xff\xfe", b"\xfe\xff")) and b"{" in start[:8]:
-                raise ValueError("it is in UTF-16, and must be in UTF-8")
+            files.check_readable(start)
             if (form := files.form_of(start, piece.path)) is Form.LINES:
                 yield from files.lines_of(file, piece)
             elif form is Form.DOCUMENT:
@@ -149,11 +144,10 @@ class _Sifter:
 
     def _lose(self, line: bytes, where: BadLine) -> None:
         """Whoever it seems to be about is marked as having lost something."""
-        kind = found[1] if (found := _TYPE_IN_TEXT.search(line)) else b""
-        patients = set(PATIENT_IN_TEXT.findall(line))
-        for patient in patients:
-            self.patients.groups[patient.decode()].append(LOST + kind)
-        is_nameless = kind in {b"Condition", b"Bundle"} and not patients
+        found = traces(line)
+        for patient in found.patients:
+            self.patients.groups[patient.decode()] += [LOST + kind for kind in found.kinds]
+        is_nameless = found.may_be_a_diagnosis and not found.patients
         self.tally.bad_lines.append(where._replace(why=NAMELESS_DIAGNOSIS) if is_nameless else where)
 
     def _take(self, head: Head, json: bytes, entry: bytes | None = None, owner: str | None = None) -> bool:
@@ -167,6 +161,8 @@ class _Sifter:
             counts, unknown = verdicts.get(code) or verdicts.setdefault(code, judge(kind, code, self.terminology))
             if unknown:
                 tally.unknown_codes[unknown] += 1
+            # A later version may correct a diagnosis to one that does not count.
+            counts = counts or (kind == "Condition" and bool(_VERSIONED.search(json)))
             if not (counts or (head.component and has_component_that_counts(bytes(head.component), self.terminology))):
                 return True
         elif kind not in TYPES_READ:
@@ -179,36 +175,43 @@ class _Sifter:
             place = self._places[subject] = self._place_of(subject)
         place.append(entry or b'{"resource":%b}' % json)
         if head.medication_reference:
-            self._link_medication(head, owner or _patient_in(subject))
+            self._link_medication(head, owner or patient_in(subject))
         return True
 
     def _place_of(self, subject: bytes) -> list[bytes]:
-        if patient := _patient_in(subject):
+        if patient := patient_in(subject):
             return self.patients.groups[patient]
-        named = _reference(subject)
+        named = reference_in(subject)
         _, is_conditional, token = (named.reference or "").partition("Patient?identifier=")
-        return self.links.groups[token if is_conditional else _token(named.identifier or Identifier())]
+        return self.links.groups[unquote(token) if is_conditional else token_of(named.identifier or Identifier())]
 
     def _link_medication(self, head: Head, patient: str | None) -> None:
         if (
             patient
-            and (target := _reference(bytes(head.medication_reference)).reference)
+            and (target := reference_in(bytes(head.medication_reference)).reference)
             and not target.startswith("#")
         ):
-            self.links.groups[f"Medication/{_id_in(target, 'Medication')}"].append(OWNER + patient.encode())
+            self.links.groups[f"Medication/{id_in(target, 'Medication')}"].append(OWNER + patient.encode())
 
     def _take_unowned(self, kind: str, head: Head, entry: bytes, owner: str | None) -> bool:
         if kind == "OperationOutcome":
-            for issue in each(_decoded(bytes(head.issue), tuple[Issue, ...] | Issue) or Issue()):
-                text = f"{issue.diagnostics} {issue.details.get('text', '')}".strip()[:500]
-                self.tally.server_messages[issue.severity, text] += 1
+            for issue in each(decoded(bytes(head.issue), tuple[Message, ...] | Message) or Message("error")):
+                words = [issue.diagnostics, *(issue.details.names() if issue.details else ())]
+                text = (" ".join(words).strip() or issue.code or "no reason given")[
+                    :500
+                ] + f" (Patient/{owner})" * bool(owner)
+                self.tally.server_messages["error" if issue.means_incomplete else str(issue.severity), text] += 1
         elif kind == "Medication":
             (self.patients.groups[owner] if owner else self.links.groups[f"Medication/{head.id}"]).append(entry)
         elif patient := owner or (head.id is not None and str(head.id)):
             self.patients.groups[patient].append(entry)
-            for known in each(_decoded(bytes(head.identifier), tuple[Identifier, ...] | Identifier)):
+            for known in each(decoded(bytes(head.identifier), tuple[Identifier, ...] | Identifier)):
                 if known.value:
-                    self.links.groups[_token(known)].append(OWNER + patient.encode())
+                    self.links.groups[token_of(known)].append(OWNER + patient.encode())
+            for link in each(decoded(bytes(head.link), tuple[PatientLink, ...] | PatientLink)):
+                if link.other.reference and link.type in {"replaced-by", "replaces"}:
+                    other = id_in(link.other.reference, "Patient")
+                    self.tally.replaced.append((patient, other) if link.type == "replaced-by" else (other, patient))
         else:
             return False
         return True
@@ -216,7 +219,7 @@ class _Sifter:
     def _take_bundle(self, json: bytes) -> bool:
         """In the Bundle of one patient, what names nobody else is theirs."""
         try:
-            entries = list(map(bytes, decode_outline(json).entries))
+            entries = list(map(bytes, (bundle := decode_outline(json)).entries))
             outlines = list(map(decode_outline, entries))
             parts = [
                 (_decode_head(own.resource), own, entry)
@@ -228,34 +231,19 @@ class _Sifter:
         patients = [(own.full_url, head.id) for head, own, _ in parts if head.resource_type == "Patient"]
         by_address = {str(url): str(known_as or url) for url, known_as in patients if url}
         only = str(patients[0][1] or patients[0][0] or "") if len(patients) == 1 else None
+        self._note_paging(bundle, len(entries))
         is_whole = True
         for head, own, entry in parts:
-            subject = bytes(head.subject or head.patient)
-            named = own.full_url if head.resource_type == "Patient" else _reference(subject).reference
-            owner = by_address.get(str(named)) or (None if _patient_in(subject) else only)
+            subject = reference_in(bytes(head.subject or head.patient))
+            named = own.full_url if head.resource_type == "Patient" else subject.reference
+            owner = by_address.get(str(named)) or (None if subject.reference or subject.identifier else only)
             is_whole &= self._take(head, bytes(own.resource), entry, owner)
         return is_whole
 
-
-def _decoded(json: bytes, kind: Any) -> Any:
-    try:
-        return msgspec.json.decode(json, type=kind) if json else None
-    except UNREADABLE:
-        return None
-
-
-def _reference(json: bytes) -> Reference:
-    return _decoded(json, Reference) or Reference()
-
-
-def _patient_in(subject: bytes) -> str | None:
-    reference = _reference(subject).reference
-    return _id_in(reference, "Patient") if reference and "?" not in reference else None
-
-
-def _id_in(reference: str, kind: str) -> str:
-    return relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind}/")
-
-
-def _token(identifier: Identifier) -> str:
-    return f"{identifier.system}|{identifier.value}"
+    def _note_paging(self, bundle: Outline, entries: int) -> None:
+        links = {link.relation: link.url or "" for link in each(bundle.link)}
+        self.tally.pages += [links["self"]] if "self" in links else []
+        if "next" in links:
+            self.tally.next_pages.append(links["next"])
+        elif isinstance(bundle.total, int) and bundle.total > entries:
+            self.tally.last_pages.append(links.get("self", ""))

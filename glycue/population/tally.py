@@ -31,6 +31,14 @@ class Tally:
     bad_lines: list[BadLine] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """Each shows that the export is not whole."""
+    doubts: list[str] = field(default_factory=list)
+    """Each shows that it may not be."""
+    pages: list[str] = field(default_factory=list)
+    """The addresses of Bundles: of all, of those named as next, and of those short of their total with no next."""
+    next_pages: list[str] = field(default_factory=list)
+    last_pages: list[str] = field(default_factory=list)
+    replaced: list[tuple[str, str]] = field(default_factory=list)
+    """A retired patient id, and the one that took its place."""
     skipped: list[str] = field(default_factory=list)
 
     def add(self, other: Self) -> None:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from glycue.ehr.bulk import is_partial
 from glycue.errors import ExportError
 from glycue.fhir_mappers.sources import SOURCES
+from glycue.population.damage import PATIENT_IN_TEXT
 from glycue.population.files import Export
 from glycue.population.patients import unread_for
-from glycue.population.sifting import NAMELESS_DIAGNOSIS, PATIENT_IN_TEXT
+from glycue.population.sifting import NAMELESS_DIAGNOSIS
 from glycue.population.tally import Tally, in_words
 
 _REQUIRED = ("Patient", "Condition", "Observation")
@@ -31,7 +32,7 @@ class Gaps(NamedTuple):
 
 def check_whole(export: Export, tally: Tally, *, accept_errors: bool) -> Gaps:
     unread, troubled, unexplained = dict[str, str](), set[str](), list[str]()
-    for text in sorted(text for severity, text in tally.server_messages if severity in {"error", "fatal"}):
+    for text in sorted(text for severity, text in tally.server_messages if severity == "error"):
         kinds = set(_TYPE_NAMED.findall(text))
         if patients := PATIENT_IN_TEXT.findall(text.encode()):
             troubled.update(patient.decode() for patient in patients)
@@ -40,12 +41,9 @@ def check_whole(export: Export, tally: Tally, *, accept_errors: bool) -> Gaps:
                 unread |= unread_for(kind, "the server could not export it")
         else:
             unexplained.append(f'The server reported an error: "{"".join(filter(str.isprintable, text))}"')
-    unexplained += [
-        f"Line {bad.line:,} of {bad.file} cannot be read. It may be a diagnosis, and names no patient."
-        for bad in tally.bad_lines
-        if bad.why == NAMELESS_DIAGNOSIS
-    ]
-    if faults := [*tally.faults, *_faults(export, tally)]:
+    unexplained += _doubts(tally)
+    # What follows from a file that cannot be read would only hide the cause.
+    if faults := tally.faults or list(_faults(export, tally)):
         raise _refusal(faults)
     if unexplained and not accept_errors:
         raise _refusal(unexplained, f" If no diagnosis was lost, screen {export.root} with --accept-errors.")
@@ -58,7 +56,21 @@ def _refusal(faults: list[str], advice: str = "") -> ExportError:
     return ExportError(f"The export is not whole, so a worklist could offer tests to known diabetics.{advice}{why}")
 
 
+def _doubts(tally: Tally) -> Iterator[str]:
+    yield from tally.doubts
+    for bad in (bad for bad in tally.bad_lines if bad.why == NAMELESS_DIAGNOSIS):
+        yield f"Line {bad.line:,} of {bad.file} cannot be read. It may be a diagnosis, and names no patient."
+    counted = {
+        "Conditions whose patient cannot be found": tally.counts["unplaced diagnoses"],
+        "Bundles whose next page is not there": len(set(tally.next_pages) - set(tally.pages)),
+        "Bundles with fewer entries than their total": len(set(tally.last_pages) - set(tally.next_pages)),
+    }
+    yield from in_words(counted)
+
+
 def _faults(export: Export, tally: Tally) -> Iterator[str]:
+    if tally.counts["absent patients"] > tally.resources["Patient"]:
+        yield "Most of its resources name no Patient that is in it."
     yield from (f"It has no {kind} resources." for kind in _REQUIRED if not tally.resources[kind])
     if (bad := len(tally.bad_lines)) > max(_FEW_BAD_LINES, tally.resources.total() / _FEW_IN):
         yield f"{bad:,} lines cannot be read, first line {tally.bad_lines[0].line:,} of {tally.bad_lines[0].file}."
@@ -87,6 +99,8 @@ def cautions(tally: Tally, gaps: Gaps) -> Iterator[str]:
         "Unreadable lines (whoever they name is assessed as having lost that data)": len(tally.bad_lines),
         "Resources whose patient could not be found": tally.counts["unplaced"],
         "Patients with resources but no Patient, who were not assessed": tally.counts["absent patients"],
+        "Records merged into the one that replaced them": tally.counts["merged"],
+        "Left out of validation.csv for a diagnosis or a drug with no date": tally.counts["undated"],
         "Files passed over, as they are not JSON": len(tally.skipped),
     }
     yield from in_words(counted)

@@ -14,7 +14,7 @@ from glycue.screening.assessment import Decision
 from glycue.screening.quiet import Shown, was_answered
 
 _READ = ("patient", "record_number", "decision", "test", "action", "risk", "predicts", "reasons", "alarm")
-_DUE = pc.field("decision").isin([Decision.CONFIRM.value, Decision.RECOMMEND.value])
+_DUE = [("decision", "in", [Decision.CONFIRM.value, Decision.RECOMMEND.value])]
 
 
 class Worklist(NamedTuple):

@@ -19,17 +19,19 @@ _ALSO_WITHOUT_DIABETES = {
     "thiazolidinedione",
     "alpha_glucosidase_inhibitor",
 }
-_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
+GLUCOSE_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
 
 
 def glucose_lowering(chart: Chart) -> list[Drug]:
     """Insulin in hospital is left out: it treats high potassium and stress, and stops at discharge."""
     return [
-        drug for drug in chart.drugs if drug.classes & _LOWERING and not (drug.inpatient and "insulin" in drug.classes)
+        drug
+        for drug in chart.drugs
+        if drug.classes & GLUCOSE_LOWERING and not (drug.inpatient and "insulin" in drug.classes)
     ]
 
 
 def means_diabetes(drug: Drug, pregnancies: Pregnancies) -> bool:
     """An order from a pregnancy was for gestational diabetes, and is often never closed."""
-    classes = drug.classes & _LOWERING
+    classes = drug.classes & GLUCOSE_LOWERING
     return (len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)) and not pregnancies.on(drug.start.day)

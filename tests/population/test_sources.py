@@ -1,5 +1,6 @@
 """Exports as they really come."""
 
+import bz2
 import gzip
 import json
 from codecs import BOM_UTF8
@@ -49,7 +50,7 @@ def test_a_file_cut_into_pieces_loses_and_doubles_no_line(screen, monkeypatch, s
     whole = screen(export)
     monkeypatch.setattr(files, "PIECE_BYTES", size)
     monkeypatch.setattr(shuffle, "SHARE_BYTES", 100)
-    monkeypatch.setattr(sifting, "_HELD_BYTES", 100)
+    monkeypatch.setattr(sifting, "HELD_BYTES", 100)
     cut = screen(export)
     assert (cut.patients, cut.text("summary.html")) == (whole.patients, whole.text("summary.html"))
     assert cut.rows("unreadable.csv") == [{"file": "all.ndjson", "line": "13", "why": "it is not a JSON object"}]
@@ -68,7 +69,10 @@ def test_results_inside_the_export_are_not_read_as_part_of_it(tmp_path):
     assert screened(tmp_path, tmp_path / "out").text("summary.html") == first
 
 
-@pytest.mark.parametrize("subject", [{"identifier": NUMBER}, {"reference": "Patient?identifier=urn:hospital|42"}])
+@pytest.mark.parametrize(
+    "subject",
+    [{"identifier": NUMBER}, *({"reference": f"Patient?identifier=urn:hospital{bar}42"} for bar in ("|", "%7C"))],
+)
 def test_a_diagnosis_that_names_its_patient_by_identifier(screen, subject):
     results = screen([*CLINIC, *at_risk("numbered", condition("E11.9", subject=subject), identifier=[NUMBER])])
     assert results.decisions["numbered"] == "not-eligible"
@@ -81,6 +85,51 @@ def test_a_medication_is_found_for_each_who_takes_it(screen):
     ]
     patients = screen([*CLINIC, drug, *takers]).patients
     assert [patients[name]["antihypertensive"] for name in ("a", "b", "due")] == [True, True, False]
+
+
+def link(kind, other):
+    return [{"type": kind, "other": {"reference": f"Patient/{other}"}}]
+
+
+@pytest.mark.parametrize("holder", ["oldest", "old", "new"])
+def test_merged_records_are_one_patient(screen, holder):
+    oldest, new = at_risk("oldest", link=link("replaced-by", "old")), at_risk("new", link=link("replaces", "old"))
+    results = screen([*CLINIC, *oldest, *at_risk("old"), *new, *of(holder, condition("E11.9"))])
+    assert results.decisions == DECISIONS | {"new": "not-eligible"}
+    assert "replaced them: 2." in results.said
+
+
+def test_records_that_replace_each_other_both_stand(screen):
+    ring = [*at_risk("a", link=link("replaced-by", "b")), *at_risk("b", link=link("replaced-by", "a"))]
+    assert sorted(screen([*CLINIC, *ring]).listed) == ["a", "b", "due"]
+
+
+def test_a_diagnosis_that_was_corrected_no_longer_counts(screen):
+    versions = [condition(code, id="c", meta={"versionId": n}) for code, n in (("E11.9", "1"), ("J06.9", "2"))]
+    assert screen([*CLINIC, *of("due", *versions)]).decisions == DECISIONS
+
+
+def test_all_the_pages_of_a_search(screen):
+    def page(resources, **links):
+        return bundle(*resources, total=len(CLINIC), link=[{"relation": k, "url": v} for k, v in links.items()])
+
+    assert (
+        screen({"1": [page(CLINIC[:7], self="a", next="b")], "2": [page(CLINIC[7:], self="b")]}).decisions == DECISIONS
+    )
+
+
+def test_a_warning_in_one_patient_s_bundle_is_about_that_patient(screen):
+    results = screen({"a": CLINIC, "b": [bundle(*at_risk("cut"), outcome("warning", "incomplete"))]})
+    assert results.decisions == DECISIONS | {"cut": "insufficient-data"}
+
+
+def test_paths_that_cannot_be_used(tmp_path):
+    export = write(tmp_path / "export", {"a/all.ndjson": LINES})
+    with pytest.raises(InputError, match="Cannot work in"):
+        screened(export, tmp_path / "out", work="nowhere://x")
+    (export / "b").symlink_to(export / "a")
+    with pytest.raises(InputError, match="link to a folder"):
+        screened(export, tmp_path / "out")
 
 
 def refusal(screen, export, **choices):
@@ -109,6 +158,10 @@ def manifest(*files, **fields):
         ({"more.ndjson": LINES[:-20]}, "stops in the middle"),
         ({"more.ndjson.gz": gzip.compress(LINES)[:-30]}, "cannot be read to its end"),
         ({"more.ndjson": LINES.decode().encode("utf-16")}, "UTF-16"),
+        ({"more.zip": b"PK\x03\x04" + LINES}, "is an archive"),
+        ({"more.ndjson.bz2": bz2.compress(LINES)}, "is an archive"),
+        ({"more.json": json.dumps(CLINIC).encode()}, "is a JSON array"),
+        ({"more.ndjson": LINES.replace(b"\n", b"\r")}, "carriage return"),
         ({"more.ndjson": b"oops\n" * 101}, "101 lines cannot be read"),
         ({"more.ndjson": [each for n in range(4) for each in of(f"n{n}", hba1c(5))]}, "name no Patient that is in it"),
     ],
@@ -148,7 +201,23 @@ def test_an_error_about_a_lesser_type_makes_it_unknown(screen):
 
 
 @pytest.mark.parametrize(
-    "damage", [error("Timed out"), error("Condition failed"), {"more.ndjson": b'{"resourceType":"Condition","co\n'}]
+    "damage",
+    [
+        error("Timed out"),
+        error("Condition failed"),
+        {"errors.ndjson": [outcome("warning", "incomplete")]},
+        {"more.ndjson": b'{"resourceType":"Condition","co\n'},
+        {"more.ndjson": b'{"id":"c","code":{"te\n'},
+        {"more.ndjson": b'{"resourceType":"Condition","encounter":{"reference":"urn:uuid:12"},"su\n'},
+        {"Condition.2.ndjson": b"<html>502</html>\n"},
+        {"Condition.2.ndjson": b""},
+        *(
+            {"more": [condition("E11.9", subject=subject)]}
+            for subject in (None, "Patient/due", {"identifier": NUMBER}, {"reference": "urn:uuid:12"})
+        ),
+        {"more": [bundle(condition("I10"), total=50)]},
+        {"more": [bundle(condition("I10"), link=[{"relation": "next", "url": "page2"}])]},
+    ],
 )
 def test_an_error_that_could_hide_anyone_s_diagnosis_is_refused_or_marked_on_each_row(screen, damage):
     assert "--accept-errors" in refusal(screen, by_type(CLINIC) | damage)

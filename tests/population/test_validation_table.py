@@ -8,7 +8,7 @@ from glycue.workbench.data.cohorts import TEST_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 from tests.cli.test_commands import output
 from tests.population.exports import by_type, clinic, of, write
-from tests.records import TODAY, ago, bmi, condition, glucose, hba1c, order, patient, prescription
+from tests.records import TODAY, ago, bmi, condition, glucose, hba1c, order, patient, prescription, statement
 from tests.workbench.test_routine_ehr import CODES, as_fhir
 
 DRAWN, EARLIER, LATER = ago(years=1), ago(years=1, months=2), ago(months=2)
@@ -48,6 +48,19 @@ def test_what_the_test_itself_led_to_does_not_hide_it(row):
 @pytest.mark.parametrize("known", [condition("R73.03", EARLIER), condition("E11.9", EARLIER), glucose(250, EARLIER)])
 def test_a_follow_up_is_no_screening_test(row, known):
     assert row(known, hba1c(6, DRAWN), hba1c(6.1, LATER)) is None
+
+
+def test_a_diagnosis_counts_from_when_it_was_recorded(row):
+    dated_back = [condition(code, EARLIER, recordedDate=LATER) for code in ("E11.9", "I10")]
+    assert row(hba1c(8, DRAWN), *dated_back)["hypertension"] == "false"
+
+
+def test_those_left_out_for_want_of_a_date_are_counted(screen):
+    undated = [
+        *of("a", patient(), hba1c(8), condition("E11.9", None)),
+        *of("b", patient(), hba1c(8), statement("metformin")),
+    ]
+    assert "with no date: 2." in screen([*clinic(), *undated], validation_table=True).said
 
 
 def test_from_an_export_of_nhanes_to_a_model_in_three_commands(data, tmp_path):
