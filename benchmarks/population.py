@@ -4,7 +4,7 @@
 
 The exports are copies of the Synthea patients under new ids, one NDJSON file for each type. A short record keeps its
 Conditions, and as many of its other resources, newest first, as come to 22 kB. Rates are by CPU time, summed over all
-of a command's processes. It needs 6 GB in the temporary folder.
+of a command's processes. It needs 50 GB in the temporary folder.
 """
 
 import gzip
@@ -24,8 +24,8 @@ import psutil
 from fhir.resources.R4B import get_fhir_model_class
 
 SHORT = 22_000
-EXPORTS = [("short", SHORT, 10_000), ("short", SHORT, 100_000), ("whole", sys.maxsize, 10_000)]
-PARSED_ONE_IN = 500
+EXPORTS = [(name, most, n) for name, most in (("short", SHORT), ("whole", sys.maxsize)) for n in (10_000, 100_000)]
+PARSED_ONE_IN = 499
 OWN_ID = b"<the patient>"
 DATES = ("effectiveDateTime", "authoredOn", "performedPeriod", "period", "occurrenceDateTime", "created", "date")
 
@@ -70,14 +70,14 @@ def parsing(folder):
     seconds = 0
     for path in folder.iterdir():
         with path.open("rb", buffering=2**20) as file:
-            lines = list(islice(file, 0, None, PARSED_ONE_IN - 1))
+            lines = list(islice(file, 0, None, PARSED_ONE_IN))
         parse = get_fhir_model_class(path.stem).model_validate_json
         for timed in (lines[:1], lines):
             started = time.process_time()
             for line in timed:
                 with suppress(ValueError):
                     parse(line)
-        seconds += (time.process_time() - started) * (PARSED_ONE_IN - 1)
+        seconds += (time.process_time() - started) * PARSED_ONE_IN
     return seconds
 
 
