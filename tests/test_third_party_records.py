@@ -129,5 +129,5 @@ def test_requests_written_for_other_services(data):
         if response.status_code == 200:
             assert cards(response) == []
             assert request["hook"] != "patient-view" or checked(request, SYNTHEA_DAY).decision == "not-eligible"
-    # Their prefetch keys are not ours, three order no blood test, and one is feedback.
-    assert statuses == {200: 5, 412: 9, 400: 1}
+    # Their prefetch keys are not ours, two order no blood test, one is of another hook, and one is feedback.
+    assert statuses == {200: 4, 412: 9, 400: 2}

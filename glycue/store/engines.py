@@ -76,7 +76,7 @@ def _sqlite(path: str | None) -> sqlite3.Connection:
         Path(path).parent.mkdir(0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             Path(path).touch(0o600, exist_ok=False)
-    connection = sqlite3.connect(path or ":memory:", PATIENCE, check_same_thread=False)
+    connection = sqlite3.connect(path or ":memory:", timeout=PATIENCE, check_same_thread=False)
     # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
     return connection
