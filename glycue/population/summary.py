@@ -32,6 +32,7 @@ def findings(tally: Tally, listed: Worklist) -> Iterator[str]:
     counted = {
         "Due for a result in the diabetic range with no diagnosis, and put first": tally.decisions[Decision.CONFIRM],
         "Listed for a result or a diagnosis, with no risk to add up": listed.table["risk"].null_count,
+        "Not decided, for want of readable data (see assessments.parquet)": tally.decisions[Decision.INSUFFICIENT_DATA],
         "Left out, as their card was answered at a visit": listed.answered,
         "Listed with no record number (see --record-number)": listed.table["record_number"].null_count,
     }

@@ -77,6 +77,10 @@ def _sqlite(path: str | None) -> sqlite3.Connection:
         with suppress(FileExistsError):
             Path(path).touch(0o600, exist_ok=False)
     connection = sqlite3.connect(path or ":memory:", timeout=PATIENCE, check_same_thread=False)
-    # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
-    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+    try:
+        # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection

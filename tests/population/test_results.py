@@ -78,6 +78,12 @@ def test_the_fhir_resources_are_valid_and_the_same_on_a_second_run(screen):
     assert all(screen(EVERYONE).text(name) == results.text(name) for name in ("Group.ndjson", "RiskAssessment.ndjson"))
 
 
+def test_those_who_could_not_be_decided_are_counted_aloud(screen):
+    results = screen([*clinic(), *at_risk("a", birthDate="05/02/1964")])
+    assert results.decisions["a"] == "insufficient-data"
+    assert "(see assessments.parquet): 1." in results.said
+
+
 def test_nobody_is_due(screen):
     results = screen(clinic()[7:], validation_table=True)
     assert (results.listed, results.rows("validation.csv")) == ([], [])
