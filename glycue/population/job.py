@@ -89,8 +89,10 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
             _join_tables(work, [f"{share}-{ASSESSMENTS}" for share in shares], assessed := draft("assessments.parquet"))
             _join_files(work, [f"{share}-{RISKS}" for share in shares], draft("RiskAssessment.ndjson"))
             listed = worklist(assessed, choices.answers, settings.quiet_days, now.today, choices.capacity)
-            marked = listed.table.append_column("caution", pa.repeat(summary.INCOMPLETE, len(listed.table)))
-            write_csv(Table("", marked if gaps.accepted else listed.table, _FOR_A_SPREADSHEET), draft("worklist.csv"))
+            table = listed.table
+            if gaps.accepted:
+                table = table.append_column("caution", pa.repeat(summary.INCOMPLETE, len(table)))
+            write_csv(Table("", table, _FOR_A_SPREADSHEET), draft("worklist.csv"))
             draft("Group.ndjson").write_bytes(
                 msgspec.json.encode(group(listed.table["patient"].to_pylist(), now.today)) + b"\n"
             )

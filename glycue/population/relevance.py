@@ -12,6 +12,7 @@ from glycue.fhir_mappers.orders import assays_ordered
 from glycue.fhir_mappers.resources import CodeableConcept, Coding, Component, each
 from glycue.fhir_mappers.sources import ADMISSION_CLASSES
 from glycue.fhir_mappers.terminology import Terminology, describe_codes, is_standard
+from glycue.population.links import decoded
 
 _LONGEST_NAME = 80
 
@@ -49,8 +50,5 @@ def judge(kind: str, code: bytes, terminology: Terminology) -> Verdict:
 
 
 def has_component_that_counts(components: bytes, terminology: Terminology) -> bool:
-    try:
-        parts = msgspec.json.decode(components, type=tuple[Component, ...] | Component | None)
-    except UNREADABLE:
-        return False
+    parts = decoded(components, tuple[Component, ...] | Component)
     return any(terminology.observations.match(part.code) for part in each(parts))

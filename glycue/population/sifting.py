@@ -197,9 +197,8 @@ class _Sifter:
         if kind == "OperationOutcome":
             for issue in each(decoded(bytes(head.issue), tuple[Message, ...] | Message) or Message("error")):
                 words = [issue.diagnostics, *(issue.details.names() if issue.details else ())]
-                text = (" ".join(words).strip() or issue.code or "no reason given")[
-                    :500
-                ] + f" (Patient/{owner})" * bool(owner)
+                text = (" ".join(words).strip() or issue.code or "no reason given")[:500]
+                text += f" (Patient/{owner})" if owner else ""
                 self.tally.server_messages["error" if issue.means_incomplete else str(issue.severity), text] += 1
         elif kind == "Medication":
             (self.patients.groups[owner] if owner else self.links.groups[f"Medication/{head.id}"]).append(entry)
