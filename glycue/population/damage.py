@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from glycue.fhir_mappers.decoding import is_misspelt
+
 PATIENT_IN_TEXT = re.compile(rb"Patient/([A-Za-z0-9._~=+:-]*[A-Za-z0-9])")
 _SUBJECT_BY_UUID = re.compile(rb'"(?:subject|patient)"\s*:\s*\{\s*"reference"\s*:\s*"urn:uuid:([0-9A-Za-z-]+)"')
 _TYPE_IN_TEXT = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
@@ -20,7 +22,8 @@ class Traces(NamedTuple):
 
 def traces(text: bytes) -> Traces:
     patients = {*PATIENT_IN_TEXT.findall(text), *_SUBJECT_BY_UUID.findall(text)}
-    return Traces(set(_TYPE_IN_TEXT.findall(text)) or ({b""} if patients or b'"' in text else set()), patients)
+    kinds = {b"" if is_misspelt(kind.decode()) else kind for kind in _TYPE_IN_TEXT.findall(text)}
+    return Traces(kinds or ({b""} if patients or b'"' in text else set()), patients)
 
 
 def is_condition(json: bytes) -> bool:

@@ -166,7 +166,7 @@ class _Sifter:
             if not (counts or (head.component and has_component_that_counts(bytes(head.component), self.terminology))):
                 return True
         elif kind not in TYPES_READ:
-            return self._take_bundle(json) if kind == "Bundle" else tally.resources[kind] > 1 or not is_misspelt(kind)
+            return self._take_bundle(json) if kind == "Bundle" else not is_misspelt(kind)
         elif kind in {"Patient", "Medication", "OperationOutcome"}:
             return self._take_unowned(kind, head, entry or b'{"resource":%b}' % json, owner)
         subject = bytes(head.subject or head.patient)

@@ -187,6 +187,12 @@ def test_a_broken_diagnosis_is_never_taken_for_none(screen):
     assert "Unreadable lines" in results.said
 
 
+def test_each_diagnosis_with_a_misspelt_type_counts_as_lost(screen):
+    misspelt = condition("E11.9", resourceType="condition")
+    results = screen([*CLINIC, *at_risk("a", misspelt), *at_risk("b", misspelt)])
+    assert results.decisions == DECISIONS | {"a": "insufficient-data", "b": "insufficient-data"}
+
+
 def error(text):
     return {"errors.ndjson": [outcome() | {"issue": [{"severity": "error", "diagnostics": text}]}]}
 
