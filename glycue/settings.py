@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     public_url: PublicUrl | None = None
     development_without_authentication: bool = False
     database_url: SecretStr | None = None
+    monitor_password: Annotated[SecretStr, Field(min_length=16)] | None = None
     silent: bool = False
     quiet_days: QuietDays = QUIET_DAYS
 

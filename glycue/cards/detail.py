@@ -47,9 +47,7 @@ def value_lines(values: list[Known]) -> Iterator[str]:
 
 
 def _value(known: Known, day: str) -> str:
-    label = PREDICTORS[known.name].label
-    if label != "eGFR":
-        label = sentence_case(label)
+    label = sentence_case(PREDICTORS[known.name].label)
     remarks = "; ".join(filter(None, (day, known.note)))
     return f"{label}: {known.show()}" + (f" ({remarks})" if remarks else "")
 

@@ -1,17 +1,15 @@
 """The service over HTTP."""
 
 import logging
-from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import httpx
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from glycue.cds.authentication import Authenticator
 from glycue.cds.local_only import check_is_local
@@ -28,6 +26,8 @@ from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
 from glycue.store.database import Database, try_writing
+from glycue.web.bodies import read_body
+from glycue.web.site import STATIC, pages
 
 MOST_BODY_BYTES = 32 * 2**20
 _STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
@@ -35,11 +35,14 @@ _STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 41
 log = logging.getLogger("glycue")
 
 
-def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTransport | None = None) -> FastAPI:
+def create_app(
+    settings: Settings | None = None, transport: httpx.AsyncBaseTransport | None = None, *, open_monitor: bool = False
+) -> FastAPI:
     """`transport` stands in for the network between Glycue and the EHR."""
     settings = settings or load_settings()
     connections, database, metrics = Connections(transport), Database(settings.database), Metrics()
-    service = Service(Pipeline(settings), connections, database, metrics)
+    pipeline = Pipeline(settings)
+    service = Service(pipeline, connections, database, metrics)
     authenticator = Authenticator(settings.issuers, connections, database) if settings.issuers else None
     origins = settings.cors_origins + PRESETS[settings.ehr].cors_origins
 
@@ -70,12 +73,12 @@ def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTrans
     @app.post(hook := f"/cds-services/{SERVICE_ID}")
     async def call(request: Request) -> Response:
         caller = await admit(request, hook)
-        return as_json({"cards": await service.call(parse_request(await _body(request)), caller)})
+        return as_json({"cards": await service.call(parse_request(await read_body(request, MOST_BODY_BYTES)), caller)})
 
     @app.post(f"{hook}/feedback")
     async def feedback(request: Request) -> Response:
         caller = await admit(request, f"{hook}/feedback")
-        await service.take_feedback(await _body(request), caller)
+        await service.take_feedback(await read_body(request, MOST_BODY_BYTES), caller)
         return Response()
 
     @app.get("/cds-services")
@@ -98,6 +101,13 @@ def create_app(settings: Settings | None = None, transport: httpx.AsyncBaseTrans
             await admit(request, "/metrics")
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
+    async def admit_browser(request: Request) -> None:
+        if not authenticator:
+            await admit(request, "")
+
+    for page_routes in pages(pipeline, connections, database, open_monitor=open_monitor):
+        app.include_router(page_routes, dependencies=[Depends(admit_browser)])
+    app.mount("/static", STATIC)
     _answer_errors(app, metrics, authenticates=bool(authenticator))
     app.add_middleware(Observed, metrics)
     if origins:
@@ -136,20 +146,3 @@ def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> No
 
     for kind in _STATUSES:
         app.add_exception_handler(kind, bad_call)
-
-
-async def _body(request: Request) -> bytes:
-    """FastAPI's own limit answers in plain text, where a client expects an OperationOutcome."""
-    too_long = HTTPException(413, f"The body is over the limit of {MOST_BODY_BYTES // 2**20} MB.")
-    if int(request.headers.get("content-length", 0)) > MOST_BODY_BYTES:
-        raise too_long
-    chunks, size = [], 0
-    try:
-        async for chunk in request.stream():
-            size += len(chunk)
-            if size > MOST_BODY_BYTES:
-                raise too_long
-            chunks.append(chunk)
-    except ClientDisconnect:
-        raise InputError("The body was cut short.") from None
-    return b"".join(chunks).removeprefix(BOM_UTF8)

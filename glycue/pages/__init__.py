@@ -7,13 +7,20 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+Filters = Mapping[str, Callable[..., str]]
 
-def render(package: str, template: str, filters: Mapping[str, Callable[..., str]], **values: Any) -> bytes:
-    """From that package's `templates`, which extend base.html."""
+
+def environment(package: str, filters: Filters) -> Environment:
+    """Of that package's `templates`."""
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(__name__)])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"figure": figure, **filters}
-    return pages.get_template(template).render(**values).encode(errors="replace")
+    return pages
+
+
+def render(package: str, template: str, filters: Filters, **values: Any) -> bytes:
+    """A page for a file, which extends base.html."""
+    return environment(package, filters).get_template(template).render(**values).encode(errors="replace")
 
 
 def figure(value: float | None, form: str = ".3f") -> str:

@@ -122,5 +122,5 @@ def percent(probability: float) -> str:
 
 
 def sentence_case(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves HbA1c and BMI as they are."""
-    return text[0].upper() + text[1:]
+    """Unlike `str.capitalize`, it leaves HbA1c, BMI and eGFR as they are."""
+    return text if text.startswith("eGFR") else text[0].upper() + text[1:]

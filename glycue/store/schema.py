@@ -1,8 +1,21 @@
 """The tables. Each change to them needs a migration, whose id then goes here."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, DateTime, Double, Index, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    DateTime,
+    Double,
+    Index,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -40,4 +53,13 @@ tokens = Table(
     Column("sha256", String(64), primary_key=True),
     Column("expires", BigInteger, nullable=False),
     Index("tokens_seen_by_expiry", "expires"),
+)
+
+sessions = Table(
+    "app_sessions",
+    metadata,
+    Column("sha256", String(64), primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("expires", BigInteger, nullable=False),
+    Index("app_sessions_by_expiry", "expires"),
 )

@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 
 def test_a_card_an_order_and_then_no_card(data, tool):
-    need((HERE / "node_modules").is_dir(), "no Medplum; run make tools")
+    need((HERE.parent / "node_modules").is_dir(), "no Medplum; run make tools")
     records = map(read, sorted((data / "fhir" / "synthea").glob("*.gz")))
     record = next(record for record in records if _is_due(record))
     port = free_port()

@@ -1,0 +1,1 @@
+"""The calculator: one person by a form, or many by a table."""

@@ -1,0 +1,69 @@
+"""Pages, and the page that says what went wrong."""
+
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from glycue.errors import InputError, StoreError
+from glycue.pages import environment
+from glycue.screening.assessment import percent, sentence_case
+
+PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
+_OWN_HOST_ONLY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self' data:; base-uri 'none'"
+_TEMPLATES = environment("glycue.web", {"percent": percent, "sentence": sentence_case})
+
+log = logging.getLogger("glycue")
+
+
+class ProblemError(Exception):
+    """Shown as a page: what happened, and what to do about it. Neither repeats anything from the request."""
+
+    def __init__(self, status: int, heading: str, advice: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status, self.heading, self.advice, self.headers = status, heading, advice, headers or {}
+
+
+def page(
+    request: Request, template: str, *, status: int = 200, framed_by: Iterable[str] = (), **values: Any
+) -> Response:
+    """Templates get `root`, the relative way to the service's root, so that links hold behind any proxy."""
+    policy = " ".join((f"{_OWN_HOST_ONLY}; form-action 'self'; frame-ancestors 'self'", *framed_by))
+    root = "../" * (request.scope["route"].path.count("/") - 1)
+    html = _TEMPLATES.get_template(template).render(root=root, **values).encode(errors="replace")
+    return Response(html, status, PRIVATE | {"Content-Security-Policy": policy}, "text/html")
+
+
+def router() -> APIRouter:
+    """For routes that answer with a page, even when they fail."""
+    return APIRouter(route_class=_PageRoute, include_in_schema=False)
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def explaining(request: Request) -> Response:
+            try:
+                return await _as_problems(handler(request))
+            except ProblemError as problem:
+                # It offers nothing to click on by mistake, and is of no use unless it shows in any frame.
+                answer = page(request, "problem.html", status=problem.status, framed_by=["*"], problem=problem)
+                answer.headers.update(problem.headers)
+                return answer
+
+        return explaining
+
+
+async def _as_problems(answer: Awaitable[Response]) -> Response:
+    try:
+        return await answer
+    except StoreError as error:
+        log.error("store unavailable", extra={"cause": str(error)})
+        raise ProblemError(503, "Glycue cannot reach its database", "Try again in a moment.") from None
+    except HTTPException as error:
+        raise ProblemError(error.status_code, "That request cannot be used", error.detail) from None
+    except InputError as error:
+        raise ProblemError(400, "That request cannot be used", str(error)) from None
