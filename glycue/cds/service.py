@@ -21,7 +21,7 @@ from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision
 from glycue.screening.quiet import Quiet, Shown, why_quiet
-from glycue.store import records
+from glycue.store import outcomes, records
 from glycue.store.database import Database
 
 SERVICE_ID = "diabetes-screening"
@@ -109,12 +109,15 @@ class Service:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
     async def _keep(self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool) -> str:
-        """Records it, with whether its card is shown. A card that is not on record is never shown."""
+        """Records it, with whether its card is shown, and any outcome in it. A card that is not on record is never shown."""
         key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
         model = self._fingerprints[id(assessment.estimate.model)] if assessment.estimate else None
-        row = records.row_for(assessment, key, caller.name, request.hook, model)
+        arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE
+        occasion = records.Occasion(caller.name, request.hook, arm, is_now=not self._settings.as_of)
+        row, draws = records.row_for(assessment, key, occasion, model), outcomes.recent_draws(assessment)
 
         def keep(connection: Connection) -> str:
+            outcomes.record(connection, key, draws)
             earlier = records.history(connection, key) if assessment.cards else []
             records.add(connection, row, display := self._display(assessment, earlier, acute=acute), earlier)
             return display

@@ -30,29 +30,36 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     config: Config = None,
 ) -> None:
-    """Say why a card was shown, from the store."""
+    """Say why a card was shown, and what the test found, from the store."""
     import json
     from contextlib import closing
 
     from glycue.cli.display import show_record
+    from glycue.cli.terminal import section
     from glycue.settings import load_settings
-    from glycue.store import records
+    from glycue.store import outcomes, records
 
+    uuid = uuid.strip().lower()
     with closing(existing_store(load_settings(config))) as database:
-        found = database.transact(lambda connection: records.find(connection, uuid.strip().lower()))
+        found = database.transact(lambda connection: records.find(connection, uuid))
+        outcome = database.transact(lambda connection: outcomes.following(connection, uuid))
     if not found:
         raise InputError(f"No card has that uuid in the store ({database}). It may have been purged.")
     if as_json:
-        print(json.dumps(found, indent=2, default=lambda moment: moment.isoformat()))
-    else:
-        show_record(found)
+        print(json.dumps(found | {"outcome": outcome}, indent=2, default=lambda moment: moment.isoformat()))
+        return
+    show_record(found)
+    if outcome:
+        result = f"HbA1c {outcome['hba1c']:.1f}% on {outcome['drawn_on']}, in the {outcome['range']} range"
+        elsewhere = [f"It counts once, for the assessment {outcome['assessment']}"] * (outcome["assessment"] != uuid)
+        section("Outcome", [result, *elsewhere])
 
 
 def purge(
     older_than: Annotated[int, typer.Option(metavar="DAYS", min=0, max=36500, help="Delete what is older than this.")],
     config: Config = None,
 ) -> None:
-    """Delete old assessments, with the answers to their cards."""
+    """Delete old assessments, with their outcomes and the answers to their cards."""
     from contextlib import closing
     from datetime import timedelta
 

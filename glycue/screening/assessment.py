@@ -5,7 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
-from glycue.fhir_mappers.chart import Ignored
+from glycue.fhir_mappers.chart import Ignored, Result
 from glycue.fhir_mappers.known import Known
 from glycue.models.model import Model
 from glycue.predictors.glycemia import ASSAYS
@@ -86,6 +86,10 @@ class Assessment:
     """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
     drug_names: tuple[str, ...] = ()
     """The only text of the record's own that the reasons quote."""
+    last_hba1c: date = date.min
+    """The day of the latest in the chart, trusted or not."""
+    trusted_hba1c: list[Result] = field(default_factory=list)
+    """Oldest first. Empty if what would cast doubt on one, or come before it, could not be read."""
     cards: list[dict[str, Any]] = field(default_factory=list)
 
     @property

@@ -32,6 +32,7 @@ class Case:
         self.predictors = {name: known for name, known in derived.items() if name not in policy.unused}
         self.drugs = glucose_lowering(chart)
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
+        self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
         self.unsettled = unsettled_results(trusted, self.test, treated=bool(self.drugs))
         if not (self.hba1c_misleads or self.unsettled):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date
 
 from glycue.fhir_mappers.chart import Chart, Order, Result, on
 from glycue.fhir_mappers.dates import months_before, same_draw
@@ -194,6 +195,8 @@ def _assessment(case: Case, verdict: Verdict) -> Assessment:
         by_model=verdict.by_model,
         alarm=case.unsettled[-1].describe() if verdict.decision is Decision.CONFIRM else None,
         drug_names=tuple(drug.name for drug in case.drugs),
+        last_hba1c=max((result.when.day for result in chart.results.get("hba1c", ())), default=date.min),
+        trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
     )
 
 

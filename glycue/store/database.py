@@ -7,11 +7,11 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import URL, Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from glycue.errors import StoreError
@@ -30,11 +30,12 @@ _MIGRATION_LOCK = 0x676C79637565
 
 
 class Database:
-    def __init__(self, url: str | None) -> None:
-        self.url = engines.address(url)
+    def __init__(self, url: str | URL | None) -> None:
+        self.url = url if isinstance(url, URL) else engines.address(url)
         self._engine = engines.engine_for(self.url)
         # SQLite has one writer at a time, and a queue is fairer than its lock.
         self._threads = ThreadPoolExecutor(1 if engines.is_sqlite(self.url) else engines.CONNECTIONS, "store")
+        self._long_reads = ThreadPoolExecutor(1, "store-reader")
         self._is_current = False
         # For an app that is run with no lifespan, and so is never closed.
         weakref.finalize(self, self._engine.dispose)
@@ -58,6 +59,17 @@ class Database:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, self.transact, in_time)
         except TimeoutError:
             raise StoreError(f"The store ({self}) did not answer within {DEADLINE} s.") from None
+
+    async def read_at_length(self, work: Work[T]) -> T:
+        """With no deadline: one at a time, and on a connection of its own, so that no call of a hook waits for it."""
+        if self.url == engines.address(engines.IN_MEMORY):
+            return await self.run(work)
+
+        def read() -> T:
+            with closing(Database(self.url)) as own:
+                return own.transact(work)
+
+        return await asyncio.get_running_loop().run_in_executor(self._long_reads, read)
 
     def transact(self, work: Work[T]) -> T:
         with self._plain_errors():
@@ -103,6 +115,7 @@ class Database:
         return self._attempt(work, again=False)
 
     def close(self) -> None:
+        self._long_reads.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(wait=engines.is_sqlite(self.url), cancel_futures=True)
         self._engine.dispose()
 

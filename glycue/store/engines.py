@@ -8,6 +8,7 @@ from typing import Any
 
 from platformdirs import user_data_path
 from sqlalchemy import URL, Engine, StaticPool, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
 from glycue.errors import MissingExtraError, SettingsError
@@ -17,6 +18,8 @@ CONNECTIONS = 8
 """Of one worker to PostgreSQL."""
 PATIENCE = 2
 """Seconds, for a connection or a lock."""
+DIALECTS: dict[str, Any] = {"sqlite": sqlite, "postgresql": postgresql}
+"""Each has an `insert` of its own, which knows ON CONFLICT."""
 
 _FORMS = "database_url is sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
 
@@ -80,6 +83,7 @@ def _sqlite(path: str | None) -> sqlite3.Connection:
     try:
         # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA foreign_keys = ON")
     except sqlite3.Error:
         connection.close()
         raise

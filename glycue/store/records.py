@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
+from enum import StrEnum
 from importlib.metadata import version
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -10,17 +11,34 @@ from uuid import uuid4
 import msgspec
 from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, or_, select
 
-from glycue.screening.assessment import Assessment
+from glycue.screening.assessment import Assessment, Decision, LabTest
 from glycue.screening.quiet import Shown
 from glycue.store.database import Database
 from glycue.store.engines import is_sqlite
 from glycue.store.schema import assessments
 
-SHOWN, NO_CARD = "shown", "no-card"
-"""In `display`. Any other value is why a card was held back."""
+SHOWN, NO_CARD, LISTED = "shown", "no-card", "listed"
+"""In `display`; the last is a place on a worklist. Any other value is why a card was held back."""
 _PURGED_AT_ONCE, _PAUSE = 2000, 0.1
+_MAY_BE_TESTED = {Decision.CONFIRM, Decision.RECOMMEND, Decision.NO_MODEL, Decision.BELOW_THRESHOLD}
 _GLYCUE = version("glycue")
 _row = assessments.c
+
+
+class Arm(StrEnum):
+    """Who gets tested differs among these, so their outcomes are never added up."""
+
+    LIVE = "live"
+    SILENT = "silent"
+    POPULATION = "population"
+
+
+class Occasion(NamedTuple):
+    caller: str
+    hook: str
+    arm: Arm
+    is_now: bool
+    """Not as of a given day."""
 
 
 class PatientKey(NamedTuple):
@@ -38,24 +56,36 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def row_for(
-    assessment: Assessment, key: PatientKey, caller: str, hook: str, model_sha256: str | None
-) -> dict[str, Any]:
+def row_for(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha256: str | None) -> dict[str, Any]:
     """All but its `display`."""
-    return {
+    return facts(assessment, key, occasion, model_sha256) | {
         "uuid": assessment.cards[0]["uuid"] if assessment.cards else str(uuid4()),
-        "at": now(),
+        "explanation": msgspec.json.encode(_explanation(assessment)).decode(),
+    }
+
+
+def awaits_outcome(assessment: Assessment) -> bool:
+    return assessment.decision in _MAY_BE_TESTED and assessment.test is LabTest.HBA1C
+
+
+def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha256: str | None) -> dict[str, Any]:
+    known = assessment.predictors
+    return {
+        "at": (at := now()),
         "day": assessment.as_of,
-        "caller": caller,
+        "caller": occasion.caller,
         **key._asdict(),
-        "hook": hook,
+        "hook": occasion.hook,
         "decision": assessment.decision.value,
         "model": assessment.estimate.model.id if assessment.estimate else None,
         "model_sha256": model_sha256,
         "risk": assessment.risk,
         "glycue": _GLYCUE,
         "alarm": assessment.alarm,
-        "explanation": msgspec.json.encode(_explanation(assessment)).decode(),
+        "arm": occasion.arm.value if awaits_outcome(assessment) else None,
+        "read_at": at if occasion.is_now else None,
+        "last_hba1c": assessment.last_hba1c,
+        **{name: known[name].value if name in known else None for name in ("age", "sex", "race")},
     }
 
 

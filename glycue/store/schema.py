@@ -7,7 +7,9 @@ from sqlalchemy import (
     Date,
     DateTime,
     Double,
+    ForeignKey,
     Index,
+    Integer,
     LargeBinary,
     MetaData,
     String,
@@ -15,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -43,8 +45,39 @@ assessments = Table(
     Column("answer", Text),
     Column("answered_at", DateTime),
     Column("answered_on", Date),
-    Index("assessments_by_patient", "ehr", "patient", "in_history"),
+    # Whose outcomes it is counted with. None if it can have no outcome.
+    Column("arm", Text),
+    # None when the chart was read as of a given day, which has no time.
+    Column("read_at", DateTime),
+    # The day of the latest that it saw.
+    Column("last_hba1c", Date),
+    Column("age", Integer),
+    Column("sex", Text),
+    Column("race", Text),
+    # With the last two, the monitor counts cards from the index alone.
+    Index("assessments_by_patient", "ehr", "patient", "in_history", "day", "display", "answer"),
     Index("assessments_by_age", "at"),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("ehr", Text, primary_key=True),
+    Column("patient", Text, primary_key=True),
+    Column("drawn_on", Date, primary_key=True),
+    Column("hba1c", Double, nullable=False),
+    Column("range", Text, nullable=False),
+    Column("assessment", String(36), ForeignKey("assessments.uuid", ondelete="CASCADE"), nullable=False),
+    # These two are of the card or the worklist that led to the test, if one did.
+    Column("arm", Text, nullable=False),
+    Column("display", Text, nullable=False),
+    # The rest are copied from the assessment, so that the monitor need not read those wide rows.
+    Column("model_sha256", String(64)),
+    Column("risk", Double),
+    Column("age", Integer),
+    Column("sex", Text),
+    Column("race", Text),
+    Index("outcomes_by_assessment", "assessment"),
 )
 
 tokens = Table(

@@ -3,12 +3,13 @@
 import numpy as np
 from msgspec import Struct
 
+from glycue.models.intervals import wilson
 from glycue.models.logistic import Logistic
 from glycue.models.model import Model
 from glycue.models.protocol import Column, logit
 from glycue.workbench.stats import calibration, discrimination, sample_size
 from glycue.workbench.stats.comparison import delong, net_gain, placements
-from glycue.workbench.stats.estimates import Estimate, bootstrap_bounds, bootstrap_test, from_bootstrap, wilson
+from glycue.workbench.stats.estimates import Estimate, bootstrap_bounds, bootstrap_test, from_bootstrap
 from glycue.workbench.stats.measures import CURVE, Measures, Subject, possible, quietly
 from glycue.workbench.stats.sampling import Sampling
 

@@ -61,13 +61,6 @@ def bootstrap_test(difference: float, samples: Column, sampling: Sampling) -> Es
     return replace(from_bootstrap(difference, samples, sampling), p=p)
 
 
-def wilson(rate: float, people: float) -> tuple[float, float]:
-    """The 95% interval of a rate. Unlike the bootstrap's, it does not vanish at 0 or 1."""
-    pull = 1.96**2 / max(people, 1)
-    margin = np.sqrt(pull * max(rate * (1 - rate), 0) + pull**2 / 4)
-    return float((rate + pull / 2 - margin) / (1 + pull)), float((rate + pull / 2 + margin) / (1 + pull))
-
-
 def from_influence(value: float, influence: Column, sampling: Sampling) -> Estimate:
     """`influence` is each person's part in the figure's error."""
     return _from_error(value, float(np.sqrt(sampling.covariance(influence).item())), sampling)
