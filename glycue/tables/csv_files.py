@@ -4,8 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from io import TextIOWrapper
 from itertools import chain, filterfalse, islice
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,12 +34,14 @@ _HARMLESS = r"^\s*[+\-]([0-9.,]+([eE][+\-]?[0-9]+)?%?)?\s*$"
 _ROWS_AT_ONCE = 20_000
 
 
-def read_csv(path: Path) -> Table:
+def read_csv(name: str, source: Path | BinaryIO) -> Table:
     try:
-        with path.open(encoding="utf-8", newline="") as file:
-            return _read(path.name, file)
+        with TextIOWrapper(
+            source.open("rb") if isinstance(source, Path) else source, encoding="utf-8", newline=""
+        ) as lines:
+            return _read(name, lines)
     except UnicodeDecodeError:
-        raise InputError(f'{path.name} is not text in UTF-8. Save it as "CSV UTF-8", or as .xlsx.') from None
+        raise InputError(f'{name} is not text in UTF-8. Save it as "CSV UTF-8", or as .xlsx.') from None
 
 
 def _read(name: str, lines: Iterator[str]) -> Table:
@@ -90,14 +95,16 @@ def _decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str:
     return max(",." if delimiter == ";" else ".,", key=votes)
 
 
-def write_csv(table: Table, path: Path) -> None:
+def write_csv(table: Table, target: Path | BinaryIO) -> None:
     delimiter, decimal, bom = table.dialect
-    with path.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter)
+    with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
+        text = TextIOWrapper(file, encoding="utf-8-sig" if bom else "utf-8", newline="")
+        writer = csv.writer(text, delimiter=delimiter)
         writer.writerow(_defused(pa.array(table.header), decimal))
         for start in range(0, len(table), _ROWS_AT_ONCE):
             columns = table.data.slice(start, _ROWS_AT_ONCE).columns
             writer.writerows(zip(*(_defused(column, decimal) for column in columns), strict=True))
+        text.detach()
 
 
 def _defused(column: ArrowColumn, decimal: str) -> list[str]:

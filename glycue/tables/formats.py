@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -29,7 +30,21 @@ def format_of(path: Path) -> str:
 
 
 def read_table(source: TableSource, sheet: str | None = None) -> Table:
-    table = _read_file(Path(source), sheet) if isinstance(source, str | PathLike) else Table(_IN_MEMORY, _arrow(source))
+    if not isinstance(source, str | PathLike):
+        return _checked(Table(_IN_MEMORY, _arrow(source)))
+    path = Path(source)
+    try:
+        return _checked(_read(path.name, path, path.stat().st_size, sheet))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def from_bytes(name: str, content: bytes) -> Table:
+    """As if from a file of that name."""
+    return _checked(_read(name, BytesIO(content), len(content), None))
+
+
+def _checked(table: Table) -> Table:
     if not len(table):
         raise InputError(f"There are no rows in {table.name}.")
     if len(table.overlong) > max(len(table) / 2, 1):
@@ -40,23 +55,20 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
     return table
 
 
-def _read_file(path: Path, sheet: str | None) -> Table:
-    try:
-        size, kind = path.stat().st_size, format_of(path)
-        if size > MOST_BYTES:
-            raise InputError(f"{path.name} is over the limit of {MOST_BYTES // 2**30} GB. Split it.")
-        if not size:
-            raise InputError(f"{path.name} is empty.")
-        if sheet and kind != "xlsx":
-            raise InputError(f"{path.name} is not a workbook, and has no sheets.")
-        if kind == "xlsx":
-            # Importing the two libraries takes longer than scoring a small CSV file.
-            from glycue.tables.xlsx_files import read_xlsx
+def _read(name: str, source: Path | BinaryIO, size: int, sheet: str | None) -> Table:
+    kind = format_of(Path(name))
+    if size > MOST_BYTES:
+        raise InputError(f"{name} is over the limit of {MOST_BYTES // 2**30} GB. Split it.")
+    if not size:
+        raise InputError(f"{name} is empty.")
+    if sheet and kind != "xlsx":
+        raise InputError(f"{name} is not a workbook, and has no sheets.")
+    if kind == "xlsx":
+        # Importing the two libraries takes longer than scoring a small CSV file.
+        from glycue.tables.xlsx_files import read_xlsx
 
-            return read_xlsx(path, sheet)
-        return read_parquet(path) if kind == "parquet" else read_csv(path)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+        return read_xlsx(name, source, sheet)
+    return read_parquet(name, source) if kind == "parquet" else read_csv(name, source)
 
 
 def _arrow(source: TableSource) -> pa.Table:
@@ -88,14 +100,24 @@ def is_data_frame(source: TableSource) -> bool:
 
 
 def write_table(table: Table, path: Path) -> None:
-    kind = format_of(path)
     with replacing(path, private=True) as draft:
-        if kind == "xlsx":
-            from glycue.tables.xlsx_files import write_xlsx
+        _write(table, path, draft)
 
-            write_xlsx(table, draft)
-        elif kind == "parquet":
-            write_parquet(table, draft)
-        else:
-            tabs = path.suffix.lower() == ".tsv"
-            write_csv(replace(table, dialect=table.dialect._replace(delimiter="\t")) if tabs else table, draft)
+
+def to_bytes(table: Table, name: str) -> bytes:
+    """What a file of that name would hold. Nothing is written to disk."""
+    _write(table, Path(name), content := BytesIO())
+    return content.getvalue()
+
+
+def _write(table: Table, name: Path, target: Path | BinaryIO) -> None:
+    kind = format_of(name)
+    if kind == "xlsx":
+        from glycue.tables.xlsx_files import write_xlsx
+
+        write_xlsx(table, target)
+    elif kind == "parquet":
+        write_parquet(table, target)
+    else:
+        tabs = name.suffix.lower() == ".tsv"
+        write_csv(replace(table, dialect=table.dialect._replace(delimiter="\t")) if tabs else table, target)

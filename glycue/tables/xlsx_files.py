@@ -8,7 +8,7 @@ from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 import openpyxl
@@ -36,23 +36,23 @@ _ZERO_PADDED = re.compile(r"00+")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:[.,][0-9]{1,4})?")
 
 
-def read_xlsx(path: Path, sheet: str | None) -> Table:
+def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
     try:
-        with ZipFile(path) as archive:
+        with ZipFile(source) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
-                raise InputError(f"{path.name} is over the limit of 1 GB unzipped. Save it as CSV.")
+                raise InputError(f"{name} is over the limit of 1 GB unzipped. Save it as CSV.")
             if _has_formulas_never_computed(archive):
-                raise InputError(f"{path.name} has formulas that were never computed. Open it in Excel, and save it.")
+                raise InputError(f"{name} has formulas that were never computed. Open it in Excel, and save it.")
         # openpyxl warns of each style and extension that it does not know.
         with (
             warnings.catch_warnings(action="ignore"),
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
+            closing(openpyxl.load_workbook(source, read_only=True, data_only=True, keep_links=False)) as book,
         ):
-            chosen, start = _choose_sheet(path.name, book.worksheets, sheet)
+            chosen, start = _choose_sheet(name, book.worksheets, sheet)
             header, *rows = islice(_rows(chosen), start, None)
     except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
-        raise InputError(f"{path.name} is not a workbook that opens without a password: {error}") from None
-    return Table(path.name, text_columns(path.name, _texts(header), map(_texts, rows)), sheet_rows=rows)
+        raise InputError(f"{name} is not a workbook that opens without a password: {error}") from None
+    return Table(name, text_columns(name, _texts(header), map(_texts, rows)), sheet_rows=rows)
 
 
 def _has_formulas_never_computed(archive: ZipFile) -> bool:
@@ -102,12 +102,13 @@ def _text(value: Any, number_format: str) -> str:
     return "" if value is None else str(value)
 
 
-def write_xlsx(table: Table, path: Path) -> None:
+def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
     if len(table) > _MOST_ROWS:
         raise InputError(f"A sheet holds at most {_MOST_ROWS:,} rows. Write .csv or .parquet.")
     # Its scratch file holds patient data, and so stays beside the result.
-    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+    scratch = {"constant_memory": True, "tmpdir": target.parent} if isinstance(target, Path) else {"in_memory": True}
+    options = {"remove_timezone": True, "nan_inf_to_errors": True, "use_zip64": True}
+    with xlsxwriter.Workbook(target, scratch | options) as book:
         sheet, styles = book.add_worksheet(), {_GENERAL: None}
         sheet.freeze_panes(1, 0)
         for row, cells in enumerate(_cells(table)):
