@@ -33,6 +33,11 @@ class Field:
         return self.predictor.name
 
     @property
+    def cell(self) -> str:
+        """Its text, with a point for the decimal mark."""
+        return self.text.replace(",", ".")
+
+    @property
     def units(self) -> tuple[str, ...]:
         measure = MEASURES.get(self.name)
         return (measure.unit, *measure.other_units) if measure and measure.unit != RATIO else ()
@@ -67,7 +72,7 @@ def _with_number(field: Field, measure: Measure) -> Field:
         return replace(field, error="Choose one of the units offered.")
     if not _NUMBER.fullmatch(field.text):
         return replace(field, error="Enter a number only, with no unit and no mark between thousands.")
-    value = measure.convert(float(field.text.replace(",", ".")), field.unit)
+    value = measure.convert(float(field.cell), field.unit)
     if not measure.is_plausible(value):
         low, high = (measure.show(limit, field.unit) for limit in measure.plausible)
         return replace(field, error=f"Enter a value from {low} to {high}.")

@@ -1,8 +1,75 @@
-from fastapi import APIRouter
+"""The calculator's addresses. Only a model's id and a system of units ever travel in one."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
 
 from glycue.pipeline import Pipeline
-from glycue.web.responses import router
+from glycue.web.bodies import read_form
+from glycue.web.calculator import uploads
+from glycue.web.calculator.jobs import Download, Refusal
+from glycue.web.calculator.offers import Offer, offers
+from glycue.web.fields import System
+from glycue.web.responses import PRIVATE, ProblemError, page, router
 
 
 def calculator(pipeline: Pipeline) -> APIRouter:
-    return router()
+    """What needs Arrow is imported on first use, and in a thread, so that neither start-up nor a hook waits for it."""
+    routes, on_offer, queue = router(), cache(partial(offers, pipeline.policy)), uploads.Uploads()
+
+    def offer_in(values: Mapping[str, str]) -> Offer:
+        if offer := on_offer().get(values.get("model", pipeline.policy.models[0].id)):
+            return offer
+        raise ProblemError(404, "There is no such model", "Open the calculator, and choose one from its list.")
+
+    def system_in(values: Mapping[str, str]) -> System:
+        usual = "us" if pipeline.settings.profile == "us" else "si"
+        return "us" if values.get("units", values.get("system", usual)) == "us" else "si"
+
+    def show(request: Request, template: str, offer: Offer, **values: Any) -> Response:
+        return page(request, f"calculator/{template}.html", offer=offer, offers=on_offer().values(), **values)
+
+    def person_page(request: Request, typed: Mapping[str, str]) -> Response:
+        from glycue.web.calculator.person import view
+
+        offer = offer_in(typed)
+        return show(request, "person", offer, **view(offer, typed, system_in(typed)))
+
+    def table_page(request: Request, refusal: Refusal | None = None) -> Response:
+        offer, status = offer_in(request.query_params), refusal.status if refusal else 200
+        return show(request, "table", offer, status=status, refusal=refusal, limits=uploads.LIMITS)
+
+    @routes.get("/calculator")
+    def blank_form(request: Request) -> Response:
+        return person_page(request, {key: text for key, text in request.query_params.items() if key == "model"})
+
+    @routes.post("/calculator")
+    async def filled_form(request: Request) -> Response:
+        return await asyncio.to_thread(person_page, request, await read_form(request))
+
+    @routes.get("/calculator/table")
+    def upload_form(request: Request) -> Response:
+        return table_page(request)
+
+    @routes.post("/calculator/table")
+    async def upload(request: Request) -> Response:
+        answer = await queue.score(request, offer_in(request.query_params))
+        return table_page(request, answer) if isinstance(answer, Refusal) else _attachment(answer)
+
+    @routes.get("/calculator/template")
+    def template(request: Request) -> Response:
+        from glycue.web.calculator.person import blank_table
+
+        offer = offer_in(request.query_params)
+        return _attachment(Download(f"{offer.model.id}.csv", blank_table(offer, system_in(request.query_params))))
+
+    return routes
+
+
+def _attachment(download: Download) -> Response:
+    disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(download.name, safe='')}"}
+    return Response(download.content, headers=PRIVATE | disposition, media_type="application/octet-stream")

@@ -1,0 +1,80 @@
+"""One model's form: what it asks, and what has been typed."""
+
+from collections.abc import Mapping
+
+from glycue.predictors.catalogue import FLAGS, MEASURES, PREDICTORS
+from glycue.tables.predictors import DERIVATIONS
+from glycue.tables.problems import listed
+from glycue.web.calculator.offers import Offer
+from glycue.web.fields import Field, System, read_field
+
+_PERSON, _LABORATORY, _HISTORY = "The person", "Laboratory results", "History and habits"
+_SECTIONS = dict.fromkeys(("patient", "bodySize", "bloodPressure"), _PERSON) | dict.fromkeys(
+    ("glucose", "chemistry", "bloodCount"), _LABORATORY
+)
+_HINTS = {"height": "5 ft 6 in is 66 in.", "glucose": "Fasting or not."}
+
+
+class Form:
+    def __init__(self, offer: Offer, typed: Mapping[str, str], system: System) -> None:
+        self.offer, self.system = offer, system
+        population = offer.model.population
+        self.limits = {"age", *population.excludes, *population.below, *population.among}
+        """What can put a person outside the model's population."""
+        self._columns = _with_parts({*offer.model.estimator.inputs, *self.limits}) - offer.policy.unused
+        # A table is taken to hold nobody with a diagnosis. One person can be asked.
+        self.limits |= set() if population.with_diabetes else {"diabetes"}
+        asked = (self._columns | self.limits) - offer.policy.unused
+        every = [read_field(name, typed, system) for name in PREDICTORS]
+        self.fields = {field.name: field for field in every if field.name in asked}
+        self.carried = [field for field in every if field.text and field.name not in asked]
+        """Typed for another model, and kept for the way back."""
+
+    @property
+    def sections(self) -> dict[str, list[Field]]:
+        sections: dict[str, list[Field]] = {_PERSON: [], _LABORATORY: [], _HISTORY: []}
+        for field in self.fields.values():
+            sections[_SECTIONS.get(field.predictor.source, _HISTORY)].append(field)
+        return {heading: fields for heading, fields in sections.items() if fields}
+
+    @property
+    def faulty(self) -> list[Field]:
+        return [field for field in self.fields.values() if field.error]
+
+    @property
+    def row(self) -> dict[str, str]:
+        """As a row of a table: each cell under a heading that names its unit."""
+        return {
+            f"{name} ({field.unit})" if len(field.units) > 1 else name: field.cell
+            for name, field in self.fields.items()
+            if name in self._columns
+        }
+
+    def sources(self, name: str) -> str:
+        """The other fields that can give this one, in words."""
+        parts = DERIVATIONS[name].parts if name in DERIVATIONS else ()
+        offered = parts and self.fields.keys() >= set(parts)
+        return listed([PREDICTORS[part].label for part in parts]) if offered else ""
+
+    def is_required(self, name: str) -> bool:
+        return name in self.offer.required and not self.sources(name)
+
+    def hint(self, name: str) -> str:
+        hint = _HINTS.get(name, "") if self.fields[name].unit not in ("cm", "m") else ""
+        if not (sources := self.sources(name)):
+            return hint
+        if DERIVATIONS[name].preferred:
+            return f"Used only if it cannot be found from {sources}."
+        return f"{hint} If {'blank' if name in MEASURES else 'not known'}, it is found from {sources}.".strip()
+
+
+def without_idle_units(typed: Mapping[str, str]) -> dict[str, str]:
+    """So that blank fields take another system's units, while each number keeps its own."""
+    idle = {f"{name}.unit" for name in MEASURES if not typed.get(name, "").strip()}
+    return {key: text for key, text in typed.items() if key not in idle}
+
+
+def _with_parts(names: set[str]) -> set[str]:
+    """Only parts that save the user a calculation."""
+    parts = {part for name in names & DERIVATIONS.keys() for part in DERIVATIONS[name].parts}
+    return names | (parts & PREDICTORS.keys() - FLAGS.keys())

@@ -1,0 +1,49 @@
+"""The models on offer, as this site has set them up."""
+
+from dataclasses import dataclass
+
+from glycue.models.model import Model
+from glycue.models.registry import built_in_ids, load_model
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.screening.policy import Policy
+
+
+@dataclass(frozen=True)
+class Offer:
+    model: Model
+    policy: Policy
+
+    @property
+    def group(self) -> str:
+        if self.model in self.policy.models:
+            return "Used at this site"
+        return "Published scores and rules" if self.model.is_comparator else f"Other models of {self.model.disease}"
+
+    @property
+    def threshold(self) -> float:
+        """A site's thresholds are risks, and so mean nothing for a score."""
+        own = self.model.threshold
+        return self.policy.thresholds.get(self.model.id, own) if self.model.gives == "risk" else own
+
+    @property
+    def states_accuracy(self) -> bool:
+        """Whether its card has figures for its own threshold."""
+        return "sensitivity" in self.model.card.threshold.lower()
+
+    @property
+    def required(self) -> set[str]:
+        return {*self.model.estimator.required, *self.model.population.among}
+
+    @property
+    def obstacle(self) -> str:
+        needed = ", ".join(PREDICTORS[name].label for name in self.required & self.policy.unused)
+        return needed and f"This model needs {needed}, which this site does not use. Choose another model."
+
+
+def offers(policy: Policy) -> dict[str, Offer]:
+    """By id, in groups. The site's own come first, and take the place of a built-in model of the same id."""
+    found: dict[str, Offer] = {}
+    built_in = sorted(map(load_model, built_in_ids()), key=lambda model: (model.is_comparator, model.disease))
+    for model in (*policy.models, *built_in):
+        found.setdefault(model.id, Offer(model, policy))
+    return found

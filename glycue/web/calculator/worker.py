@@ -1,0 +1,108 @@
+"""Scores one upload, in memory: a job on standard input, its answer on standard output."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path, PureWindowsPath
+from zipfile import BadZipFile, ZipFile
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_multipart import create_form_parser
+from python_multipart.multipart import File
+
+from glycue.errors import InputError
+from glycue.tables.formats import format_of, from_bytes, to_bytes
+from glycue.tables.predictors import TablePredictors
+from glycue.tables.scoring import score_rows, with_scores
+from glycue.web.calculator.jobs import Answer, Download, Job, Limits, Refusal
+
+_LONGEST_NAME = 100
+_FOR_THE_COMMAND = {
+    r"add --assume (\w+)=(\w+)": r"add a column \1 that holds \2",
+    r"Choose with --sheet": "Keep only one of these",
+    r"Write \.csv or \.parquet": "Save the table as CSV",
+}
+
+
+def answer(job: Job) -> Answer:
+    try:
+        return _scored(job, *_file_in(job))
+    except InputError as error:
+        message = str(error)
+        for advice, instead in _FOR_THE_COMMAND.items():
+            message = re.sub(advice, instead, message)
+        return Refusal(message)
+
+
+def _scored(job: Job, name: str, content: bytes) -> Answer:
+    rows, size = _stated_size(name, content)
+    if refusal := _beyond(job.limits, rows, size):
+        return refusal
+    table = from_bytes(name, content)
+    if refusal := _beyond(job.limits, len(table), table.data.nbytes):
+        return refusal
+    scores = score_rows(TablePredictors(table), job.model, without=job.without)
+    scored, path = to_bytes(with_scores(table, scores), name), Path(name)
+    return Download(f"{path.stem}-{job.model.id}{path.suffix}", scored)
+
+
+def _file_in(job: Job) -> tuple[str, bytes]:
+    files: list[File] = []
+    with suppress(ValueError):
+        headers = {"Content-Type": job.content_type.encode()}
+        parser = create_form_parser(headers, None, files.append, {"MAX_MEMORY_FILE_SIZE": len(job.body)})
+        parser.write(job.body)
+        parser.finalize()
+    if len(files) != 1 or not files[0].file_name:
+        raise InputError("Choose a file.")
+    # Some browsers send the whole path.
+    name = PureWindowsPath(files[0].file_name.decode(errors="replace")).name
+    files[0].file_object.seek(0)
+    return "".join(filter(str.isprintable, name))[-_LONGEST_NAME:], files[0].file_object.read()
+
+
+def _stated_size(name: str, content: bytes) -> tuple[int, int]:
+    """The rows and unpacked bytes that a packed file says it holds. Its reader has the words for a damaged one."""
+    kind = format_of(Path(name))
+    with suppress(BadZipFile, pa.ArrowException, OSError):
+        if kind == "xlsx":
+            return 0, sum(member.file_size for member in ZipFile(BytesIO(content)).infolist())
+        if kind == "parquet":
+            about = pq.read_metadata(BytesIO(content))
+            return about.num_rows, sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    return 0, 0
+
+
+def _beyond(limits: Limits, rows: int, size: int) -> Refusal | None:
+    if rows > limits.rows:
+        return Refusal.too_large(f"{limits.rows:,} rows")
+    if size > limits.unpacked_megabytes * 2**20:
+        return Refusal.too_large(f"{limits.unpacked_megabytes} MB unpacked")
+    return None
+
+
+def _restrain(limits: Limits) -> None:
+    """A file can unpack to far more than it says. Hooks come first, and a crash leaves no patients in a core file."""
+    if sys.platform == "linux":
+        import resource
+
+        os.nice(10)
+        caps = {
+            resource.RLIMIT_DATA: limits.memory_megabytes * 2**20,
+            resource.RLIMIT_CPU: 2 * limits.seconds,
+            resource.RLIMIT_CORE: 0,
+        }
+        for kind, most in caps.items():
+            # The system may hold it to less already.
+            with suppress(ValueError):
+                resource.setrlimit(kind, (most, most))
+
+
+if __name__ == "__main__":
+    given = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job)
+    _restrain(given.limits)
+    sys.stdout.buffer.write(msgspec.msgpack.encode(answer(given)))

@@ -1,0 +1,170 @@
+"""The form for one person, over HTTP."""
+
+import asyncio
+import re
+import subprocess
+import sys
+from html import unescape
+
+import httpx
+import pytest
+from msgspec.structs import replace
+
+import glycue
+from glycue.cds.app import create_app
+from glycue.models.registry import built_in_ids, load_model, save_model
+from glycue.predictors.catalogue import FLAGS
+from glycue.settings import Settings
+
+PERSON = {
+    **dict.fromkeys(FLAGS.keys() - {"ifg"}, "no"),
+    "age": "57",
+    "sex": "female",
+    "race": "asian",
+    "smoking": "former",
+    "family_history": "yes",
+    "weight": "171 lb",
+    "height": "64 in",
+    "waist": "36 in",
+    "hip": "1.02 m",
+    "sbp": "134",
+    "dbp": "82",
+    "fasting_glucose": "5.9 mmol/L",
+    "total_cholesterol": "5.4 mmol/L",
+    "hdl": "44 mg/dL",
+    "triglycerides": "160 mg/dL",
+    "creatinine": "70 umol/L",
+    "mch": "29 pg",
+    "sleep_hours": "6.5 h/day",
+    "vigorous_minutes": "0 min/week",
+    "fruit_servings": "1 /day",
+}
+
+
+def visit(**settings):
+    """A client of a service with these settings."""
+    service = httpx.ASGITransport(create_app(Settings(**settings)))
+
+    async def answer(request):
+        response = await service.handle_async_request(request)
+        return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
+
+    transport = httpx.MockTransport(lambda request: asyncio.run(answer(request)))
+    return httpx.Client(transport=transport, base_url="http://127.0.0.1")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    return visit(database_url=f"sqlite:///{tmp_path_factory.mktemp('store')}/store.sqlite3")
+
+
+def calculate(client, model, person):
+    typed = {"model": model, "calculate": "1"}
+    for name, text in person.items():
+        typed[name], _, typed[f"{name}.unit"] = text.partition(" ")
+    answer = client.post("/calculator", data=typed)
+    assert (answer.status_code, answer.headers["cache-control"]) == (200, "no-store")
+    return unescape(answer.text)
+
+
+def result(html):
+    found = re.search(r'<data class="big" value="(.*?)"', html)
+    return found and float(found[1])
+
+
+def errors(html):
+    return dict(re.findall(r'id="(\w+)-about">\s*<p[^>]* class="error">(.*?)</p>', html))
+
+
+@pytest.mark.parametrize("model", list(map(load_model, built_in_ids())), ids=built_in_ids())
+def test_every_model_gives_what_score_gives(client, model):
+    person = PERSON | dict.fromkeys(model.population.among, "yes")
+    [row] = glycue.score([person], model)
+    html = calculate(client, model.id, person)
+    assert row[model.gives] is not None
+    assert result(html) == pytest.approx(row[model.gives], rel=1e-12)
+    card = model.card
+    assert all(text in html for text in (card.threshold, card.validation, card.outcome, *card.limits))
+    assert ("has no sensitivity or specificity" in html) == ("sensitivity" not in card.threshold)
+    assert ("A refit:" in html) == model.id.endswith("-refit")
+
+
+@pytest.mark.parametrize("model", built_in_ids())
+def test_an_empty_form_gives_what_score_gives_or_says_what_it_needs(client, model):
+    html = calculate(client, model, {})
+    if model.startswith("guangzhou"):
+        assert result(html) == glycue.score([{"age": "", "waist": "", "bmi": ""}], model)[0]["risk"]
+        assert "outside the model's population: age" in html
+    else:
+        assert (result(html), "age" in errors(html) or "sex" in errors(html)) == (None, True)
+        assert "does not cover" not in html
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "expected"),
+    [
+        ("wells-refit", {"height": ""}, {"bmi": "Needed by this model, unless you give weight and height."}),
+        ("ada-test", {"inactive": ""}, {"inactive": "Needed by this model."}),
+        ("kuwait-lr-in-hypertension-refit", {"hypertension": ""}, {"hypertension": "Needed by this model."}),
+        ("wells-lasso-refit", {"dbp": "140"}, {"dbp": "Diastolic pressure is not below systolic pressure."}),
+        ("uspstf", {"weight": "390 kg"}, {"bmi": "BMI from weight and height is implausible."}),
+        ("routine-ehr", {"age": "570"}, {"age": "Enter a value from 0 years to 120 years."}),
+    ],
+)
+def test_an_error_stands_beside_its_field(client, model, changes, expected):
+    html = calculate(client, model, PERSON | changes)
+    assert (result(html), errors(html)) == (None, expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "who"),
+    [
+        ("routine-ehr", {"age": "15"}, "this age"),
+        ("routine-ehr", {"diabetes": "yes"}, "diagnosed diabetes"),
+        ("hong-kong-lr", {"kidney_disease": "yes"}, "kidney disease"),
+        ("guangzhou-bn-refit", {"fasting_glucose": "130 mg/dL"}, "a fasting glucose of 126 mg/dL or more"),
+        ("kuwait-lr-in-hypertension-refit", {}, "anyone but those with hypertension"),
+    ],
+)
+def test_someone_outside_the_population_gets_no_risk(client, model, changes, who):
+    html = calculate(client, model, PERSON | changes)
+    assert result(html) is None
+    assert f"This model does not cover {who}." in html
+
+
+@pytest.mark.parametrize(("glucose", "diabetic"), [("7,0 mmol/L", True), ("125 mg/dL", False)])
+def test_a_glucose_in_the_diabetic_range_is_pointed_out(client, glucose, diabetic):
+    html = calculate(client, "routine-ehr", PERSON | {"fasting_glucose": glucose})
+    assert ("needs a confirming test" in html) == diabetic
+
+
+def test_a_sites_threshold_decides_and_borrows_no_figures(client):
+    assert "This reaches the threshold of 23.0%" in calculate(client, "wells-refit", PERSON)
+    html = calculate(visit(thresholds={"wells-refit": 0.95}), "wells-refit", PERSON)
+    assert "This is below the threshold of 95.0%" in html
+    assert "own threshold of 95.0%. The model's card has no sensitivity or specificity for it." in html
+
+
+def test_race_is_neither_asked_nor_used_where_the_site_turns_it_off():
+    client = visit(use_race=False)
+    html = calculate(client, "routine-ehr", PERSON)
+    assert 'id="race"' not in html
+    assert result(html) == pytest.approx(glycue.score([PERSON], "routine-ehr", without=["race"])[0]["risk"])
+    assert "needs race, which this site does not use" in calculate(client, "wells-refit", PERSON)
+
+
+def test_a_sites_own_model_comes_first_and_no_path_is_a_model(tmp_path):
+    save_model(replace(load_model("wells-refit"), id="ours"), path := tmp_path / "ours.json")
+    client = visit(models=[str(path)])
+    assert '<option value="ours" selected>' in client.get("/calculator").text
+    assert result(calculate(client, "ours", PERSON)) == pytest.approx(glycue.score([PERSON], path)[0]["risk"])
+    assert client.get("/calculator", params={"model": str(path)}).status_code == 404
+
+
+def test_values_in_an_address_are_not_read(client):
+    assert client.get("/calculator?age=57&calculate=1").text == client.get("/calculator").text
+
+
+def test_the_service_starts_without_the_libraries_for_tables():
+    script = "import sys, glycue.cds.app as a; a.create_app(); print({'pyarrow', 'openpyxl'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,0 +1,110 @@
+import pytest
+
+import glycue
+from glycue.cds.app import create_app
+from glycue.cds.server import in_background
+from glycue.settings import Settings
+from tests.web.browsing import MARKUP, check_is_usable
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    settings = Settings(database_url=f"sqlite:///{tmp_path_factory.mktemp('store')}/store.sqlite3")
+    with in_background(create_app(settings)) as address:
+        yield address
+
+
+def press(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).click()
+
+
+def choose(page, name, content):
+    page.set_input_files("#table", {"name": name, "mimeType": "text/csv", "buffer": content})
+
+
+def test_the_keyboard_alone_gives_a_result(page, base):
+    page.goto(f"{base}/calculator")
+    check_is_usable(page)
+    for name, keys in {"age": "57", "sex": "F", "weight": "171", "height": "64"}.items():
+        for _ in range(10):
+            if page.evaluate("document.activeElement.id") != name:
+                page.keyboard.press("Tab")
+        page.keyboard.type(keys)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    [row] = glycue.score([{"age": 57, "sex": "female", "weight (lb)": 171, "height (in)": 64}], "routine-ehr")
+    assert page.inner_text("data") == f"{row['risk']:.1%}"
+    assert page.url == f"{base}/calculator"
+    page.wait_for_selector("#verdict:focus")
+    check_is_usable(page)
+    assert page.is_hidden("#changed")
+    page.fill("#age", "58")
+    assert page.is_visible("#changed")
+
+
+def test_an_error_leads_to_its_field_and_markup_stays_text(page, base):
+    page.goto(f"{base}/calculator?model=wells-refit")
+    page.eval_on_selector("#weight", "(input, text) => input.value = text", f'">{MARKUP}')
+    press(page, "Calculate")
+    page.click("#outcome a")
+    assert page.input_value("#weight:focus[aria-invalid]") == f'">{MARKUP}'
+    assert "Enter a number only" in page.inner_text("#weight-about")
+    check_is_usable(page)
+
+
+def test_someone_outside_the_population_is_told_so(page, base):
+    page.goto(f"{base}/calculator")
+    page.fill("#age", "15")
+    press(page, "Calculate")
+    assert "does not cover this age" in page.inner_text("#outcome")
+    check_is_usable(page)
+
+
+def test_switching_units_or_model_keeps_each_number_and_its_unit_with_no_javascript(browser, base):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{base}/calculator")
+        for name, text in {"age": "57", "weight": "171", "glucose": "104"}.items():
+            page.fill(f"#{name}", text)
+        press(page, "SI units")
+        page.fill("#height", "163")
+        page.select_option("#model", "uspstf")
+        press(page, "Switch")
+        press(page, "Calculate")
+        assert (page.inner_text("data"), page.locator("#glucose").count()) == ("1", 0)
+        page.select_option("#model", "routine-ehr")
+        press(page, "Switch")
+        names = ("weight", "height", "glucose", "hdl")
+        kept = [page.input_value(f"#{name}") + " " + page.input_value(f"#{name} + select") for name in names]
+        assert kept == ["171 lb", "163 cm", "104 mg/dL", " mmol/L"]
+
+
+def test_a_blank_table_is_filled_in_uploaded_and_comes_back_scored(page, base):
+    page.goto(f"{base}/calculator")
+    page.get_by_role("link", name="A table").click()
+    page.get_by_text("Choose another model").click()
+    check_is_usable(page)
+    page.get_by_role("link", name="(uspstf)").click()
+    with page.expect_download() as blank:
+        page.get_by_role("link", name="SI units").click()
+    choose(page, "list.csv", blank.value.path().read_bytes() + b"007,57,,80,163\r\n")
+    with page.expect_download() as scored:
+        page.get_by_role("button", name="Score and download").click()
+    assert scored.value.suggested_filename == "list-uspstf.csv"
+    assert scored.value.path().read_text("utf-8-sig").splitlines() == [
+        "id,age,bmi,weight (kg),height (cm),score,note",
+        "007,57,,80,163,1,",
+    ]
+
+
+def test_a_refusal_stands_beside_the_file_field_and_markup_stays_text(page, base):
+    page.goto(f"{base}/calculator/table")
+    choose(page, "<img src=x onerror=alert(1)>.csv", f"age,bmi ({MARKUP})\n57,30\n".encode())
+    press(page, "Score and download")
+    assert f'Column "bmi ({MARKUP})" of <img src=x onerror=alert(1)>.csv' in page.inner_text("#table-about")
+    check_is_usable(page)
+    choose(page, "large.csv", bytes(6 * 2**20))
+    assert page.locator(".error").count() == 0
+    press(page, "Score and download")
+    assert "over the limit of 5 MB" in page.inner_text("#table-about")
