@@ -109,7 +109,7 @@ class Service:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
     async def _keep(self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool) -> str:
-        """Records it, with whether its card is shown, and any outcome in it. A card that is not on record is never shown."""
+        """Records it, with any outcome and whether its card is shown. A card not on record is never shown."""
         key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
         model = self._fingerprints[id(assessment.estimate.model)] if assessment.estimate else None
         arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE

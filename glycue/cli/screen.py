@@ -19,6 +19,7 @@ def _option(panel: str, meaning: str, *names: str, **more: Any) -> Any:
 
 
 _LIST, _SERVER, _TABLE, _ENGINE = "The worklist", "From a server", "For validation", "Where it runs"
+_STORE = "With the service's store"
 
 
 def screen(
@@ -28,8 +29,11 @@ def screen(
     config: Config = None,
     accept_errors: Annotated[bool, typer.Option("--accept-errors", help="Go on despite the export's errors.")] = False,
     capacity: Annotated[int | None, _option(_LIST, "List only the most urgent.", metavar="N", min=1)] = None,
-    ehr: Annotated[str | None, _option(_LIST, "Its FHIR base: leave out who declined there.", metavar="URL")] = None,
-    tenant: Annotated[str, _option(_LIST, "Of that EHR, if its tokens name one.", show_default=False)] = "",
+    ehr: Annotated[
+        str | None, _option(_STORE, "Its FHIR base: leave out who declined there, and record the run.", metavar="URL")
+    ] = None,
+    tenant: Annotated[str, _option(_STORE, "Of that EHR, if its tokens name one.", show_default=False)] = "",
+    new_ehr: Annotated[bool, _option(_STORE, "The store has nothing from that EHR yet.", "--new-ehr")] = False,
     record_number: Annotated[str | None, _option(_LIST, "Its identifier system.", metavar="SYSTEM")] = None,
     client_id: Annotated[str | None, _option(_SERVER, "As registered there.", metavar="ID")] = None,
     key: Annotated[Path | None, _option(_SERVER, "The private key, as a JWK or PEM.", metavar="FILE")] = None,
@@ -54,7 +58,9 @@ def screen(
     Pipeline(settings := load_settings(config))
     if same_draw and not validation_table:
         raise InputError("--same-draw applies only to --validation-table.")
-    answers = _answers(ehr, tenant, settings) if ehr else {}
+    if (tenant or new_ehr) and not ehr:
+        raise InputError("--tenant and --new-ehr apply only with --ehr.")
+    name, answers = _in_the_store(ehr, tenant, settings, is_new=new_ehr) if ehr else (None, {})
     out.mkdir(0o700, parents=True, exist_ok=True)
     if source.lower().startswith(("http://", "https://")):
         _download(source, out / "export", client_id, key, kid, scope, token_url)
@@ -65,26 +71,39 @@ def screen(
         )
     day = as_of.date() if as_of else None
     choices = Choices(
-        day, capacity, record_number, answers, validation_table, same_draw, accept_errors, scheduler, workers, work
+        day,
+        capacity,
+        record_number,
+        answers,
+        validation_table,
+        same_draw,
+        accept_errors,
+        scheduler,
+        workers,
+        work,
+        name,
     )
     show_findings(screen_export(source, out, settings, choices), [out / "worklist.csv", out / "summary.html"])
 
 
-def _answers(base: str, tenant: str, settings: "Settings") -> "dict[str, list[Shown]]":
-    from glycue.cli.site import existing_store
+def _in_the_store(
+    base: str, tenant: str, settings: "Settings", *, is_new: bool
+) -> "tuple[str, dict[str, list[Shown]]]":
+    """That EHR's name there, and the answers to its cards."""
     from glycue.ehr.callers import Caller
     from glycue.store import records
+    from glycue.store.database import Database
 
     listed = [*settings.fhir_servers, *(server for issuer in settings.issuers for server in issuer.fhir_servers)]
     ehr = Caller(listed, tenant=tenant).ehr(base)
-    with closing(existing_store(settings)) as database:
+    with closing((Database if is_new else Database.existing)(settings.database)) as database:
         answers = database.transact(lambda connection: records.answered_in(connection, ehr))
-    if answers is None:
+    if answers is None and not is_new:
         raise InputError(
             f"The store ({database}) has no call from {base}. Give the address as in fhir_servers, with the service's "
-            "settings, and --tenant if that EHR's tokens name one."
+            "settings, and --tenant if that EHR's tokens name one. If it has never called, add --new-ehr."
         )
-    return answers
+    return ehr, answers or {}
 
 
 def _download(

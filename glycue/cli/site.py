@@ -1,16 +1,14 @@
 """`glycue check`, `explain` and `purge`: looking after a running service."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from glycue.cli.options import Config
-from glycue.errors import InputError, StoreError
+from glycue.errors import InputError
 
-if TYPE_CHECKING:
-    from glycue.settings import Settings
-    from glycue.store.database import Database
+_NOT_KEPT_BY_A_RUN: dict[str, Any] = {"summary": None, "reasons": [], "predictors": {}, "missing": [], "unread": {}}
 
 
 def check(
@@ -38,9 +36,10 @@ def explain(
     from glycue.cli.terminal import section
     from glycue.settings import load_settings
     from glycue.store import outcomes, records
+    from glycue.store.database import Database
 
     uuid = uuid.strip().lower()
-    with closing(existing_store(load_settings(config))) as database:
+    with closing(Database.existing(load_settings(config).database)) as database:
         found = database.transact(lambda connection: records.find(connection, uuid))
         outcome = database.transact(lambda connection: outcomes.following(connection, uuid))
     if not found:
@@ -48,7 +47,7 @@ def explain(
     if as_json:
         print(json.dumps(found | {"outcome": outcome}, indent=2, default=lambda moment: moment.isoformat()))
         return
-    show_record(found)
+    show_record(_NOT_KEPT_BY_A_RUN | found)
     if outcome:
         result = f"HbA1c {outcome['hba1c']:.1f}% on {outcome['drawn_on']}, in the {outcome['range']} range"
         elsewhere = [f"It counts once, for the assessment {outcome['assessment']}"] * (outcome["assessment"] != uuid)
@@ -65,15 +64,7 @@ def purge(
 
     from glycue.settings import load_settings
     from glycue.store import records
-
-    with closing(existing_store(load_settings(config))) as database:
-        print(f"Deleted {records.purge(database, timedelta(older_than)):,} assessments from the store ({database}).")
-
-
-def existing_store(settings: "Settings") -> "Database":
     from glycue.store.database import Database
 
-    # Under another user, or without the service's settings, an empty one would be made and found to hold nothing.
-    if not (database := Database(settings.database)).may_exist():
-        raise StoreError(f"There is no store ({database}). Run this as the service's user, and with its settings.")
-    return database
+    with closing(Database.existing(load_settings(config).database)) as database:
+        print(f"Deleted {records.purge(database, timedelta(older_than)):,} assessments from the store ({database}).")

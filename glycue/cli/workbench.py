@@ -1,20 +1,22 @@
 """`glycue validate`, `recalibrate`, `fit` and `reproduce`."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from glycue.cli import options
+from glycue.cli.workbench_files import model_files, report_files, save
 from glycue.errors import InputError
 from glycue.files import check_target
 
 if TYPE_CHECKING:
     from glycue.workbench.data.dataset import Dataset
-    from glycue.workbench.results import Fitted, Recalibrated, Refitted
 
 _OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sites", "follow_up", "horizon", "sheet")
+_OF_A_RECALIBRATION = ("intercept_only", "threshold", "predicts", "repeats", "seed")
 _OF_NHANES = ("nhanes", "cycles", "cohort", "unweighted")
 
 
@@ -46,7 +48,7 @@ def validate(
     from glycue import load_model, workbench
     from glycue.cli.terminal import show_findings
 
-    written = _report_files(out, table, *map(Path, model))
+    written = report_files(out, table, *map(Path, model))
     models = list(map(load_model, model))
     try:
         thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
@@ -65,6 +67,14 @@ def recalibrate(
     model: Annotated[str, typer.Option(metavar="ID", help="An id or a model file.")],
     out: options.ModelFile,
     table: options.Table = None,
+    from_store: Annotated[
+        Literal["live", "silent", "population"] | None,
+        typer.Option(help="In place of a table, these outcomes in the service's store."),
+    ] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Of those. Default: as the monitor.")
+    ] = None,
+    config: options.Config = None,
     intercept_only: Annotated[bool, typer.Option("--intercept-only", help="Keep the slope at 1.")] = False,
     model_id: options.NewId = None,
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the model's own.")] = None,
@@ -88,20 +98,20 @@ def recalibrate(
 ) -> None:
     """Fit a model's intercept and slope to your patients, and write a new model file."""
     from glycue import load_model, workbench
+    from glycue.settings import load_settings
 
-    written, parent = _model_files(out, report, table, Path(model)), load_model(model)
-    found = workbench.recalibrate(
-        _dataset(context.params),
-        parent,
-        intercept_only=intercept_only,
-        id=model_id,
-        threshold=threshold,
-        predicts=predicts,
-        everyone=everyone,
-        repeats=repeats,
-        seed=seed,
-    )
-    _save(found, written)
+    written, parent = model_files(out, report, table, Path(model)), load_model(model)
+    settings, chosen = load_settings(config), {name: context.params[name] for name in _OF_A_RECALIBRATION}
+    chosen |= {"id": model_id, "without": settings.unused_predictors}
+    if not from_store:
+        _refuse(context.params, ["since"], "anything but --from-store")
+        return save(workbench.recalibrate(_dataset(context.params), parent, everyone=everyone, **chosen), written)
+    if table:
+        raise InputError("Give a table or --from-store, not both.")
+    _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "assume", "everyone"], "--from-store")
+    from glycue.workbench.from_store import recalibrate_from_store
+
+    return save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
 
 
 def fit(
@@ -155,7 +165,7 @@ def fit(
         show_model(model)
         return
     _refuse(context.params, ["chinese_cohort"], "anything but rebuilding a built-in refit")
-    recipe, written = recipe_named(method), _model_files(out, report, table)
+    recipe, written = recipe_named(method), model_files(out, report, table)
     if not recipe or table:
         data = _dataset(context.params, DEVELOPMENT_CYCLES)
     elif recipe.cohort:
@@ -177,7 +187,7 @@ def fit(
         repeats=repeats,
         seed=seed,
     )
-    _save(found, written)
+    save(found, written)
 
 
 def reproduce(
@@ -216,33 +226,3 @@ def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_coho
 def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
     if used := sorted(name for name in names if given.get(name)):
         raise InputError(f"--{used[0].removeprefix('model_').replace('_', '-')} does not apply to {purpose}.")
-
-
-def _report_files(report: Path, *sources: Path | None) -> list[Path]:
-    from glycue.workbench.reports.files import report_paths
-
-    for path in (paths := report_paths(report)):
-        check_target(path, *sources)
-    return list(paths)
-
-
-def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[Path]:
-    """The model file, the report and its JSON."""
-    if out.suffix.lower() != ".json":
-        raise InputError(f"{out}: a model file's name must end in .json.")
-    check_target(out, *sources)
-    reports = _report_files(report or out.with_name(f"{out.stem}-report.html"), *sources)
-    if out.resolve() == reports[1].resolve():
-        raise InputError(f"The report's JSON would overwrite {out}. Give the report another name.")
-    return [out, *reports]
-
-
-def _save(found: "Recalibrated | Fitted | Refitted", written: list[Path]) -> None:
-    from glycue.cli.terminal import show_findings
-    from glycue.models.registry import PROFILES, save_model
-
-    save_model(found.model, written[0])
-    found.save(written[1])
-    setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
-    wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
-    show_findings(found.findings, written, (wording, setting) if found.model.gives_cards else ())

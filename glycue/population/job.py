@@ -17,15 +17,16 @@ from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from glycue.errors import InputError
+from glycue.errors import InputError, StoreError
 from glycue.files import replacing
+from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.population import rows, summary
+from glycue.population import keeping, rows, summary
 from glycue.population.engine import Run, engine
 from glycue.population.files import Export, batches, find_export
 from glycue.population.links import follow_links
 from glycue.population.merging import merge, survivors
-from glycue.population.patients import ASSESSMENTS, FIRST_TESTS, RISKS, Task, assess_share
+from glycue.population.patients import ASSESSMENTS, ENTRIES, FIRST_TESTS, RISKS, Task, assess_share
 from glycue.population.resources import group
 from glycue.population.shuffle import Spills
 from glycue.population.sifting import Sifted, sift
@@ -52,6 +53,8 @@ class Choices:
     scheduler: str | None = None
     workers: int | None = None
     work: str | None = None
+    ehr: str | None = None
+    """Its name in the store. With one, the run is recorded there."""
 
 
 def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
@@ -74,6 +77,8 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
             gaps.unread,
             gaps.troubled,
             frozenset(survivor_of),
+            choices.ehr,
+            {model.id: fingerprint(model) for model in pipeline.policy.models},
         )
         shares = {f"{folder}/share{place}": share for place, share in enumerate(spills.shares())}
         jobs = [partial(assess_share, task, work, spills.paths, share, prefix) for prefix, share in shares.items()]
@@ -105,7 +110,22 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
             bad_lines = pa.table({name: [getattr(bad, name) for bad in tally.bad_lines] for name in BadLine._fields})
             write_csv(Table("", bad_lines, _FOR_A_SPREADSHEET), draft("unreadable.csv"))
             draft("summary.html").write_bytes(summary.page(findings, tally, listed, export, pipeline, now.today))
+        if choices.ehr and gaps.accepted:
+            findings.append("Nothing was recorded in the store, since the export had errors.")
+        elif choices.ehr:
+            entries = _tables(work, [f"{share}-{ENTRIES}" for share in shares])
+            findings.append(_record(settings, entries, listed.table, out))
     return findings
+
+
+def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, out: Path) -> str:
+    try:
+        return keeping.keep(settings.database, entries, set(listed["patient"].to_pylist()))
+    except StoreError as error:
+        raise StoreError(
+            f"The worklist and the other results are in {out}, but the run was not recorded in full. {error}\n"
+            "Running it again records the rest, and doubles nothing."
+        ) from None
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.pipeline import Pipeline
-from glycue.population import rows
+from glycue.population import keeping, rows
 from glycue.population.damage import is_condition
 from glycue.population.first_tests import first_test, is_undatable
 from glycue.population.resources import risk_assessment
@@ -27,7 +27,7 @@ from glycue.population.tally import RISK_BANDS, Tally
 from glycue.screening.assessment import Assessment
 from glycue.screening.rules import screen
 
-ASSESSMENTS, FIRST_TESTS, RISKS = "assessments", "first-tests", "risks"
+ASSESSMENTS, FIRST_TESTS, RISKS, ENTRIES = "assessments", "first-tests", "risks", "entries"
 _SCORED_AT_ONCE = 250
 _FOR_A_SITE_TO_MEND = re.compile(r"unit|malformed|could not be identified|text, not a number|another patient")
 
@@ -46,14 +46,21 @@ class Task:
     troubled: frozenset[str]
     """Patients whom the server's errors name."""
     retired: frozenset[str]
+    ehr: str | None
+    """Under which the run is recorded in the store, if it is."""
+    versions: dict[str, str]
+    """Of each model, by id."""
 
 
 def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> Tally:
     tally, assessed, tests, risks = Tally(), list[dict[str, Any]](), list[dict[str, Any]](), list[dict[str, Any]]()
-    records = _records(task, gather(work, paths, share), tally)
+    records, entries = _records(task, gather(work, paths, share), tally), list[dict[str, Any]]()
     while batch := list(islice(records, _SCORED_AT_ONCE)):
         charts = [read_chart(record, patient, task.now, task.pipeline.terminology) for patient, record in batch]
-        for (_, record), chart, found in zip(batch, charts, screen(charts, task.pipeline.policy), strict=True):
+        screened = screen(charts, task.pipeline.policy)
+        if task.ehr:
+            entries += keeping.entries(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
+        for (_, record), chart, found in zip(batch, charts, screened, strict=True):
             number = rows.record_number(next(record.resources(Patient), None), task.record_number_system)
             assessed.append(rows.assessed(found, number))
             risks += [risk_assessment(found, found.estimate)] if found.estimate else []
@@ -62,7 +69,8 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
                 tests.append(rows.tested(*test))
             elif task.first_tests:
                 tally.counts["undated"] += is_undatable(chart)
-    for name, found_rows, schema in ((ASSESSMENTS, assessed, rows.ASSESSED), (FIRST_TESTS, tests, rows.TESTED)):
+    tables = (ASSESSMENTS, assessed, rows.ASSESSED), (FIRST_TESTS, tests, rows.TESTED), (ENTRIES, entries, None)
+    for name, found_rows, schema in tables:
         with work.open(f"{prefix}-{name}", "wb") as file:
             pq.write_table(pa.Table.from_pylist(found_rows, schema), file)
     work.pipe_file(f"{prefix}-{RISKS}", msgspec.json.Encoder().encode_lines(risks))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from sqlalchemy import URL, Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
@@ -39,6 +39,13 @@ class Database:
         self._is_current = False
         # For an app that is run with no lifespan, and so is never closed.
         weakref.finalize(self, self._engine.dispose)
+
+    @classmethod
+    def existing(cls, url: str | None) -> Self:
+        # Under another user, or without the service's settings, an empty one would be made and found to hold nothing.
+        if not (database := cls(url)).may_exist():
+            raise StoreError(f"There is no store ({database}). Run this as the service's user, and with its settings.")
+        return database
 
     def __str__(self) -> str:
         return engines.describe(self.url)

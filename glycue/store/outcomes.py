@@ -48,7 +48,7 @@ class Draw(NamedTuple):
     """The day of the HbA1c before it."""
 
 
-_TYPES = dict(zip(Draw._fields, (Date(), DateTime(), Double(), Text(), Date(), Date()), strict=True))
+_TYPES: dict[str, Any] = dict(zip(Draw._fields, (Date(), DateTime(), Double(), Text(), Date(), Date()), strict=True))
 
 
 def recent_draws(assessment: Assessment) -> list[Draw]:

@@ -14,11 +14,13 @@ from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete
 from glycue.screening.assessment import Assessment, Decision, LabTest
 from glycue.screening.quiet import Shown
 from glycue.store.database import Database
-from glycue.store.engines import is_sqlite
+from glycue.store.engines import DIALECTS, is_sqlite
 from glycue.store.schema import assessments
 
 SHOWN, NO_CARD, LISTED = "shown", "no-card", "listed"
 """In `display`; the last is a place on a worklist. Any other value is why a card was held back."""
+UNEXPLAINED = "{}"
+"""The `explanation` from a population run, whose own files have it."""
 _PURGED_AT_ONCE, _PAUSE = 2000, 0.1
 _MAY_BE_TESTED = {Decision.CONFIRM, Decision.RECOMMEND, Decision.NO_MODEL, Decision.BELOW_THRESHOLD}
 _GLYCUE = version("glycue")
@@ -121,6 +123,11 @@ _ANSWER = (
 def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
     is_new = display == SHOWN and all((card.day, card.alarm) != (row["day"], row["alarm"]) for card in earlier)
     connection.execute(_INSERT, {**row, "display": display, "in_history": is_new})
+
+
+def add_unless_there(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> int:
+    insert = DIALECTS[connection.dialect.name].insert(assessments).on_conflict_do_nothing().returning(_row.uuid)
+    return len(connection.execute(insert, rows).all()) if rows else 0
 
 
 def history(connection: Connection, key: PatientKey) -> list[Shown]:

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 from dateutil.relativedelta import relativedelta
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
+from glycue.models.groups import AGE_BANDS, RISK_BANDS
 from glycue.models.model import Model
 from glycue.screening.quiet import ACCEPTED
 from glycue.store.records import LISTED, SHOWN
 from glycue.store.schema import assessments, outcomes
 
-AGE_BANDS = {"under 35": 0, "35 to 49": 35, "50 to 64": 50, "65 and over": 65}
-RISK_BANDS = {"under 10%": 0, "10 to 19%": 0.1, "20 to 29%": 0.2, "30 to 49%": 0.3, "50% and over": 0.5}
 OUTCOME = "HbA1c of 5.7% or more"
 _QUARTERS = 8
 _row, _outcome = assessments.c, outcomes.c
@@ -84,7 +83,7 @@ def cells(connection: Connection, versions: Collection[str], periods: Mapping[st
     summed = _IS_CASE, case((_outcome.range == "diabetic", 1), else_=0), risk, risk * (1 - risk)
     labelled = [key.label(f"by_{name}") for name, key in keys.items()]
     query = select(*labelled, func.count(), *map(func.sum, summed)).where(_outcome.drawn_on >= min(periods.values()))
-    return [Cell(*row) for row in connection.execute(query.group_by(*(key.name for key in labelled)))]
+    return [Cell._make(row) for row in connection.execute(query.group_by(*(key.name for key in labelled)))]
 
 
 def _band(column: ColumnElement[Any], starts: Mapping[str, Any]) -> ColumnElement[str]:

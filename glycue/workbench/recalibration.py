@@ -1,15 +1,17 @@
 """Fitting a new intercept, or intercept and slope, to a site's own patients."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
 
 from glycue.errors import InputError
 from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
+from glycue.models.protocol import Column
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
-from glycue.settings import load_settings
+from glycue.settings import hidden_inputs
 from glycue.tables.problems import Rows
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.description import describe
@@ -36,8 +38,13 @@ def recalibrate(
     everyone: bool = False,
     repeats: int = 1000,
     seed: int = 0,
+    without: Collection[str] | None = None,
+    risks: Column | None = None,
 ) -> Recalibrated:
-    """The new model is fitted on everyone. Its figures come from ten fits, each judged on the tenth left out of it."""
+    """The new model is fitted on everyone. Its figures come from ten fits, each judged on the tenth left out of it.
+
+    `risks` are those that the model gave each row at the time, and take the place of its predictors.
+    """
     check_repeats(repeats, seed)
     parent = load_model(model)
     if parent.gives == "score":
@@ -46,8 +53,11 @@ def recalibrate(
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
     # As the hook will run it. Any other input hidden here would be back in use there.
-    without = tuple(name for name in load_settings().unused_predictors if name in parent.estimator.inputs)
-    sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
+    without = tuple(name for name in hidden_inputs(without) if name in parent.estimator.inputs)
+    if risks is None:
+        sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
+    else:
+        risk = risks[(sample := data.sample()).rows]
     unchanged = _identity_step(parent, sample, without)
 
     @quietly
@@ -72,7 +82,7 @@ def recalibrate(
     child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall, predicts))
     found = Recalibrated(
         [],
-        describe(sample, parent.estimator.inputs, seed, repeats),
+        describe(sample, parent.estimator.inputs if risks is None else (), seed, repeats),
         list(map(ModelSummary.of, stages)),
         [overall],
         step,

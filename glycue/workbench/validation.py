@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glycue.errors import InputError
+from glycue.models.groups import AGE_BANDS
 from glycue.models.model import Model
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
@@ -21,8 +22,6 @@ from glycue.workbench.performance import compare, performance
 from glycue.workbench.results import EVERYONE, Group, ModelSummary, Validation
 from glycue.workbench.stats.measures import Subject, bootstrap
 from glycue.workbench.stats.repeats import check_repeats
-
-_AGE_BANDS = {"under 35": 0, "35 to 49": 35, "50 to 64": 50, "65 and over": 65}
 
 
 def validate(
@@ -116,8 +115,8 @@ def _groups(sample: Sample, remarks: list[str]) -> Iterator[tuple[tuple[str, str
             continue
         if np.isnan(values).all():
             continue
-        level = np.digitize(values, list(_AGE_BANDS.values())) - 1 if by == "age" else values
-        for index, name in enumerate(_AGE_BANDS if by == "age" else CHOICES[by].levels):
+        level = np.digitize(values, list(AGE_BANDS.values())) - 1 if by == "age" else values
+        for index, name in enumerate(AGE_BANDS if by == "age" else CHOICES[by].levels):
             yield (by, name), (level == index) & ~np.isnan(values)
         yield (by, "unknown"), np.isnan(values)
 

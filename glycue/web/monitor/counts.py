@@ -9,7 +9,7 @@ from glycue.store.totals import Cell
 
 FEWEST_TESTS = 200
 _TOLERATED = (0.9, 1.1)
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3.5
 """Not 1.96, since the page is looked at again and again as the outcomes come in."""
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from glycue.cards.card import OVERRIDE_REASONS
+from glycue.models.groups import AGE_BANDS, RISK_BANDS
 from glycue.models.model import Model
 from glycue.predictors.catalogue import CHOICES
 from glycue.screening.quiet import ACCEPTED, OTHER, Quiet
@@ -119,8 +120,8 @@ class Report:
     def _calibration(self, version: str, cells: Sequence[Cell]) -> Calibration:
         levels: dict[str, Iterable[str]] = {
             "quarter": self.quarters,
-            "risk": totals.RISK_BANDS,
-            "age": totals.AGE_BANDS,
+            "risk": RISK_BANDS,
+            "age": AGE_BANDS,
             **{name: CHOICES[name].levels for name in ("sex", "race") if name != "race" or self.use_race},
         }
         groups = {name: self._table(cells, attrgetter(name), order) for name, order in levels.items()}

@@ -1,0 +1,65 @@
+"""What a run records, on SQLite and on PostgreSQL."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import select
+
+import glycue
+from glycue.ehr.callers import Caller
+from glycue.errors import StoreError
+from glycue.store.schema import assessments
+from tests.cli.test_commands import output, run, words
+from tests.fake_ehr import BASE, cards, listed
+from tests.population.exports import Results, at_risk, by_type, clinic, of, screened, write
+from tests.records import TODAY, ago, hba1c
+from tests.store.test_outcomes import Clinic
+
+EHR = Caller([BASE]).ehr(BASE)
+EARLIER = TODAY - timedelta(20)
+
+
+def result_for(name):
+    return of(name, hba1c(5.9, ago(days=10)))
+
+
+def test_runs_and_calls_give_each_other_outcomes_and_a_rerun_doubles_nothing(database_url, screen):
+    store, recording = Clinic(database_url), {"settings": glycue.Settings(database_url=database_url), "ehr": EHR}
+    everyone = [*clinic(), *at_risk("carded"), *at_risk("visitor")]
+    assert cards(listed(*at_risk("carded"), patient_id="carded", database_url=database_url, as_of=EARLIER).open_chart())
+    assert "4 assessments, and 0 outcomes" in screen(everyone, as_of=EARLIER, **recording).said
+    for day in (EARLIER, EARLIER + timedelta(1)):
+        assert "0 assessments, and 0 outcomes" in screen(everyone, as_of=day, **recording).said
+
+    listed(*at_risk("visitor"), *result_for("visitor"), patient_id="visitor", database_url=database_url).open_chart()
+    everyone += [each for name in ("due", "well", "carded", "visitor", "diabetic") for each in result_for(name)]
+    assert "0 outcomes" in screen(everyone, **recording | {"ehr": "another"}).said
+    assert "0 assessments, and 3 outcomes" in screen(everyone, **recording).said
+    assert "0 assessments, and 0 outcomes" in screen(everyone, **recording).said
+    assert sorted(store.outcomes("patient", "arm", "display")) == [
+        ("carded", "live", "shown"),
+        ("due", "population", "listed"),
+        ("visitor", "population", "listed"),
+        ("well", "population", "no-card"),
+    ]
+
+
+def test_a_store_that_fails_is_reported_and_does_not_cost_the_worklist(tmp_path):
+    (tmp_path / "store").write_text("This is no database, though it is long enough to be taken for one." * 9)
+    settings = glycue.Settings(database_url=f"sqlite:///{tmp_path}/store")
+    with pytest.raises(StoreError, match="was not recorded"):
+        screened(write(tmp_path / "export", by_type(clinic())), tmp_path / "out", settings, ehr=EHR)
+    assert Results(tmp_path / "out").listed == ["due"]
+
+
+def test_the_command_makes_a_store_only_when_told_to(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLYCUE_DATABASE_URL", url := f"sqlite:///{(file := tmp_path / 'store.sqlite3')}")
+    monkeypatch.setenv("GLYCUE_FHIR_SERVERS", json.dumps([BASE]))
+    command = ["screen", write(tmp_path / "export", by_type(clinic())), "--out", tmp_path / "out", "--workers", 1]
+    output(*command)
+    assert "There is no store" in run(*command, "--ehr", BASE).stderr
+    assert not file.exists()
+    assert "New in the store: 2 assessments" in words(output(*command, "--ehr", BASE, "--new-ehr"))
+    uuid = Clinic(url).read(lambda own: own.scalar(select(assessments.c.uuid).filter_by(patient="due")))
+    assert "Card: listed" in words(output("explain", uuid))
