@@ -46,9 +46,7 @@ class HookRequest(Struct, rename="camel"):
 
     @property
     def visit(self) -> Visit:
-        encounter = _ENCOUNTER.fullmatch(relative(str(self.context.encounter_id or "")))
-        clinician = _CLINICIAN.fullmatch(self.context.user_id or "")
-        return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
+        return visit_of(self.context.user_id, self.context.encounter_id)
 
     @property
     def is_ordering(self) -> bool:
@@ -56,8 +54,22 @@ class HookRequest(Struct, rename="camel"):
 
     @property
     def user_is_lay(self) -> bool:
-        """A patient portal fires the same hook."""
-        return relative(self.context.user_id or "").startswith(("Patient/", "RelatedPerson/"))
+        return is_lay(self.context.user_id)
+
+
+def visit_of(user: str | None, encounter_id: str | int | None) -> Visit:
+    encounter = _ENCOUNTER.fullmatch(relative(str(encounter_id or "")))
+    clinician = _CLINICIAN.fullmatch(user or "")
+    return Visit(clinician[0] if clinician else None, f"Encounter/{encounter[1]}" if encounter else None)
+
+
+def is_lay(user: str | None) -> bool:
+    """A patient portal fires the same hook, and can launch the same app."""
+    return relative(user or "").startswith(("Patient/", "RelatedPerson/"))
+
+
+def patient_named(text: str) -> str | None:
+    return found[1] if (found := _PATIENT.fullmatch(text)) else None
 
 
 _decode = msgspec.json.Decoder(HookRequest).decode
@@ -72,7 +84,7 @@ def parse_request(body: bytes) -> HookRequest:
         raise InputError(f"Not a CDS Hooks request: {error}.") from None
     except UNREADABLE:
         raise InputError("The body is not valid JSON in UTF-8, or is nested too deeply.") from None
-    if not (patient := _PATIENT.fullmatch(request.context.patient_id)):
+    if not (patient := patient_named(request.context.patient_id)):
         raise InputError("context.patientId is not a FHIR id.")
-    request.context.patient_id = patient[1]
+    request.context.patient_id = patient
     return request

@@ -8,6 +8,7 @@ from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError, SettingsError
+from glycue.fhir_mappers.chart import Chart
 from glycue.fhir_mappers.dates import Now
 from glycue.fhir_mappers.drafts import planned_draw
 from glycue.fhir_mappers.mapper import read_chart
@@ -50,10 +51,13 @@ class Pipeline:
         selections = request.context.selections if request.hook == "order-select" else None
         return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self.terminology))
 
+    def chart(self, record: Record, patient_id: str, as_of: date | None = None) -> Chart:
+        return read_chart(record, patient_id, self.now(as_of), self.terminology)
+
     def assess(
         self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None
     ) -> Assessment:
-        [assessment] = screen([read_chart(record, patient_id, self.now(as_of), self.terminology)], self.policy)
+        [assessment] = screen([self.chart(record, patient_id, as_of)], self.policy)
         assessment.cards = build_cards(assessment, self._style, visit)
         return assessment
 

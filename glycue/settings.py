@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 import pydantic_settings
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
@@ -19,6 +18,7 @@ from glycue.cards.orders import OrderCodes
 from glycue.ehr.addresses import canonical
 from glycue.ehr.issuers import BaseUrl, Issuer
 from glycue.ehr.presets import EhrName
+from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
 from glycue.fhir_mappers.terminology import LocalCode, Text
@@ -37,12 +37,6 @@ def _listed(value: object) -> object:
     return [item for part in value.strip("[] ").split(",") if (item := part.strip("\"' "))]
 
 
-def _origin(origin: str) -> str:
-    if not canonical(origin) or urlsplit(origin).path.strip("/"):
-        raise ValueError("give an origin, such as https://ehr.example.org")
-    return origin.rstrip("/").lower()
-
-
 def _optional_source(key: str) -> str:
     if key not in SOURCES or key in ALWAYS_ASKED:
         raise ValueError(f"must be one of {', '.join(key for key in SOURCES if key not in ALWAYS_ASKED)}")
@@ -58,7 +52,6 @@ def _dated_predictor(name: str) -> str:
 
 PublicUrl = Annotated[BaseUrl, AfterValidator(lambda url: url.rstrip("/").removesuffix("/cds-services"))]
 QuietDays = Annotated[dict[Text, Annotated[int, Field(ge=0, le=3650)]], AfterValidator(QUIET_DAYS.__or__)]
-Origin = Annotated[str, AfterValidator(_origin)]
 OptionalSource = Annotated[str, AfterValidator(_optional_source)]
 DatedPredictor = Annotated[str, AfterValidator(_dated_predictor)]
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2999, 12, 31))]
@@ -90,6 +83,7 @@ class Settings(BaseSettings):
     as_of: Day | None = None
 
     issuers: tuple[Issuer, ...] = ()
+    smart: tuple[Registration, ...] = ()
     public_url: PublicUrl | None = None
     development_without_authentication: bool = False
     database_url: SecretStr | None = None
@@ -110,6 +104,8 @@ class Settings(BaseSettings):
             raise ValueError("with issuers, list fhir_servers under the issuer that may name them")
         if len({issuer.iss for issuer in self.issuers}) < len(self.issuers):
             raise ValueError("an issuer is listed twice")
+        if len({canonical(each.iss) for each in self.smart}) < len(self.smart):
+            raise ValueError("an iss is listed twice under smart")
         return self
 
     @property
@@ -167,9 +163,10 @@ def _read(path: Path) -> dict[str, Any]:
     if isinstance(models := _listed(values.get("models")), list):
         # The path of a model file is relative to the settings file.
         values["models"] = [str(path.parent / str(name)) if str(name).endswith(".json") else name for name in models]
-    for issuer in issuers if isinstance(issuers := values.get("issuers"), list) else ():
-        if isinstance(issuer, dict) and "jwks_file" in issuer:
-            issuer["jwks_file"] = path.parent / str(issuer["jwks_file"])
+    for table, key in (("issuers", "jwks_file"), ("smart", "key_file")):
+        for entry in entries if isinstance(entries := values.get(table), list) else ():
+            if isinstance(entry, dict) and key in entry:
+                entry[key] = path.parent / str(entry[key])
     return values
 
 
@@ -177,7 +174,9 @@ def _explain(error: Any) -> str:
     if error["type"] != "extra_forbidden":
         return str(error["msg"]).removeprefix("Value error, ")
     close = get_close_matches(
-        str(error["loc"][-1]), [*Settings.model_fields, *Rules.model_fields, *Issuer.model_fields], n=1
+        str(error["loc"][-1]),
+        [*Settings.model_fields, *Rules.model_fields, *Issuer.model_fields, *Registration.model_fields],
+        n=1,
     )
     if close == [error["loc"][-1]]:
         return "this setting does not belong here; a key after a [table] line is inside that table"

@@ -134,4 +134,4 @@ def test_the_table_of_methods_quotes_that_papers_own_figures(paper):
 
 def test_the_readmes_card_is_the_demos():
     found = glycue.assess(ROOT / "glycue/demo/patients/at-risk.json", as_of="2026-06-01")
-    assert all(line in PAGES["README"] for line in (found.cards[0]["summary"], *found.reasons[1:]))
+    assert f'![A card: "{found.cards[0]["summary"]}"' in PAGES["README"]

@@ -67,6 +67,12 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
     return [card]
 
 
+def with_app_link(card: Card, launch_url: str) -> Card:
+    """The app gets the card's id back from the EHR, so that an order placed there counts as accepting the card."""
+    link = {"label": "Explain this advice", "url": launch_url, "type": "smart", "appContext": card["uuid"]}
+    return card | {"links": [link]}
+
+
 def _summary(advice: Advice, estimate: Estimate | None) -> str:
     summary = f"{advice.finding}: {advice.action}"
     if estimate and estimate.reaches_threshold and estimate.describe().lower() not in summary.lower():

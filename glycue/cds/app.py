@@ -11,6 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
+from glycue.cards.card import with_app_link
 from glycue.cds.authentication import Authenticator
 from glycue.cds.local_only import check_is_local
 from glycue.cds.metrics import Metrics
@@ -21,13 +22,16 @@ from glycue.cds.service import SERVICE_ID, ForeignServerError, InsufficientDataE
 from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections
 from glycue.ehr.presets import PRESETS
+from glycue.ehr.registrations import can_launch
 from glycue.errors import InputError, StoreError
 from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
 from glycue.store.database import Database, try_writing
 from glycue.web.bodies import read_body
+from glycue.web.responses import public_url
 from glycue.web.site import STATIC, pages
+from glycue.web.smart.launch import LAUNCH_PATH
 
 MOST_BODY_BYTES = 32 * 2**20
 _STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
@@ -73,7 +77,11 @@ def create_app(
     @app.post(hook := f"/cds-services/{SERVICE_ID}")
     async def call(request: Request) -> Response:
         caller = await admit(request, hook)
-        return as_json({"cards": await service.call(parse_request(await read_body(request, MOST_BODY_BYTES)), caller)})
+        asked = parse_request(await read_body(request, MOST_BODY_BYTES))
+        cards = await service.call(asked, caller)
+        if cards and can_launch(settings.smart, asked.fhir_server, caller.fhir_servers):
+            cards = [with_app_link(card, public_url(request, settings) + LAUNCH_PATH) for card in cards]
+        return as_json({"cards": cards})
 
     @app.post(f"{hook}/feedback")
     async def feedback(request: Request) -> Response:

@@ -39,12 +39,16 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
 @app.command()
 def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free port.", show_default=False)] = 0,
-    once: Annotated[bool, typer.Option("--once", help="Stop after printing the cards.")] = False,
+    stay: Annotated[
+        bool | None,
+        typer.Option("--stay/--once", help="Keep the EHR running. Default: in a terminal, or with --port.", show_default=False),
+    ] = None,
 ) -> None:
-    """Start the service, call it for a few made-up patients, and print the cards."""
+    """Print the cards of a few made-up patients, then run a stand-in EHR to try everything in."""
     from glycue.cli.demo import run_demo
 
-    run_demo(port, keep_serving=sys.stdin.isatty() and sys.stdout.isatty() and not once)
+    is_awaited = bool(port) or (sys.stdin.isatty() and sys.stdout.isatty())
+    run_demo(port, keep_serving=is_awaited if stay is None else stay)
 
 
 @app.command()

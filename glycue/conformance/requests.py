@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qs
 from uuid import uuid4
 
 from glycue import demo
 from glycue.conformance.shapes import Json, is_text, parse_object
+from glycue.demo.records import search
 from glycue.errors import InputError
 
 HOOKS = ("patient-view", "order-select", "order-sign")
@@ -75,20 +75,6 @@ def _record(file: Path, patient: str, today: date) -> list[Json]:
 
 def _fill(template: str, tokens: Mapping[str, str], record: list[Json]) -> Json | None:
     try:
-        path, _, query = TOKEN.sub(lambda token: tokens[token[1].strip()], template).partition("?")
+        return search(record, TOKEN.sub(lambda token: tokens[token[1].strip()], template))
     except KeyError:
         return None
-    kind, _, resource_id = path.strip("/").partition("/")
-    found = [each for each in record if each["resourceType"] == kind]
-    if resource_id and not resource_id.startswith("$"):
-        return next((each for each in found if each["id"] == resource_id), None)
-    for codes in parse_qs(query).get("code", []):
-        found = [each for each in found if _codes(each).intersection(codes.split(","))]
-    entries = {"entry": [{"resource": each} for each in found]} if found else {}
-    return {"resourceType": "Bundle", "type": "searchset", "total": len(found)} | entries
-
-
-def _codes(resource: Json) -> set[str]:
-    """Each way that a search can name the resource's code."""
-    codings = resource.get("code", {}).get("coding", [])
-    return {form.format_map(coding) for coding in codings for form in ("{system}|{code}", "{system}|", "{code}")}

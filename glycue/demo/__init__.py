@@ -1,33 +1,25 @@
-"""Made-up patients."""
+"""Made-up patients, and a stand-in EHR that holds them."""
 
 import json
-from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-from glycue.fhir_mappers.sources import SOURCES
+Resource = dict[str, Any]
 
 DEMO_DAY = date(2026, 6, 1)
-_PATIENTS = ("at-risk", "missed-result", "sickle-cell", "recently-tested")
+PATIENTS = {
+    "at-risk": "At risk",
+    "no-labs": "At risk, with no lab results",
+    "missed-result": "A high result, never confirmed",
+    "sickle-cell": "Sickle cell disease, where HbA1c misleads",
+    "low-risk": "Low risk",
+    "recently-tested": "Recently tested",
+    "known-diabetes": "Known diabetes",
+}
 
 
-def demo_requests() -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each patient's name, and the request that an EHR would send on opening their chart."""
-    for file in _PATIENTS:
-        bundle = json.loads((Path(__file__).parent / "patients" / f"{file}.json").read_bytes())
-        patient = bundle["entry"][0]["resource"]
-        prefetch = {
-            key: {
-                "resourceType": "Bundle",
-                "type": "searchset",
-                "entry": [
-                    entry for entry in bundle["entry"] if entry["resource"]["resourceType"] == source.resource_type
-                ],
-            }
-            for key, source in SOURCES.items()
-        }
-        context = {"userId": "Practitioner/demo", "patientId": patient["id"]}
-        request = {"hook": "patient-view", "hookInstance": str(uuid4()), "context": context}
-        yield patient["name"][0]["text"], request | {"prefetch": prefetch | {"patient": patient}}
+def demo_record(patient_id: str) -> list[Resource]:
+    """The Patient comes first."""
+    bundle = json.loads((Path(__file__).parent / "patients" / f"{patient_id}.json").read_bytes())
+    return [entry["resource"] for entry in bundle["entry"]]

@@ -9,18 +9,16 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from threading import Lock
 from typing import Any
-from uuid import uuid4
 
 import httpx
-import jwt
 
 from glycue.ehr.issuers import secure
-from glycue.ehr.private_keys import PrivateKey, algorithm_for
+from glycue.ehr.private_keys import PrivateKey, client_assertion
 from glycue.errors import ExportError
 
 MOST_TRIES = 10
 _LONGEST_BACKOFF, _LONGEST_WAIT = 60, 7 * 24 * 3600
-_ASSERTION_LASTS, _RENEWED_BEFORE = 240, 30
+_RENEWED_BEFORE = 30
 _MOST_SAID = 300
 
 Say = Callable[[str], None]
@@ -124,16 +122,8 @@ class Session:
 
         def form() -> dict[str, str]:
             """An assertion is good for one try."""
-            claims = {"iss": credentials.client_id, "sub": credentials.client_id, "aud": url, "jti": str(uuid4())}
-            expiry, header = {"exp": int(time.time()) + _ASSERTION_LASTS}, {"kid": credentials.kid}
-            return {
-                "grant_type": "client_credentials",
-                "scope": credentials.scope,
-                "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-                "client_assertion": jwt.encode(
-                    claims | expiry, credentials.key, algorithm_for(credentials.key), header
-                ),
-            }
+            proof = client_assertion(credentials.client_id, credentials.key, credentials.kid, url)
+            return {"grant_type": "client_credentials", "scope": credentials.scope, **proof}
 
         granted = json_of(answer := self.request("POST", url, as_json, with_token=False, form=form))
         token, lasts = granted.get("access_token"), str(granted.get("expires_in"))

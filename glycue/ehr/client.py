@@ -1,8 +1,8 @@
-"""Reading from a FHIR server with a caller's token."""
+"""Requests to a FHIR server with a caller's token."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -19,6 +19,10 @@ _MOST_CONNECTIONS = 256
 
 class FetchError(Exception):
     """The message says why, and holds nothing from the address or the answer."""
+
+
+class RejectedError(FetchError):
+    """It is certain that nothing was written."""
 
 
 class Connections:
@@ -67,13 +71,14 @@ def _network() -> Callable[[], httpx.AsyncBaseTransport]:
 
 
 class FhirServer:
-    """A listed server, for the length of one hook call."""
+    """A listed server, for the length of one hook call or page."""
 
     def __init__(self, connections: Connections, base: str, token: str | None) -> None:
         self._connections = connections
         self._base = base
         self._headers = {"Accept": "application/fhir+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._bytes_left = MOST_BYTES
+        self.refused_token = False
 
     async def get(self, link: str) -> bytes:
         if not (url := within(self._base, link)):
@@ -88,9 +93,24 @@ class FhirServer:
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise FetchError(f"the request to the FHIR server failed ({type(error).__name__})") from None
 
+    async def create(self, resource: Mapping[str, object]) -> None:
+        """It is never tried twice."""
+        url, headers = f"{self._base.rstrip('/')}/{resource['resourceType']}", {"Content-Type": "application/fhir+json"}
+        try:
+            async with self._connections.client() as client:
+                answer = await client.post(url, json=resource, headers=self._headers | headers)
+        except httpx.HTTPError as error:
+            failure = RejectedError if isinstance(error, httpx.ConnectError) else FetchError
+            raise failure(f"the request to the FHIR server failed ({type(error).__name__})") from None
+        # A 202 promises nothing.
+        if answer.status_code not in {httpx.codes.OK, httpx.codes.CREATED}:
+            failure = RejectedError if answer.is_client_error else FetchError
+            raise failure(f"the FHIR server answered {answer.status_code}")
+
     async def _read(self, client: httpx.AsyncClient, url: str) -> bytes:
         body = bytearray()
         async with client.stream("GET", url, headers=self._headers) as response:
+            self.refused_token |= response.status_code == httpx.codes.UNAUTHORIZED
             if response.status_code != httpx.codes.OK:
                 raise FetchError(f"the FHIR server answered {response.status_code}")
             async for chunk in response.aiter_bytes():

@@ -1,6 +1,7 @@
 """The private key that signs calls."""
 
 import json
+import time
 from codecs import BOM_UTF8
 from pathlib import Path
 from uuid import uuid4
@@ -15,6 +16,7 @@ from glycue.errors import InputError
 from glycue.files import check_target, replacing
 
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+_ASSERTION_LASTS = 240
 
 
 def load_key(path: Path) -> tuple[PrivateKey, str | None]:
@@ -36,6 +38,16 @@ def load_key(path: Path) -> tuple[PrivateKey, str | None]:
 def algorithm_for(key: PrivateKey) -> str:
     """The two that CDS Hooks recommends and SMART requires."""
     return "RS384" if isinstance(key, rsa.RSAPrivateKey) else "ES384"
+
+
+def client_assertion(client_id: str, key: PrivateKey, kid: str | None, token_url: str) -> dict[str, str]:
+    """The form fields by which a client proves itself to a token endpoint."""
+    expires = int(time.time()) + _ASSERTION_LASTS
+    claims = {"iss": client_id, "sub": client_id, "aud": token_url, "jti": str(uuid4()), "exp": expires}
+    return {
+        "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+        "client_assertion": jwt.encode(claims, key, algorithm_for(key), {"kid": kid}),
+    }
 
 
 def write_key_pair(private: Path) -> Path:

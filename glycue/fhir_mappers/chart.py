@@ -1,6 +1,7 @@
 """A patient's record as dated facts, each with its source."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from glycue.fhir_mappers.dates import UNDATED, Now, When
 from glycue.fhir_mappers.resources import Reference
+from glycue.predictors.catalogue import Value
 from glycue.predictors.glycemia import ASSAYS, Range, classify
 from glycue.predictors.units import amount
 
@@ -114,6 +116,8 @@ class Chart:
     ignored: list[Ignored] = field(default_factory=list)
     unread: dict[str, str] = field(default_factory=dict)
     """By prefetch key, why a source could not be read in full."""
+    entered: Mapping[str, tuple[Value, str]] = field(default_factory=dict)
+    """By predictor, what a clinician typed in: in its own unit, and with the unit that they used."""
 
     def ignore(self, source: str, why: str, *, lost: str | None = None) -> None:
         self.ignored.append(Ignored(source, why, lost))

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from glycue.fhir_mappers.chart import Chart, Result, on
-from glycue.fhir_mappers.dates import UNDATED, When, is_later, months_before, same_draw
+from glycue.fhir_mappers.dates import UNDATED, When, first_date, is_later, months_before, same_draw
 from glycue.fhir_mappers.histories import history_flags, smoking
-from glycue.fhir_mappers.known import Known
+from glycue.fhir_mappers.known import ENTERED, Known
 from glycue.predictors import formulas
 from glycue.predictors.catalogue import MEASURES, PREDICTORS
 from glycue.predictors.glycemia import Range
@@ -27,10 +27,10 @@ def derive_predictors(chart: Chart, look_backs: Mapping[str, int]) -> dict[str, 
     found |= usable(_known(result) for name in measured if (result := _newest(chart, name)))
     found |= usable(_glucose(chart))
     found |= usable(_cholesterol(chart, found))
+    found |= usable(smoking(chart))
+    found |= {known.name: known for known in (*history_flags(chart), *_entered(chart))}
     found |= usable(_body_size(chart, found))
     found |= usable(_egfr(found))
-    found |= usable(smoking(chart))
-    found |= {known.name: known for known in history_flags(chart)}
     _drop_contradictions(chart, found)
     return {name: found[name] for name in PREDICTORS if name in found}
 
@@ -66,6 +66,11 @@ def _demographics(chart: Chart) -> Iterator[Known]:
         yield Known("sex", chart.sex, source)
     if chart.race:
         yield Known("race", chart.race, source)
+
+
+def _entered(chart: Chart) -> Iterator[Known]:
+    for name, (value, unit) in chart.entered.items():
+        yield Known(name, value, (ENTERED,), first_date(chart.now.today.isoformat()), unit)
 
 
 def _glucose(chart: Chart) -> Iterator[Known]:
@@ -113,7 +118,11 @@ def _body_size(chart: Chart, found: Mapping[str, Known]) -> Iterator[Known]:
         value = formulas.bmi(weight.value, height.value)
         yield Known("bmi", value, weight.source + height.source, weight.when, note="from weight and height")
     waist, hip = found.get("waist"), found.get("hip")
-    if waist and hip and ("whr" not in found or _is_later(waist, found["whr"].when)):
+    if (
+        waist
+        and hip
+        and ("whr" not in found or waist.is_entered or hip.is_entered or _is_later(waist, found["whr"].when))
+    ):
         value = formulas.whr(waist.value, hip.value)
         yield Known("whr", value, waist.source + hip.source, min(waist.when, hip.when), note="from waist and hip")
 

@@ -7,6 +7,9 @@ from msgspec import Struct
 from glycue.fhir_mappers.dates import UNDATED, When
 from glycue.predictors.catalogue import MEASURES, PREDICTORS, Value
 
+ENTERED = "entered"
+"""The source of a value that a clinician typed in."""
+
 
 class Known(Struct, frozen=True):
     name: str
@@ -16,6 +19,14 @@ class Known(Struct, frozen=True):
     when: When = UNDATED
     reported_unit: str | None = None
     note: str = ""
+
+    @property
+    def is_entered(self) -> bool:
+        return ENTERED in self.source
+
+    @property
+    def recorded_in(self) -> list[str]:
+        return [source for source in self.source if source != ENTERED]
 
     def show(self) -> str:
         """The value as the record has it, such as "6.1 mmol/L"."""

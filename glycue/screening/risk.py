@@ -45,7 +45,7 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
         if outside := model.population.why_outside(values):
             choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
         elif lacking := model.lacks(values):
-            choice.passed_over.append(f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}.")
+            choice.passed_over.append(needs(model, lacking))
             choice.missing += () if fitting else model.estimator.inputs
         else:
             fitting.append(model)
@@ -54,6 +54,10 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
         choice.missing += choice.model.inputs_for(values)
     choice.missing = [name for name in dict.fromkeys(choice.missing) if not (name in values or name in policy.unused)]
     return choice
+
+
+def needs(model: Model, lacking: list[str]) -> str:
+    return f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}."
 
 
 def estimate_all(choices: Sequence[ModelChoice], policy: Policy) -> None:

@@ -37,5 +37,5 @@ def factors(contributions: Mapping[str, float], shown: Mapping[str, str]) -> lis
 def _describe(group: str, names: list[str], shown: Mapping[str, str]) -> tuple[str, str]:
     if len(names) == 1:
         return PREDICTORS[names[0]].label, shown.get(names[0], "not known")
-    known = [f"{PREDICTORS[name].label} {shown[name]}" for name in names if name in shown]
-    return group, ", ".join(known) or "not known"
+    known = [f"{PREDICTORS[name].label}: {shown[name]}" for name in names if name in shown]
+    return group, "; ".join(known) or "not known"

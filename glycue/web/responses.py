@@ -11,10 +11,11 @@ from starlette.exceptions import HTTPException
 from glycue.errors import InputError, StoreError
 from glycue.pages import environment
 from glycue.screening.assessment import percent, sentence_case
+from glycue.settings import Settings
 
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
 _OWN_HOST_ONLY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self' data:; base-uri 'none'"
-_TEMPLATES = environment("glycue.web", {"percent": percent, "sentence": sentence_case})
+TEMPLATES = environment("glycue.web", {"percent": percent, "sentence": sentence_case})
 
 log = logging.getLogger("glycue")
 
@@ -32,8 +33,13 @@ def page(
     """Templates get `root`, the relative way to the service's root, so that links hold behind any proxy."""
     policy = " ".join((f"{_OWN_HOST_ONLY}; form-action 'self'; frame-ancestors 'self'", *framed_by))
     root = "../" * (request.scope["route"].path.count("/") - 1)
-    html = _TEMPLATES.get_template(template).render(root=root, **values).encode(errors="replace")
+    html = TEMPLATES.get_template(template).render(root=root, **values).encode(errors="replace")
     return Response(html, status, PRIVATE | {"Content-Security-Policy": policy}, "text/html")
+
+
+def public_url(request: Request, settings: Settings) -> str:
+    """Without the setting, only requests under a loopback Host are let in."""
+    return settings.public_url or str(request.base_url).rstrip("/")
 
 
 def router() -> APIRouter:

@@ -8,9 +8,18 @@ from glycue.pipeline import Pipeline
 from glycue.store.database import Database
 from glycue.web.calculator.routes import calculator
 from glycue.web.monitor.routes import monitor
+from glycue.web.smart.launch import launch_routes
+from glycue.web.smart.routes import App
+from glycue.web.smart.vault import Vault
 
 STATIC = StaticFiles(packages=[("glycue.web", "static")])
 
 
 def pages(pipeline: Pipeline, connections: Connections, database: Database, *, open_monitor: bool) -> list[APIRouter]:
-    return [calculator(pipeline), monitor(pipeline, database, is_open=open_monitor)]
+    vault = Vault(database)
+    return [
+        launch_routes(pipeline, connections, vault),
+        App(pipeline, connections, database, vault).routes(),
+        calculator(pipeline),
+        monitor(pipeline, database, is_open=open_monitor),
+    ]

@@ -39,7 +39,7 @@ def saved(tmp_path):
 def test_demo_prints_cards_and_ends():
     text = words(output("demo"))
     assert "% risk of undiagnosed prediabetes or diabetes: consider an HbA1c" in text
-    assert all(part in text for part in ("Glycue: warning", "[ Order a fasting glucose ]", "No card.", "/cds-services"))
+    assert all(part in text for part in ("Glycue: warning", "[ Order a fasting glucose ]", "No card.", "--stay"))
 
 
 def test_output_to_a_stream_that_is_not_unicode(saved, monkeypatch):

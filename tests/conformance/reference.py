@@ -64,7 +64,7 @@ class Reference:
 
     async def serve(self, request):
         self.requests.append(request)
-        if "slow" in self.flaws and 2 <= len(self.requests) <= 4:
+        if "slow" in self.flaws and 2 <= len(self.requests) <= 5:
             await asyncio.sleep(0.55)
         if request.method == "OPTIONS":
             allowed = "*" if "wildcard headers" in self.flaws else "Authorization, Content-Type"

@@ -47,6 +47,10 @@ def test_templates_are_filled_from_a_patient_whose_dates_follow_today():
     assert [(lab["code"]["text"], lab["effectiveDateTime"][:4]) for lab in labs] == [
         ("Glucose", "2040"),
         ("HbA1c", "2035"),
+        ("Glucose", "2035"),
+        ("Glucose", "2037"),
+        ("HbA1c", "2032"),
+        ("Glucose", "2040"),
     ]
     assert {each["subject"]["reference"] for each in (order, *labs)} == {f"Patient/{context['patientId']}"}
     assert prefetch["drugs"] == {"resourceType": "Bundle", "type": "searchset", "total": 0}

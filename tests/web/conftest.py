@@ -6,6 +6,7 @@ from tests.web.browsing import AXE
 
 # Or Chromium would call its makers.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+NO_THIRD_PARTY_COOKIES = "--test-third-party-cookie-phaseout"
 
 
 # Playwright keeps an event loop running, which would stop `asyncio.run` in the modules after it.
@@ -13,7 +14,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def browser(tool):
     need(AXE.is_file(), "no axe-core; run make tools")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tool("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=[*QUIET, NO_THIRD_PARTY_COOKIES])
 
 
 @pytest.fixture

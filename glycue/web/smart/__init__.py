@@ -1,0 +1,1 @@
+"""The SMART app: one patient's assessment in full, inside the EHR."""

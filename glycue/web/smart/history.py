@@ -1,0 +1,59 @@
+"""Glucose and HbA1c over time, laid out for a chart."""
+
+from datetime import date
+from typing import NamedTuple
+
+from glycue.fhir_mappers.chart import Chart, Result
+from glycue.fhir_mappers.dates import UNDATED
+from glycue.predictors.glycemia import ASSAYS
+from glycue.predictors.units import amount
+
+MOST_POINTS = 200
+_PLOTS = {"HbA1c": ("hba1c",), "Glucose": ("fasting_glucose", "glucose", "two_hour_glucose")}
+_SHORTEST_DAYS, _MARGIN = 365, 0.15
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    """Both in percent, from the top left."""
+    result: Result
+    is_ranged: bool
+    """Whether the lines apply to it."""
+
+
+class Plot(NamedTuple):
+    title: str
+    points: list[Point]
+    lines: list[tuple[float, str]]
+    """Where the prediabetic and the diabetic range start."""
+    first_day: date
+    left_out: int
+
+
+def plots(chart: Chart) -> list[Plot]:
+    found = {
+        title: [result for assay in assays for result in chart.results.get(assay, ()) if result.when is not UNDATED]
+        for title, assays in _PLOTS.items()
+    }
+    return [_plot(title, sorted(results, key=Result.place), chart) for title, results in found.items() if results]
+
+
+def _plot(title: str, every: list[Result], chart: Chart) -> Plot:
+    results, ranged = every[-MOST_POINTS:], _PLOTS[title][0]
+    assay, unit = ASSAYS[ranged], results[-1].unit
+    cut_offs = {assay.measure.convert(cut_off, unit): amount(cut_off, unit) for cut_off in assay.cut_offs[unit]}
+    values = [*cut_offs, *(result.value for result in results)]
+    margin = _MARGIN * (max(values) - min(values))
+    today = chart.now.today.toordinal()
+    first = min(results[0].when.day.toordinal(), today - _SHORTEST_DAYS)
+
+    def y(value: float) -> float:
+        return round(100 * (max(values) + margin - value) / (max(values) - min(values) + 2 * margin), 1)
+
+    def x(result: Result) -> float:
+        return round(100 * (result.when.day.toordinal() - first) / (today - first), 1)
+
+    points = [Point(x(result), y(result.value), result, result.concept == ranged) for result in results]
+    lines = [(y(value), label) for value, label in cut_offs.items()]
+    return Plot(title, points, lines, date.fromordinal(first), len(every) - len(results))

@@ -1,0 +1,146 @@
+"""The app's pages. Each reads the chart afresh."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from glycue.cards.detail import gaps
+from glycue.cards.orders import service_request
+from glycue.ehr.client import Connections, FhirServer
+from glycue.ehr.fetch import complete
+from glycue.ehr.registrations import registered
+from glycue.ehr.smart import PATIENCE
+from glycue.errors import StoreError
+from glycue.fhir_mappers.prefetch import read_prefetch
+from glycue.pipeline import Pipeline
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.store.database import Database
+from glycue.web.bodies import read_form
+from glycue.web.factors import factors
+from glycue.web.fields import Field, System
+from glycue.web.responses import ProblemError, page, router
+from glycue.web.smart import problems
+from glycue.web.smart.history import plots
+from glycue.web.smart.ordering import Order, Outcome, accept_card
+from glycue.web.smart.review import Review, patient_name
+from glycue.web.smart.session import ENTERABLE, Session, entered_fields
+from glycue.web.smart.vault import Vault
+
+log = logging.getLogger("glycue")
+
+
+class App:
+    def __init__(self, pipeline: Pipeline, connections: Connections, database: Database, vault: Vault) -> None:
+        self._pipeline, self._connections, self._database, self._vault = pipeline, connections, database, vault
+        self._settings = pipeline.settings
+        self._units: System = "us" if pipeline.settings.profile == "us" else "si"
+
+    def routes(self) -> APIRouter:
+        routes = router()
+        routes.get("/smart/app/{name}")(self.show)
+        routes.post("/smart/app/{name}")(self.enter)
+        routes.post("/smart/app/{name}/order")(self.order)
+        routes.get("/smart/app/{name}/handout")(self.handout)
+        return routes
+
+    async def show(self, request: Request, name: str) -> Response:
+        session = await self._session(request, name)
+        return await self._overview(request, session, await self._review(session))
+
+    async def enter(self, request: Request, name: str) -> Response:
+        session = await self._session(request, name)
+        fields = entered_fields(await read_form(request), self._units)
+        if any(field.error for field in fields):
+            return await self._overview(request, session, await self._review(session), status=422, fields=fields)
+        session.form = {key: text for f in fields for key, text in ((f.name, f.text), (f"{f.name}.unit", f.unit))}
+        await self._vault.change(request, name, session)
+        return RedirectResponse(f"{name}#models", 303)
+
+    async def order(self, request: Request, name: str) -> Response:
+        session = await self._session(request, name)
+        if not session.may_order:
+            raise ProblemError(403, "The EHR does not let Glycue order", "Place the order in the EHR.")
+        review, seen = await self._review(session), (await read_form(request)).get("test")
+        found, outcome = review.assessment, None
+        # The chart may have changed since the button was drawn.
+        if found.advice and review.offers_order and seen == found.test:
+            draft = service_request(found, found.advice.finding, self._settings.orders, session.visit)
+            order = Order(self._database, session, found.test)
+            outcome = await order.place(draft | {"status": "active"}, self._server(session))
+        if outcome is Outcome.PLACED:
+            session.has_ordered = True
+            # The order stands, whatever becomes of our own notes.
+            with suppress(StoreError):
+                await self._vault.change(request, name, session)
+                await self._database.run(partial(accept_card, session=session, today=found.as_of))
+        if outcome is Outcome.ALREADY_SENT or session.has_ordered:
+            return RedirectResponse(f"../{name}", 303)
+        return await self._overview(
+            request, session, review, status=502 if outcome else 409, failure=outcome or "changed"
+        )
+
+    async def handout(self, request: Request, name: str) -> Response:
+        session = await self._session(request, name)
+        if not (review := await self._review(session)).has_handout:
+            raise ProblemError(404, "There is no page for this patient", "No test is due, and no risk was estimated.")
+        return self._page(request, "smart/handout.html", session, review)
+
+    async def _session(self, request: Request, name: str) -> Session:
+        session = await self._vault.open(request, name, Session, problems.expired)
+        if not registered(self._settings.smart, session.iss):
+            raise problems.not_registered()
+        return session
+
+    def _server(self, session: Session) -> FhirServer:
+        return FhirServer(self._connections, session.iss, session.token)
+
+    async def _review(self, session: Session) -> Review:
+        record, pending = read_prefetch({}, self._pipeline.templates, session.patient)
+        server = self._server(session)
+        await complete(record, pending, (), server, max(PATIENCE, self._settings.fetch_timeout))
+        # Some servers also answer 401 to a search that the scopes leave out.
+        if server.refused_token and "patient" in record.unread:
+            raise problems.expired()
+        if record.unread:
+            log.warning("sources not read in full", extra={"sources": record.unread})
+        entered = {f.name: (f.value, f.unit) for f in entered_fields(session.form, self._units) if f.value is not None}
+        chart = replace(self._pipeline.chart(record, session.patient), entered=entered)
+        return Review(patient_name(record, session.patient), chart, self._pipeline.policy)
+
+    async def _overview(
+        self,
+        request: Request,
+        session: Session,
+        review: Review,
+        *,
+        status: int = 200,
+        fields: list[Field] | None = None,
+        failure: str | None = None,
+    ) -> Response:
+        grounds = review.grounds
+        shown = {name: known.show() for name, known in grounds.predictors.items()}
+        return self._page(
+            request,
+            "smart/overview.html",
+            session,
+            review,
+            status=status,
+            failure=failure,
+            was_sent=await Order(self._database, session, grounds.test).was_sent(),
+            factors=factors(grounds.estimate.contributions, shown) if grounds.estimate else [],
+            gaps=list(gaps(grounds)),
+            plots=plots(review.chart),
+            fields=fields or entered_fields(session.form, self._units),
+            hints=ENTERABLE,
+            predictors=PREDICTORS,
+        )
+
+    def _page(self, request: Request, template: str, session: Session, review: Review, **values: Any) -> Response:
+        framed_by = [origin for each in self._settings.smart if each.iss == session.iss for origin in each.framed_by]
+        here = f"smart/app/{request.path_params['name']}"
+        return page(request, template, framed_by=framed_by, here=here, session=session, review=review, **values)

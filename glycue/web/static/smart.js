@@ -1,0 +1,5 @@
+const printButton = document.getElementById("print");
+if (printButton) {
+  printButton.hidden = false;
+  printButton.addEventListener("click", () => window.print());
+}

@@ -1,0 +1,155 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from fhir.resources.R4B.servicerequest import ServiceRequest
+
+import glycue
+from glycue.demo import DEMO_DAY, PATIENTS, demo_record
+from tests.records import bundle, glucose, hba1c
+from tests.test_third_party_records import SYNTHEA_DAY, read
+from tests.web.launching import site, text
+
+ORDER = "POST /fhir/ServiceRequest"
+ENTERED = {
+    "waist": "37",
+    "waist.unit": "in",
+    "hip": "104",
+    "hip.unit": "cm",
+    "sleep_hours": "6,5",
+    "vigorous_minutes": "0",
+    "fruit_servings": "1",
+    "fruit_servings.unit": "/day",
+    "family_history": "yes",
+}
+
+
+@pytest.fixture
+def here():
+    with site() as running:
+        yield running
+
+
+def test_it_gives_the_reasons_that_assess_gives(here):
+    for patient in PATIENTS:
+        shown = text(here.launch(patient))
+        assert all(reason in shown for reason in glycue.assess(bundle(*demo_record(patient)), as_of=DEMO_DAY).reasons)
+
+
+def test_third_party_records(data):
+    with site(as_of=SYNTHEA_DAY) as here:
+        for record in map(read, sorted((data / "fhir" / "synthea").glob("*.gz"))[:12]):
+            expected = glycue.assess(record, as_of=SYNTHEA_DAY)
+            here.ehr.records.by_patient[expected.patient] = resources = [each["resource"] for each in record["entry"]]
+            [person] = [each for each in resources if each["resourceType"] == "Patient"]
+            shown = text(here.launch(expected.patient))
+            assert all(part in shown for part in (*expected.reasons, person["name"][0]["family"]))
+
+
+def test_each_input_has_its_date_and_source_and_what_was_ignored_its_reason(here):
+    shown = text(here.launch())
+    assert "Glucose Observation/at-risk-3 106 mg/dL 2026-02-11; not known to be fasting" in shown
+    assert "Entered-in-error Observation/at-risk-13" in shown
+    assert "HbA1c 5.2% on 2018-05-22" in shown
+    assert "310" not in shown
+
+
+def test_entered_values_bring_in_other_models_and_stay_in_their_own_tab(here):
+    first, second = here.launch(), here.launch()
+    assert not any(model in text(first) for model in ("(hong-kong-lr)", "(guangzhou-bn)"))
+    shown = text(here.http.post(first.url, data=ENTERED))
+    values = {"age": 57, "bmi": 84 / 1.6**2, "whr": 37 * 2.54 / 104, "smoking": "never", "sleep_hours": 6.5}
+    risk = glycue.load_model("hong-kong-lr").predict(**values, vigorous_minutes=0, fruit_servings=30).risk
+    assert f"Entered values Undiagnosed prediabetes or diabetes now (hong-kong-lr) {risk:.0%} 11%" in shown
+    assert "Entered values Diabetes within about 4 years (guangzhou-bn)" in shown
+    assert "Waist 37 in Entered" in shown
+    assert "Waist-to-hip ratio 0.904 Entered from waist and hip" in shown
+    assert "(hong-kong-lr)" not in text(here.http.get(second.url))
+    assert "(hong-kong-lr)" not in text(here.http.post(first.url, data={}))
+
+
+def test_a_wrong_entry_changes_nothing_and_is_kept_for_correction(here):
+    opened = here.launch()
+    answer = here.http.post(opened.url, data=ENTERED | {"waist": "940"})
+    assert "Enter a value from" in text(answer, 422)
+    assert 'value="940"' in answer.text
+    assert "h/day Entered" not in text(here.http.get(opened.url))
+
+
+def test_no_model_speaks_of_a_diabetic_or_of_a_chart_that_was_not_read(here):
+    assert "Other models" not in text(here.launch("known-diabetes"))
+    here.wire.instead["GET /fhir/Condition"] = httpx.Response(401)
+    shown = text(opened := here.launch())
+    assert "No decision" in shown
+    assert "Could not read diagnoses in full" in shown
+    assert not any(part in shown for part in ("Other models", "Order an", "Risk of"))
+    assert "No new order" in text(here.order(opened), 409)
+    assert "no page for this patient" in text(here.http.get(f"{opened.url}/handout"), 404)
+
+
+def test_many_clicks_in_two_tabs_place_one_order(database_url):
+    with site(database_url=database_url) as here:
+        tabs = [here.launch(), here.launch()]
+        with ThreadPoolExecutor(6) as pool:
+            answers = list(pool.map(here.order, tabs * 3))
+        [order] = here.orders()
+        assert any("The order was placed" in answer.text for answer in answers)
+        for tab in tabs:
+            shown = text(here.http.get(tab.url))
+            assert all(part in shown for part in ("An HbA1c is on order", "62%", "Page for the patient"))
+            assert "Order an HbA1c" not in shown
+    ServiceRequest.model_validate(order)
+    assert (order["status"], order["code"]["coding"][0]["code"]) == ("active", "4548-4")
+    assert (order["subject"], order["requester"]) == (
+        {"reference": "Patient/at-risk"},
+        {"reference": "Practitioner/demo"},
+    )
+
+
+def test_without_the_scope_there_is_no_order(here):
+    here.wire.grant = {"scope": "launch patient/*.rs"}
+    assert "Order an HbA1c" not in text(opened := here.launch())
+    assert "does not let Glycue order" in text(here.order(opened), 403)
+    assert here.orders() == []
+
+
+@pytest.mark.parametrize("failure", [httpx.Response(422), httpx.ConnectError("")])
+def test_an_order_that_was_surely_not_placed_can_be_tried_again(here, failure):
+    here.wire.instead[ORDER] = failure
+    assert "The order was not placed" in text(here.order(opened := here.launch()), 502)
+    del here.wire.instead[ORDER]
+    assert "The order was placed" in text(here.order(opened))
+    assert len(here.orders()) == 1
+
+
+@pytest.mark.parametrize("failure", [httpx.Response(504), httpx.Response(202), httpx.ReadError("")])
+def test_an_order_in_doubt_is_not_sent_again(here, failure):
+    here.wire.instead[ORDER] = failure
+    assert "did not confirm the order" in text(here.order(here.launch()), 502)
+    del here.wire.instead[ORDER]
+    assert "was sent from Glycue" in text(here.order(here.launch()))
+    assert here.orders() == []
+
+
+def test_no_order_once_the_chart_has_changed_or_for_another_test(here):
+    opened = here.launch()
+    assert "No new order" in text(here.order(opened, "fasting-glucose"), 409)
+    here.add(hba1c(5.4, DEMO_DAY.isoformat()))
+    assert "No new order" in text(here.order(opened), 409)
+    assert here.orders() == []
+
+
+def test_the_patients_page_describes_their_own_test(here):
+    usual, fasting, high = (
+        text(here.http.get(f"{here.launch(patient).url}/handout"))
+        for patient in ("at-risk", "sickle-cell", "missed-result")
+    )
+    assert "About 62 of them would be found to have prediabetes or diabetes" in usual
+    assert ("eat and drink as usual" in usual, "nothing but water" in usual) == (True, False)
+    assert ("eat and drink as usual" in fasting, "nothing but water" in fasting) == (False, True)
+    assert "An earlier test showed high blood sugar" in high
+
+
+def test_a_long_history_is_cut_short_and_says_so(here):
+    here.add(*(glucose(5.2, f"20{10 + n % 12}-01-{1 + n % 25:02}", "mmol/L") for n in range(250)))
+    assert "53 older results are left out" in text(here.launch())
