@@ -5,6 +5,7 @@ import re
 import time
 from base64 import urlsafe_b64encode
 from collections.abc import Collection
+from contextlib import suppress
 from hashlib import sha256
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urljoin
@@ -35,7 +36,7 @@ class CodeRefusedError(Exception):
 class Configuration(Struct):
     authorization_endpoint: str
     token_endpoint: str
-    capabilities: tuple[str, ...] = ()
+    capabilities: Any = None
 
 
 class Launch(Struct):
@@ -54,7 +55,8 @@ class Grant(Struct):
     scope: str | None = None
     id_token: str | None = None
     patient: str | int | None = None
-    encounter: str | int | None = None
+    encounter: Any = None
+    fhir_user: Any = field(default=None, name="fhirUser")
     app_context: Any = field(default=None, name="appContext")
 
     def __repr__(self) -> str:
@@ -70,12 +72,13 @@ class Grant(Struct):
         return any(map(_MAY_ORDER.fullmatch, (self.scope or "").split()))
 
     @property
-    def user(self) -> str | None:
+    def user(self) -> str:
         """The token came straight from the token endpoint, so TLS stands in for its signature (OIDC Core 3.1.3.7)."""
-        try:
-            return str(jwt.decode(self.id_token or "", options={"verify_signature": False})["fhirUser"])
-        except (jwt.PyJWTError, KeyError):
-            return None
+        claims = {}
+        with suppress(jwt.PyJWTError):
+            claims = jwt.decode(self.id_token or "", options={"verify_signature": False})
+        # SMART 1 first called it profile.
+        return str(claims.get("fhirUser") or self.fhir_user or claims.get("profile") or "")
 
 
 class SmartClient:
@@ -123,7 +126,7 @@ class SmartClient:
         return grant
 
     def _scopes(self, found: Configuration) -> tuple[str, ...]:
-        read, create = ("rs", "c") if "permission-v2" in found.capabilities else ("read", "write")
+        read, create = ("rs", "c") if "permission-v2" in str(found.capabilities) else ("read", "write")
         reads = (f"patient/{kind}.{read}" for kind in self._reads)
         return self.registration.scopes or ("openid", "fhirUser", *reads, f"patient/ServiceRequest.{create}")
 
@@ -156,5 +159,7 @@ def _decoded(answer: httpx.Response, kind: type[T], what: str) -> T:
     try:
         # Some servers send expires_in as a string.
         return msgspec.convert(answer.json(), kind, strict=False)
-    except (ValueError, RecursionError):
-        raise FetchError(f"its {what} did not answer as SMART requires") from None
+    except (ValueError, RecursionError) as error:
+        # These name our own fields and JSON types.
+        detail = f" ({error})" if isinstance(error, msgspec.ValidationError) else ""
+        raise FetchError(f"its {what} did not answer as SMART requires{detail}") from None

@@ -168,3 +168,9 @@ def test_values_in_an_address_are_not_read(client):
 def test_the_service_starts_without_the_libraries_for_tables():
     script = "import sys, glycue.cds.app as a; a.create_app(); print({'pyarrow', 'openpyxl'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_bmi_that_the_weight_and_height_contradict_gives_no_result(client):
+    typed = {"calculate": "1", "age": "50", "weight": "300", "weight.unit": "lb", "height": "66", "height.unit": "in"}
+    assert "give 48.4 kg/m2. Correct one" in client.post("/calculator", data=typed | {"bmi": "20"}).text
+    assert "Correct one" not in client.post("/calculator", data=typed | {"bmi": "48"}).text

@@ -6,7 +6,7 @@ from fhir.resources.R4B.servicerequest import ServiceRequest
 
 import glycue
 from glycue.demo import DEMO_DAY, PATIENTS, demo_record
-from tests.records import bundle, glucose, hba1c
+from tests.records import bundle, condition, glucose, hba1c
 from tests.test_third_party_records import SYNTHEA_DAY, read
 from tests.web.launching import site, text
 
@@ -153,3 +153,40 @@ def test_the_patients_page_describes_their_own_test(here):
 def test_a_long_history_is_cut_short_and_says_so(here):
     here.add(*(glucose(5.2, f"20{10 + n % 12}-01-{1 + n % 25:02}", "mmol/L") for n in range(250)))
     assert "53 older results are left out" in text(here.launch())
+
+
+def test_one_order_placed_says_nothing_of_the_next(here):
+    assert "The order was placed" in text(here.order(opened := here.launch()))
+    here.add(condition("D57.1"))
+    assert "was placed" not in text(here.http.get(opened.url))
+    here.wire.instead[ORDER] = httpx.Response(500)
+    failed = here.order(opened, "fasting-glucose")
+    assert "did not confirm" in text(failed, 502)
+    assert "a fasting glucose was sent" in text(here.http.get(failed.url))
+
+
+def test_it_says_when_open_orders_could_not_be_read(here):
+    here.wire.instead["GET /fhir/ServiceRequest"] = httpx.Response(403)
+    assert "Open orders could not be read" in text(here.launch())
+
+
+def test_a_patient_who_is_due_by_guideline_is_not_told_a_low_chance(here):
+    here.add(hba1c(6.2, "2024-01-01"), patient="low-risk")
+    assert "due whatever this risk" in text(opened := here.launch("low-risk"))
+    handout = text(here.http.get(f"{opened.url}/handout"))
+    assert "raised blood sugar in the past" in handout
+    assert "100 people" not in handout
+
+
+def test_entered_values_never_take_the_cards_advice_away():
+    with site(profile="china") as here:
+        shown = text(here.http.post(here.launch().url, data={"waist": "100"}))
+    assert all(part in shown for part in ("62% risk", "Order an HbA1c", "from the chart alone", "(guangzhou-bn) 8%"))
+
+
+def test_an_hba1c_that_misleads_is_listed_as_ignored(here):
+    assert "or did when this was drawn Observation/sickle-cell-3" in text(here.launch("sickle-cell"))
+
+
+def test_a_hip_that_does_not_fit_the_waist_is_refused(here):
+    assert "does not fit the waist" in text(here.http.post(here.launch().url, data=ENTERED | {"hip": "60"}), 422)

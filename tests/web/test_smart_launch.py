@@ -102,6 +102,10 @@ def test_the_ehrs_error_is_explained_and_not_repeated(here):
         ({"expires_in": "-Infinity"}, 403, "has expired"),
         ({"expires_in": "300"}, 200, "Rosa Demo"),
         ({"id_token": jwt.encode({"fhirUser": "https://x/Patient/1"}, "k" * 32)}, 403, "for clinicians"),
+        ({"id_token": jwt.encode({"profile": "Patient/1"}, "k" * 32)}, 403, "for clinicians"),
+        ({"id_token": None, "fhirUser": "RelatedPerson/1"}, 403, "for clinicians"),
+        ({"encounter": {"id": 1}}, 200, "Rosa Demo"),
+        ({"scope": ["launch"]}, 502, "$.scope"),
         ({"id_token": "not a token"}, 200, "Rosa Demo"),
     ],
 )
@@ -163,6 +167,11 @@ def test_a_confidential_app_signs_for_its_token(tmp_path):
 def test_a_key_that_cannot_be_read_stops_the_start(tmp_path):
     with pytest.raises(glycue.SettingsError, match="key_file"):
         create_app(glycue.Settings(smart=[{"iss": BASE, "client_id": "c", "key_file": tmp_path / "none"}]))
+
+
+def test_silent_mode_gives_no_advice():
+    with site(silent=True) as here:
+        assert "silent mode" in text(here.launch(), 403)
 
 
 def test_only_the_ehr_may_frame_the_app():

@@ -1,6 +1,8 @@
 """One model's form: what it asks, and what has been typed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from math import isclose
 
 from glycue.predictors.catalogue import FLAGS, MEASURES, PREDICTORS
 from glycue.tables.predictors import DERIVATIONS
@@ -29,6 +31,20 @@ class Form:
         self.fields = {field.name: field for field in every if field.name in asked}
         self.carried = [field for field in every if field.text and field.name not in asked]
         """Typed for another model, and kept for the way back."""
+        self._check_against_parts("bmi")
+        self._check_against_parts("whr")
+
+    def _check_against_parts(self, name: str) -> None:
+        whole, *parts = (
+            self.fields[each].value if each in self.fields else None for each in (name, *DERIVATIONS[name].parts)
+        )
+        if (
+            whole
+            and all(parts)
+            and not isclose(found := float(DERIVATIONS[name].formula(*parts)), float(whole), rel_tol=0.1)
+        ):
+            error = f"The {self.sources(name)} give {MEASURES[name].show(found)}. Correct one, or leave this blank."
+            self.fields[name] = replace(self.fields[name], error=error)
 
     @property
     def sections(self) -> dict[str, list[Field]]:

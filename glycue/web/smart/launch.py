@@ -37,6 +37,8 @@ def launch_routes(pipeline: Pipeline, connections: Connections, vault: Vault) ->
 
     @routes.get(LAUNCH_PATH)
     async def begin(request: Request, iss: str = "", launch: str = "") -> Response:
+        if settings.silent:
+            raise problems.silent()
         if clients and not (iss or launch):
             return page(request, "smart/choose.html", registrations=settings.smart)
         state, callback = token_urlsafe(), f"{public_url(request, settings)}/smart/callback"

@@ -10,6 +10,12 @@ def not_registered() -> ProblemError:
     return ProblemError(403, "This EHR is not registered with Glycue", advice)
 
 
+def silent() -> ProblemError:
+    return ProblemError(
+        403, "Glycue is in silent mode", "It gives no advice until this site has checked it and turned it on."
+    )
+
+
 def unreachable(cause: Exception) -> ProblemError:
     return ProblemError(502, "Glycue could not sign in to the EHR", f"The cause: {cause}. {_AGAIN}")
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
-from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.chart import Chart, Ignored, Result
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient, each
 from glycue.models.registry import built_in_ids, load_model
@@ -28,16 +28,43 @@ class Review:
     policy: Policy
 
     @cached_property
-    def assessment(self) -> Assessment:
+    def with_entered(self) -> Assessment:
         return screen([self.chart], self.policy)[0]
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return self._never_quieter(self.with_entered, self.policy)
 
     @cached_property
     def grounds(self) -> Assessment:
         """As it would be with no order open, so that placing one does not take the explanation away."""
         if self.assessment.decision is not Decision.UP_TO_DATE:
             return self.assessment
-        rules = self.policy.rules.model_copy(update={"open_order_days": 0})
-        return screen([self.chart], replace(self.policy, rules=rules))[0]
+        policy = replace(self.policy, rules=self.policy.rules.model_copy(update={"open_order_days": 0}))
+        return self._never_quieter(screen([self.chart], policy)[0], policy)
+
+    def _never_quieter(self, with_entered: Assessment, policy: Policy) -> Assessment:
+        """Entered values can bring in a model with another outcome, which must not take the card's advice away."""
+        if self.chart.entered and not with_entered.advice:
+            [chart_alone] = screen([replace(self.chart, entered={})], policy)
+            return chart_alone if chart_alone.advice else with_entered
+        return with_entered
+
+    @property
+    def leaves_out_entered(self) -> bool:
+        return bool(self.chart.entered) and not any(known.is_entered for known in self.grounds.predictors.values())
+
+    @cached_property
+    def doubtful(self) -> list[Result]:
+        """The HbA1c results that the rules do not trust."""
+        trusted = set(map(id, self.assessment.trusted_hba1c))
+        return [result for result in self.chart.results.get("hba1c", ()) if id(result) not in trusted]
+
+    @property
+    def ignored(self) -> list[Ignored]:
+        why = "HbA1c misleads in this patient, or did when this was drawn"
+        is_decided = self.assessment.unread.keys().isdisjoint({"conditions", "hba1c"})
+        return self.with_entered.ignored + [Ignored(result.source, why) for result in self.doubtful if is_decided]
 
     @property
     def offers_order(self) -> bool:
@@ -54,14 +81,14 @@ class Review:
 
     def uses_entered(self, estimate: Estimate) -> bool:
         return any(
-            known.is_entered for name, known in self.grounds.predictors.items() if name in estimate.contributions
+            known.is_entered for name, known in self.with_entered.predictors.items() if name in estimate.contributions
         )
 
     def other_models(self) -> tuple[list[Estimate], list[str]]:
         """The estimates of those that apply, and why the rest do not."""
         estimates: list[Estimate] = []
         passed_over: list[str] = []
-        predictors, drugs = self.grounds.predictors, glucose_lowering(self.chart)
+        predictors, drugs = self.with_entered.predictors, glucose_lowering(self.chart)
         for policy in self._one_for_each_other_model():
             choice = choose_model(self.chart.age, drugs, predictors, policy)
             if choice.model and (lacking := [name for name in choice.model.defers_without if name not in predictors]):
@@ -75,7 +102,7 @@ class Review:
 
     def _one_for_each_other_model(self) -> Iterator[Policy]:
         if self.is_modelled:
-            shown = self.grounds.estimate and self.grounds.estimate.model
+            shown = not self.leaves_out_entered and self.grounds.estimate and self.grounds.estimate.model
             for model in {m.id: m for m in (*map(load_model, built_in_ids()), *self.policy.models)}.values():
                 if model.gives_cards and model is not shown:
                     yield replace(self.policy, models=(model,))

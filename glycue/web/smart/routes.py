@@ -28,7 +28,7 @@ from glycue.web.smart import problems
 from glycue.web.smart.history import plots
 from glycue.web.smart.ordering import Order, Outcome, accept_card
 from glycue.web.smart.review import Review, patient_name
-from glycue.web.smart.session import ENTERABLE, Session, entered_fields
+from glycue.web.smart.session import Session, entered_fields
 from glycue.web.smart.vault import Vault
 
 log = logging.getLogger("glycue")
@@ -45,6 +45,7 @@ class App:
         routes.get("/smart/app/{name}")(self.show)
         routes.post("/smart/app/{name}")(self.enter)
         routes.post("/smart/app/{name}/order")(self.order)
+        routes.get("/smart/app/{name}/order")(self.back)
         routes.get("/smart/app/{name}/handout")(self.handout)
         return routes
 
@@ -73,21 +74,23 @@ class App:
             order = Order(self._database, session, found.test)
             outcome = await order.place(draft | {"status": "active"}, self._server(session))
         if outcome is Outcome.PLACED:
-            session.has_ordered = True
+            session.ordered = found.test
             # The order stands, whatever becomes of our own notes.
             with suppress(StoreError):
                 await self._vault.change(request, name, session)
                 await self._database.run(partial(accept_card, session=session, today=found.as_of))
-        if outcome is Outcome.ALREADY_SENT or session.has_ordered:
-            return RedirectResponse(f"../{name}", 303)
-        return await self._overview(
-            request, session, review, status=502 if outcome else 409, failure=outcome or "changed"
-        )
+        if outcome in {Outcome.PLACED, Outcome.ALREADY_SENT} or (not outcome and seen and seen == session.ordered):
+            return await self.back(name)
+        status, failure = (502, outcome) if outcome else (409, "not-offered")
+        return await self._overview(request, session, review, status=status, failure=failure)
+
+    async def back(self, name: str) -> Response:
+        return RedirectResponse(f"../{name}", 303)
 
     async def handout(self, request: Request, name: str) -> Response:
         session = await self._session(request, name)
         if not (review := await self._review(session)).has_handout:
-            raise ProblemError(404, "There is no page for this patient", "No test is due, and no risk was estimated.")
+            raise ProblemError(404, "There is no page for this patient", review.assessment.reasons[0])
         return self._page(request, "smart/handout.html", session, review)
 
     async def _session(self, request: Request, name: str) -> Session:
@@ -136,7 +139,6 @@ class App:
             gaps=list(gaps(grounds)),
             plots=plots(review.chart),
             fields=fields or entered_fields(session.form, self._units),
-            hints=ENTERABLE,
             predictors=PREDICTORS,
         )
 
