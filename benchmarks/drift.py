@@ -5,6 +5,7 @@ python -m benchmarks.drift NHANES_FOLDER
 
 import sys
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 
@@ -57,4 +58,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(Path(sys.argv[1]))
