@@ -156,7 +156,8 @@ def test_a_long_history_is_cut_short_and_says_so(here):
 
 
 def test_one_order_placed_says_nothing_of_the_next(here):
-    assert "The order was placed" in text(here.order(opened := here.launch()))
+    opened = here.launch()
+    assert "The order was placed" in text(here.order(opened))
     here.add(condition("D57.1"))
     assert "was placed" not in text(here.http.get(opened.url))
     here.wire.instead[ORDER] = httpx.Response(500)
@@ -172,7 +173,8 @@ def test_it_says_when_open_orders_could_not_be_read(here):
 
 def test_a_patient_who_is_due_by_guideline_is_not_told_a_low_chance(here):
     here.add(hba1c(6.2, "2024-01-01"), patient="low-risk")
-    assert "due whatever this risk" in text(opened := here.launch("low-risk"))
+    opened = here.launch("low-risk")
+    assert "due whatever this risk" in text(opened)
     handout = text(here.http.get(f"{opened.url}/handout"))
     assert "raised blood sugar in the past" in handout
     assert "100 people" not in handout
