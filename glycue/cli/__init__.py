@@ -41,9 +41,7 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free port.", show_default=False)] = 0,
     stay: Annotated[
         bool | None,
-        typer.Option(
-            "--stay/--once", help="Keep the EHR running. Default: in a terminal, or with --port.", show_default=False
-        ),
+        typer.Option("--stay/--once", help="Keep the EHR running. Default: in a terminal, or with --port."),
     ] = None,
 ) -> None:
     """Print the cards of a few made-up patients, then run a stand-in EHR to try everything in."""
