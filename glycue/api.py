@@ -1,8 +1,6 @@
 """Assessing one patient from Python or the command line."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
@@ -18,6 +16,7 @@ from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
+from glycue.files import read_limited
 from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment
@@ -74,13 +73,9 @@ def _day(as_of: date | str) -> date:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content = file.read(MOST_FILE_BYTES + 1)
-        if len(content) > MOST_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MOST_FILE_BYTES // 2**20} MB for one patient.")
-        document = json.loads(content, parse_constant=lambda _: None)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        document = json.loads(read_limited(path, MOST_FILE_BYTES), parse_constant=lambda _: None)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not one JSON document in UTF-8 or UTF-16: {error}") from None
     if not isinstance(document, dict):

@@ -1,12 +1,26 @@
-"""Writing a file whole or not at all."""
+"""Reading a file up to a limit, and writing one whole or not at all."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from glycue.errors import InputError
+
+
+def read_limited(path: Path, most_bytes: int) -> bytes:
+    """Unzipped if its name ends in .gz. The limit is on what comes out."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content: bytes = file.read(most_bytes + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise OSError(getattr(error, "strerror", None) or str(error)) from None
+    if len(content) > most_bytes:
+        raise OSError(f"it is over the limit of {most_bytes // 2**20} MB")
+    return content
 
 
 def check_target(path: Path, *sources: Path | None) -> None:

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
+from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,11 +23,13 @@ from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
 from glycue.fhir_mappers.terminology import LocalCode, Text
+from glycue.files import read_limited
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Rules
 from glycue.screening.quiet import QUIET_DAYS
 
 CONFIG_VARIABLE = "GLYCUE_CONFIG"
+MOST_SETTINGS_BYTES = 4 * 2**20
 _PREFIX = "GLYCUE_"
 
 
@@ -154,9 +157,15 @@ def hidden_inputs(without: Collection[str] | None) -> Collection[str]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise SettingsError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
+        text = TextIOWrapper(BytesIO(read_limited(path, MOST_SETTINGS_BYTES)), "utf-8-sig").read()
+        values = tomllib.loads(text)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error}") from None
+    except UnicodeError:
+        raise SettingsError(f"{path} is not in UTF-8. Save it again in that encoding.") from None
+    except (ValueError, RecursionError) as error:
+        hint = ". A path with backslashes goes in single quotes." if "\\" in text else ""
+        raise SettingsError(f"Cannot read {path} as TOML: {error}{hint}") from None
     # pydantic-settings would take a key such as _env_file for an instruction to itself.
     if private := [key for key in values if key.startswith("_")]:
         raise SettingsError(f"The settings are invalid:\n  {private[0]}: unknown setting")

@@ -54,6 +54,7 @@ def test_a_model_file_is_found_beside_the_settings_file(load, tmp_path):
         ('local_codes = [{ system = "a", code = "b", concept = "sugar" }]', "unknown concept"),
         ('local_codes = [{ system = "a", code = "b", concept = "hba1c", unit = "pints" }]', "unknown unit"),
         ("ehr = epic", "line 1"),
+        (r'models = ["C:\Users\me\ours.json"]', "single quotes"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):
@@ -74,3 +75,15 @@ def test_a_misspelt_variable_is_an_error_and_a_foreign_one_is_not(monkeypatch):
     monkeypatch.setenv("GLYCUE_FHIR_SERVER", "https://ehr.example.org")
     with pytest.raises(glycue.SettingsError, match="did you mean GLYCUE_FHIR_SERVERS"):
         glycue.load_settings()
+
+
+def test_a_huge_file_is_refused(load):
+    with pytest.raises(glycue.SettingsError, match="over the limit of 4 MB"):
+        load("#" * 2**22)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_in_another_encoding_is_told_so(tmp_path, encoding):
+    (tmp_path / "glycue.toml").write_text('# Zoë\nehr = "epic"', encoding)
+    with pytest.raises(glycue.SettingsError, match="not in UTF-8"):
+        glycue.load_settings(tmp_path / "glycue.toml")

@@ -18,6 +18,8 @@ GRADES = ("none", "low", "medium", "high")
 AGE_GROUPS = range(20, 80, 5)
 """Where each starts. The first takes in anyone younger, and the last has no end."""
 GLUCOSE = "fasting_glucose"
+_MOST_CLUSTERS = 32
+"""np.choose takes only so many arrays."""
 _SEXES = CHOICES["sex"].levels
 
 
@@ -42,7 +44,7 @@ class Cluster(Strict, frozen=True):
 
 class Clusters(OnCompleteRows, tag="clusters", frozen=True):
     axes: Annotated[tuple[Axis, ...], Meta(min_length=1)]
-    clusters: Annotated[tuple[Cluster, ...], Meta(min_length=1)]
+    clusters: Annotated[tuple[Cluster, ...], Meta(min_length=1, max_length=_MOST_CLUSTERS)]
     raised_above: float
     """The relative risk above which a patient has a grade."""
     glucose_above: float

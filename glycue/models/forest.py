@@ -18,6 +18,8 @@ from glycue.models.protocol import Column, Columns, logit
 from glycue.models.splits import Path, Split, bins_of, cuts_of, from_each_bin, leaves
 from glycue.models.strict import require
 
+_MOST_CUTS = 1024
+"""Its tables have a cell for each cut and leaf."""
 _ROWS_AT_ONCE = 200
 
 
@@ -29,6 +31,7 @@ class Forest(OnCompleteRows, tag="calibrated-trees", frozen=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self._cuts.keys() == self.typical.keys(), "the typical values are those of the trees' inputs")
+        require(max(map(len, self._cuts.values())) <= _MOST_CUTS + 1, f"an input has at most {_MOST_CUTS} cuts")
         rising = all(low[0] < high[0] and low[1] <= high[1] for low, high in pairwise(self.curve))
         require(rising, "the curve rises")
 

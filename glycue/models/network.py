@@ -18,6 +18,7 @@ Probability = Annotated[float, Meta(gt=0, lt=1)]
 Cuts = tuple[float, ...]
 
 MOST_NODES = 20
+_MOST_BANDS = 128
 _ROWS_AT_ONCE = 1000
 _SEXES = CHOICES["sex"].levels
 
@@ -35,6 +36,7 @@ class Variable(Strict, frozen=True):
         rising = all(low < high for cuts in self._by_sex for low, high in pairwise(cuts))
         alike = len(set(map(len, self._by_sex))) == 1 and bool(self._by_sex[0]) == (self.input in MEASURES)
         require(rising and alike, "a measure, and only a measure, has rising cuts; as many for each sex")
+        require(self.size <= _MOST_BANDS, f"a measure has at most {_MOST_BANDS} bands")
 
     @property
     def _by_sex(self) -> list[Cuts]:

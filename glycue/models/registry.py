@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from glycue.errors import ModelError
-from glycue.files import replacing
+from glycue.files import read_limited, replacing
 from glycue.models.model import FORMAT, Model
 
 PROFILES = {
@@ -19,6 +19,9 @@ PROFILES = {
     "hong-kong": ("hong-kong-lr", "hong-kong-xgb-refit", "routine-ehr"),
     "china": ("guangzhou-bn-refit", "guangzhou-bn", "routine-ehr"),
 }
+MOST_MODEL_BYTES = 256 * 2**20
+"""Nearest neighbours keep every row that they were fitted on."""
+_SMALLEST, _LARGEST = 1e-30, 1e12
 _FILES = Path(__file__).parent / "files"
 
 ModelSource = Model | str | PathLike[str]
@@ -47,13 +50,25 @@ def _built_in(model_id: str) -> Model:
 
 def _read(path: Path) -> Model:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_limited(path, MOST_MODEL_BYTES), parse_float=_moderate, parse_int=_moderate_int)
         if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > FORMAT:
             raise ModelError(f"{path} has format {version}, which needs a newer Glycue.")
         # Going through msgspec's own JSON turns NaN and Infinity into null, which no parameter may be.
         return msgspec.json.decode(msgspec.json.encode(content), type=Model)
     except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise ModelError(f"{path} is not a valid model file: {error}") from None
+
+
+def _moderate(text: str) -> float:
+    """Beyond these sizes the arithmetic of a model overflows, and a risk comes out as NaN."""
+    number = float(text)
+    if number and not _SMALLEST <= abs(number) <= _LARGEST:
+        raise ValueError(f"{text[:30]} is neither 0 nor of a size from {_SMALLEST:g} to {_LARGEST:g}")
+    return number
+
+
+def _moderate_int(text: str) -> int:
+    return int(_moderate(text))
 
 
 def as_json(model: Model) -> bytes:
