@@ -15,6 +15,8 @@ from glycue.screening.quiet import ACCEPTED, OTHER
 from glycue.store.records import Answer
 
 MOST_ITEMS = 5000
+MOST_BYTES = 8 * 2**20
+"""Items are counted only once they are in memory, where tiny ones take thirty times their size."""
 _UNDATED = datetime(1970, 1, 1)
 """So that it never takes the place of a dated answer."""
 
@@ -28,7 +30,7 @@ class Override(Struct):
 class Item(Struct, rename="camel"):
     card: str
     outcome: Literal["accepted", "overridden"]
-    outcome_timestamp: datetime | None = None
+    outcome_timestamp: Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})] | None = None
     override_reason: Override | None = None
     override_reasons: tuple[Override, ...] | Override | None = None
     """Epic's spelling."""
@@ -40,6 +42,8 @@ class _Body(Struct):
 
 def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[Answer], list[str]]:
     """The answers, and what is wrong with any other item. One bad item does not cost the rest."""
+    if len(body) > MOST_BYTES:
+        raise InputError(f"Feedback takes up to {MOST_BYTES // 2**20} MB in one call. Send it in parts.")
     try:
         items = msgspec.json.decode(without_half_characters(body), type=_Body).feedback
     except UNREADABLE:

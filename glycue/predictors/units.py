@@ -58,6 +58,7 @@ _OTHER_SPELLINGS = {
     "/month": ["/mo", "servings/month"],
     RATIO: ["1", "{ratio}"],
 }
+_LONGEST_SPELLING = 200
 _REMARK = re.compile(r"\{[^{}]*\}|\(calc\)|\s")
 
 
@@ -72,6 +73,8 @@ _BY_PLAIN = {plain: unit for spelling, unit in SPELLINGS.items() if (plain := _p
 
 def unit_named(spelling: str) -> str | None:
     """Glycue's name for the unit, or None if the spelling is unknown."""
+    if len(spelling) > _LONGEST_SPELLING:
+        return None
     return SPELLINGS.get(spelling) or _BY_PLAIN.get(_plain(spelling))
 
 
