@@ -1,16 +1,20 @@
-from copy import deepcopy
+from functools import partial
 
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from glycue.predictors.units import SPELLINGS
 from tests.cards.rules import check_card
-from tests.fake_ehr import FakeEhr, cards
+from tests.fake_ehr import HOOK_PATH, FakeEhr, cards, feedback
+from tests.mutations import JUNK, mutated, paths
 from tests.records import (
     ADMISSION,
     IN_HOSPITAL,
     ago,
     assess,
     bmi,
+    bundle,
     cholesterol,
     coded,
     condition,
@@ -32,6 +36,7 @@ from tests.records import (
     statement,
     weight,
 )
+from tests.test_third_party_records import read, resources_of
 
 # Few dates, so that ties are common.
 days = st.sampled_from([None, *(ago(days=days) for days in (-5, 0, 30, 31, 200, 500, 900, 2000))])
@@ -81,11 +86,18 @@ def test_the_hook_and_assess_agree(chart):
         check_card(card)
 
 
-def paths(value, path=()):
-    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, child in children:
-        yield (*path, key)
-        yield from paths(child, (*path, key))
+@given(charts, st.data())
+def test_the_spelling_of_a_unit_changes_nothing(chart, data):
+    def respelt(quantity):
+        spellings = [spelling for spelling, unit in SPELLINGS.items() if unit == quantity["unit"]]
+        style = data.draw(st.sampled_from([str, str.upper, str.lower, " {} ".format, "{}{{calc}}".format]))
+        field = data.draw(st.sampled_from(["unit", "code"]))
+        return {"value": quantity["value"], field: style(data.draw(st.sampled_from(spellings)))}
+
+    other = [
+        each | {"valueQuantity": respelt(each["valueQuantity"])} if "valueQuantity" in each else each for each in chart
+    ]
+    assert outcome_of(other) == outcome_of(chart)
 
 
 REQUEST = FakeEhr(
@@ -95,36 +107,55 @@ REQUEST = FakeEhr(
     statement("lisinopril", effectivePeriod={"start": "2020", "end": "2030-01"}),
     prescription(medicationReference={"reference": "#m"}, contained=[{"id": "m", "code": coded("1")}]),
 ).request()
-junk = st.sampled_from(
-    [
-        None,
-        True,
-        0,
-        -1,
-        1e308,
-        10**30,
-        "",
-        "9999-12-31T23:59:59-12:00",
-        "9999",
-        "1880",
-        "x" * 3000,
-        [],
-        [None],
-        {},
-        [{}],
-    ]
-) | st.text(max_size=5)
+DRAFTS = {"draftOrders": bundle(order("2093-3", id="draft", status="draft")), "selections": ["ServiceRequest/draft"]}
+REQUESTS = [REQUEST, REQUEST | {"hook": "order-select", "context": REQUEST["context"] | DRAFTS}]
+junk = st.sampled_from(JUNK) | st.text(max_size=5)
 
 
-@given(st.lists(st.tuples(st.sampled_from(list(paths(REQUEST))), junk), min_size=1, max_size=6))
-def test_no_mutation_of_a_request_crashes_the_service(mutations):
-    request = deepcopy(REQUEST)
-    for (*parents, key), value in sorted(dict(mutations).items(), key=lambda mutation: -len(mutation[0])):
-        target = request
-        for parent in parents:
-            target = target[parent]
-        target[key] = value
-    response = EHR.post(request)
+def mutations_of(*documents):
+    def of(document):
+        changes = st.dictionaries(st.sampled_from(list(paths(document))), junk, min_size=1, max_size=6)
+        return changes.map(partial(mutated, document))
+
+    return st.one_of(*map(of, documents))
+
+
+def check_hook(ehr, body):
+    response = ehr.send("POST", HOOK_PATH, content=body)
     assert response.status_code in {200, 400, 412}
     for card in response.json().get("cards", ()):
         check_card(card)
+
+
+@settings(max_examples=300)
+@given(mutations_of(*REQUESTS))
+def test_no_mutation_of_a_request_crashes_the_service(body):
+    check_hook(EHR, body)
+
+
+@pytest.fixture(scope="module", params=["cds-requests", "synthea"])
+def third_party_mutations(request, data):
+    files = sorted((data / "fhir" / request.param).rglob("*.gz"))
+    if request.param == "cds-requests":
+        return mutations_of(*map(read, files))
+    records = [resources_of(read(path)) for path in files[::30]]
+    return mutations_of(*(FakeEhr(*record, patient_id=record[0]["id"]).request() for record in records))
+
+
+@given(drawn=st.data())
+def test_no_mutation_of_a_third_party_request_crashes_the_service(third_party_mutations, drawn):
+    check_hook(EHR, drawn.draw(third_party_mutations))
+
+
+@pytest.fixture(scope="module")
+def shown_card():
+    ehr = FakeEhr(*full_panel())
+    return ehr, *cards(ehr.open_chart())
+
+
+@given(data=st.data())
+def test_no_mutation_of_feedback_crashes_the_service(shown_card, data):
+    ehr, card = shown_card
+    epic = {"overrideReasons": [{"reason": {"code": "later"}, "userComment": "Next time"}]}
+    body = data.draw(mutations_of({"feedback": [feedback(card), feedback(card, "later", **epic)]}))
+    assert ehr.send("POST", f"{HOOK_PATH}/feedback", content=body).status_code in {200, 400}
