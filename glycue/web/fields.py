@@ -61,6 +61,10 @@ def read_field(name: str, form: Mapping[str, str], system: System = "us") -> Fie
     return replace(field, value=_ANSWERS.get(field.text, field.text or None))
 
 
+def usual_system(profile: str) -> System:
+    return "us" if profile == "us" else "si"
+
+
 def usual_unit(measure: Measure, system: System) -> str:
     if system == "si" and measure.name in _SI_BY_NAME:
         return _SI_BY_NAME[measure.name]

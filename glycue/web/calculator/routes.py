@@ -13,7 +13,7 @@ from glycue.web.bodies import read_form
 from glycue.web.calculator import uploads
 from glycue.web.calculator.jobs import Download, Refusal
 from glycue.web.calculator.offers import Offer, offers
-from glycue.web.fields import System
+from glycue.web.fields import System, usual_system
 from glycue.web.responses import PRIVATE, ProblemError, page, router
 
 
@@ -27,7 +27,7 @@ def calculator(pipeline: Pipeline) -> APIRouter:
         raise ProblemError(404, "There is no such model", "Open the calculator, and choose one from its list.")
 
     def system_in(values: Mapping[str, str]) -> System:
-        usual = "us" if pipeline.settings.profile == "us" else "si"
+        usual = usual_system(pipeline.settings.profile)
         return "us" if values.get("units", values.get("system", usual)) == "us" else "si"
 
     def show(request: Request, template: str, offer: Offer, **values: Any) -> Response:

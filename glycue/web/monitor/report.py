@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
@@ -19,6 +19,8 @@ from glycue.store.records import LISTED, Arm
 from glycue.store.totals import Cell
 from glycue.web.monitor.counts import Counts
 from glycue.web.monitor.small_cells import SmallCells
+
+Row = TypeVar("Row")
 
 POOLED = "Pooled, to hide small counts"
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
@@ -104,18 +106,21 @@ class Report:
         return shown, self._numbers(reasons) if "Overridden" in shown else {}
 
     def _numbers(self, counts: Mapping[str, int]) -> dict[str, int]:
-        pooled = self.small.to_pool({name: (count,) for name, count in counts.items()})
-        kept = {name: count for name, count in counts.items() if name not in pooled}
-        return kept | ({POOLED: sum(counts[name] for name in pooled)} if pooled else {})
+        return self._pooled(counts, lambda count: (count,), sum)
 
     def _table(
         self, cells: Iterable[Cell], key: Callable[[Cell], str | None], order: Iterable[str]
     ) -> dict[str, Counts]:
         groups = _split(cells, lambda cell: key(cell) or _UNKNOWN)
         counts = {name: Counts.of(groups[name]) for name in (*order, _UNKNOWN) if name in groups}
-        pooled = self.small.to_pool({name: own.sizes for name, own in counts.items()})
-        kept = {name: own for name, own in counts.items() if name not in pooled}
-        return kept | ({POOLED: Counts.of(counts[name] for name in pooled)} if pooled else {})
+        return self._pooled(counts, attrgetter("sizes"), Counts.of)
+
+    def _pooled(
+        self, rows: Mapping[str, Row], sizes: Callable[[Row], Sequence[int]], total: Callable[[Iterable[Row]], Row]
+    ) -> dict[str, Row]:
+        pooled = self.small.to_pool({name: sizes(row) for name, row in rows.items()})
+        kept = {name: row for name, row in rows.items() if name not in pooled}
+        return kept | ({POOLED: total(rows[name] for name in pooled)} if pooled else {})
 
     def _calibration(self, version: str, cells: Sequence[Cell]) -> Calibration:
         levels: dict[str, Iterable[str]] = {

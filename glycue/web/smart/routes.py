@@ -22,12 +22,13 @@ from glycue.predictors.catalogue import PREDICTORS
 from glycue.store.database import Database
 from glycue.web.bodies import read_form
 from glycue.web.factors import factors
-from glycue.web.fields import Field, System
+from glycue.web.fields import Field, usual_system
 from glycue.web.responses import ProblemError, page, router
 from glycue.web.smart import problems
 from glycue.web.smart.history import plots
+from glycue.web.smart.names import patient_name
 from glycue.web.smart.ordering import Order, Outcome, accept_card
-from glycue.web.smart.review import Review, patient_name
+from glycue.web.smart.review import Review
 from glycue.web.smart.session import Session, entered_fields
 from glycue.web.smart.vault import Vault
 
@@ -38,7 +39,7 @@ class App:
     def __init__(self, pipeline: Pipeline, connections: Connections, database: Database, vault: Vault) -> None:
         self._pipeline, self._connections, self._database, self._vault = pipeline, connections, database, vault
         self._settings = pipeline.settings
-        self._units: System = "us" if pipeline.settings.profile == "us" else "si"
+        self._units = usual_system(pipeline.settings.profile)
 
     def routes(self) -> APIRouter:
         routes = router()
