@@ -1,25 +1,20 @@
 """Requests to a Bulk FHIR server: authorised as a SMART backend service, and patient with what is temporary."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import httpx
 
+from glycue.ehr.bulk_answers import backoff, in_words, is_temporary, json_of, refusal, retry_after
 from glycue.ehr.issuers import secure
 from glycue.ehr.private_keys import PrivateKey, client_assertion
 from glycue.errors import ExportError
 
 MOST_TRIES = 10
-_LONGEST_BACKOFF, _LONGEST_WAIT = 60, 7 * 24 * 3600
 _RENEWED_BEFORE = 30
-_MOST_SAID = 300
 
 Say = Callable[[str], None]
 
@@ -83,9 +78,9 @@ class Session:
                     self._discard(authorization)
                     renewed = True
                     continue
-                if not _is_temporary(answer):
+                if not is_temporary(answer):
                     return answer
-                last, trouble, wait = answer, f"answered {_in_words(answer)}", retry_after(answer, backoff(attempt))
+                last, trouble, wait = answer, f"answered {in_words(answer)}", retry_after(answer, backoff(attempt))
             if attempt + 1 == tries:
                 gave_up = GaveUpError(f"The server {trouble}, {tries} times over. Run the same command to go on.")
                 gave_up.answer = last
@@ -147,57 +142,3 @@ def _receive(answer: httpx.Response, save_to: Path | None) -> None:
         return
     with save_to.open("wb") as file:
         file.writelines(answer.iter_bytes())
-
-
-def _is_temporary(answer: httpx.Response) -> bool:
-    if answer.status_code in {408, 429} or (
-        answer.is_server_error and answer.status_code != httpx.codes.NOT_IMPLEMENTED
-    ):
-        return True
-    return answer.is_error and bool(_issues(answer, "code") & {"transient", "throttled", "timeout", "lock-error"})
-
-
-def backoff(attempt: int) -> float:
-    return float(min(2 ** min(attempt, 10), _LONGEST_BACKOFF))
-
-
-def retry_after(answer: httpx.Response, otherwise: float) -> float:
-    """It is seconds, or a date."""
-    text, seconds = answer.headers.get("retry-after", "").strip(), otherwise
-    with suppress(ValueError, TypeError, OverflowError):
-        if text.isdecimal():
-            seconds = int(text)
-        else:
-            moment = parsedate_to_datetime(text)
-            seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return min(max(seconds, 1), _LONGEST_WAIT)
-
-
-def json_of(answer: httpx.Response) -> dict[str, Any]:
-    """Empty if it is no JSON object, as error pages often are not."""
-    with suppress(ValueError, RecursionError, httpx.ResponseNotRead):
-        if isinstance(found := answer.json(), dict):
-            return found
-    return {}
-
-
-def _issues(answer: httpx.Response, *fields: str) -> set[str]:
-    issues = json_of(answer).get("issue")
-    listed: Collection[Any] = issues if isinstance(issues, list) else ()
-    return {str(issue[name]) for issue in listed if isinstance(issue, dict) for name in fields if name in issue}
-
-
-def refusal(what: str, answer: httpx.Response) -> ExportError:
-    return ExportError(f"The server refused {what}: {_in_words(answer)}.")
-
-
-def _in_words(answer: httpx.Response) -> str:
-    said = _issues(answer, "diagnostics", "details") | {
-        str(json_of(answer).get(name, "")) for name in ("error", "error_description")
-    }
-    words = "".join(filter(str.isprintable, " ".join(sorted(said)).strip()))
-    first = (answer.history or [answer])[0].request
-    if token := first.headers.get("authorization", "").removeprefix("Bearer "):
-        words = words.replace(token, "[token]")
-    words = words[:_MOST_SAID]
-    return f"{answer.status_code} ({words})" if words else str(answer.status_code)

@@ -1,8 +1,6 @@
 """A Bulk FHIR export, into a folder. One that is interrupted goes on from where it stopped."""
 
-import json
 import re
-import shutil
 from collections import Counter
 from collections.abc import Collection
 from contextlib import closing, suppress
@@ -16,11 +14,13 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session, backoff, json_of, refusal, retry_after
+from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session
+from glycue.ehr.bulk_answers import backoff, json_of, refusal, retry_after
+from glycue.ehr.bulk_folder import UNDER_WAY, ExportFolder
 from glycue.errors import ExportError
 from glycue.files import replacing
 
-MANIFEST, _UNDER_WAY, _OURS = "manifest.json", ".export-under-way.json", ".downloaded-by-glycue"
+MANIFEST = "manifest.json"
 _AT_ONCE = 4
 _ADDRESS = re.compile(r"(.*?)(/Group/[^/$]+|/Patient)?(/(?:\$|%24)export)?/?")
 
@@ -69,11 +69,11 @@ class Address(NamedTuple):
         return cls(base, f"{base}{scope or ('' if operation else '/Patient')}/$export" + f"?{query}" * bool(query))
 
 
-def export(address: Address, types: Collection[str], credentials: Credentials | None, folder: Path, say: Say) -> None:
-    _check_folder(folder)
+def export(address: Address, types: Collection[str], credentials: Credentials | None, path: Path, say: Say) -> None:
+    folder = ExportFolder(path)
     with closing(Session(address.base, credentials, say)) as session:
-        if status := _under_way(folder, address):
-            say(f"Going on with the export that was interrupted. For a new one, delete {folder}.")
+        if status := folder.status_of(address.kick_off):
+            say(f"Going on with the export that was interrupted. For a new one, delete {path}.")
             try:
                 _finish(session, status, folder)
             except _LostError as error:
@@ -82,16 +82,16 @@ def export(address: Address, types: Collection[str], credentials: Credentials | 
             else:
                 return
         status = _kick_off(session, address.kick_off, types)
-        _start_afresh(folder, address, status)
+        folder.start_afresh(address.kick_off, status)
         try:
             _finish(session, status, folder)
         except _LostError as error:
             raise ExportError(f"{error} Run the same command again: it starts a new export if need be.") from None
 
 
-def _finish(session: Session, status: str, folder: Path) -> None:
+def _finish(session: Session, status: str, folder: ExportFolder) -> None:
     _download(session, _manifest(session, status), folder)
-    (folder / _UNDER_WAY).unlink()
+    folder.mark_finished()
     _release(session, status)
 
 
@@ -106,42 +106,7 @@ def is_partial(request: str) -> bool:
 
 
 def is_unfinished(names: Collection[str]) -> bool:
-    return _UNDER_WAY in names
-
-
-def _under_way(folder: Path, address: Address) -> str | None:
-    if not (note := folder / _UNDER_WAY).is_file():
-        return None
-    started = json.loads(note.read_bytes())
-    return str(started["status"]) if started["kick_off"] == address.kick_off else None
-
-
-def _check_folder(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()) and not (folder / _OURS).exists():
-        raise ExportError(f"{folder} holds files that Glycue did not download. Move them, or choose another --out.")
-
-
-def _start_afresh(folder: Path, address: Address, status: str) -> None:
-    folder.mkdir(0o700, exist_ok=True)
-    folder.chmod(0o700)
-    (folder / _OURS).touch(0o600)
-    # Half of the last export must pass neither for a whole one nor for part of this one.
-    _write(folder / _UNDER_WAY, {"kick_off": None})
-    _keep_only(folder, ())
-    _write(folder / _UNDER_WAY, {"kick_off": address.kick_off, "status": status})
-
-
-def _write(path: Path, document: object) -> None:
-    with replacing(path, private=True) as draft:
-        draft.write_bytes(msgspec.json.encode(document))
-
-
-def _keep_only(folder: Path, names: Collection[str]) -> None:
-    for name in {path.name for path in folder.iterdir()} - {*names, _OURS, _UNDER_WAY}:
-        if (path := folder / name).is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+    return UNDER_WAY in names
 
 
 def _kick_off(session: Session, url: str, types: Collection[str]) -> str:
@@ -195,11 +160,11 @@ def _check_given(what: str, answer: httpx.Response) -> None:
         raise error if answer.status_code == httpx.codes.UNAUTHORIZED else _LostError(str(error))
 
 
-def _download(session: Session, manifest: Manifest, folder: Path) -> None:
+def _download(session: Session, manifest: Manifest, folder: ExportFolder) -> None:
     """The manifest that is kept names our own files, since the server's addresses can hold secrets."""
 
     def fetch(place: int) -> None:
-        if not (path := folder / names[urls[place]]).exists():
+        if not (path := folder.path / names[urls[place]]).exists():
             with replacing(path, private=True) as draft:
                 accept, with_token = {"Accept": "application/fhir+ndjson"}, manifest.requires_access_token
                 answer = session.request("GET", urls[place], accept, with_token=with_token, save_to=draft)
@@ -209,7 +174,7 @@ def _download(session: Session, manifest: Manifest, folder: Path) -> None:
         return list({file.url: File(names[file.url], file.type, file.count) for file in files}.values())
 
     urls = list(names := _names([*manifest.output, *manifest.errors]))
-    _keep_only(folder, names.values())
+    folder.keep_only(names.values())
     session.say(f"Downloading {len(urls):,} files.")
     # Unlike an executor's, its threads do not hold up Ctrl-C while they wait, which can be for hours.
     with ThreadPool(_AT_ONCE) as pool:
@@ -219,7 +184,7 @@ def _download(session: Session, manifest: Manifest, folder: Path) -> None:
             pool.terminate()
             pool.join()
             raise
-    _write(folder / MANIFEST, Manifest(saved(manifest.output), manifest.transaction_time, error=saved(manifest.errors)))
+    folder.write(MANIFEST, Manifest(saved(manifest.output), manifest.transaction_time, error=saved(manifest.errors)))
 
 
 def _names(files: list[File]) -> dict[str, str]:
