@@ -18,7 +18,6 @@ HOOKS = ("patient-view", "order-select", "order-sign")
 TOKEN = re.compile(r"\{\{([^{}]*)\}\}")
 NewRequest = Callable[[], Json]
 
-_PATIENTS = Path(demo.__file__).parent / "patients"
 _DATE = re.compile(r'(?<=")\d{4}-\d\d-\d\d')
 _PANEL = {"system": "http://loinc.org", "code": "51990-0", "display": "Basic metabolic panel - Blood"}
 
@@ -36,7 +35,7 @@ def own_requests(hook: str, requests: Sequence[Json]) -> list[NewRequest]:
 
 def made_up_requests(hook: str, templates: Mapping[str, str], today: date) -> list[NewRequest]:
     """One for each patient, who has a new id every time, so that nothing a service remembers can match."""
-    files = sorted(_PATIENTS.glob("*.json")) if hook in HOOKS else []
+    files = map(demo.demo_file, sorted(demo.PATIENTS)) if hook in HOOKS else []
     return [partial(_request, hook, templates, file, today) for file in files]
 
 

@@ -19,7 +19,11 @@ PATIENTS = {
 }
 
 
+def demo_file(patient_id: str) -> Path:
+    return Path(__file__).parent / "patients" / f"{patient_id}.json"
+
+
 def demo_record(patient_id: str) -> list[Resource]:
     """The Patient comes first."""
-    bundle = json.loads((Path(__file__).parent / "patients" / f"{patient_id}.json").read_bytes())
+    bundle = json.loads(demo_file(patient_id).read_bytes())
     return [entry["resource"] for entry in bundle["entry"]]
