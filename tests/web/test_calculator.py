@@ -84,7 +84,9 @@ def test_every_model_gives_what_score_gives(client, model):
     assert row[model.gives] is not None
     assert result(html) == pytest.approx(row[model.gives], rel=1e-12)
     card = model.card
-    assert all(text in html for text in (card.threshold, card.validation, card.outcome, *card.limits))
+    limits = [re.sub("`(.*?)`", r"<code>\1</code>", limit) for limit in card.limits]
+    assert all(text in html for text in (card.threshold, card.validation, card.outcome, *limits))
+    assert "`" not in html
     assert ("has no sensitivity or specificity" in html) == ("sensitivity" not in card.threshold)
     assert ("A refit:" in html) == model.id.endswith("-refit")
 
