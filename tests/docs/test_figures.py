@@ -1,7 +1,6 @@
-"""The docs agree with the code, and their examples run."""
+"""The docs' tables and figures agree with the code."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -9,19 +8,11 @@ import glycue
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.fhir_mappers.terminology import tables_by_concept
 from glycue.models.registry import built_in_ids
-from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
 from glycue.screening.quiet import QUIET_DAYS
 from glycue.workbench.papers.catalogue import Sources, reproduce
-from tests.workbench.people import people
-
-ROOT = Path(__file__).parents[1]
-PAGES = {path.stem: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-
-
-def examples(language):
-    return [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+from tests.docs.manual import PAGES, ROOT
 
 
 def predictor_table():
@@ -64,22 +55,14 @@ def test_the_figures_are_the_model_cards(model):
     assert [figure for figure in figures if figure not in PAGES["models"]] == []
 
 
-@pytest.mark.parametrize("example", examples("toml"))
-def test_settings_examples_are_valid(example, tmp_path):
-    (tmp_path / "glycue.toml").write_text(example)
-    assert Pipeline(glycue.load_settings(tmp_path / "glycue.toml")).templates
-
-
-@pytest.mark.parametrize("example", examples("python"))
-def test_python_examples_run(example, tmp_path, monkeypatch, capsys):
-    """Each prints what its comments say."""
-    (tmp_path / "glycue").symlink_to(ROOT / "glycue")
-    people().to_csv(tmp_path / "patients.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    exec(example, {})
-    promised, printed = re.findall(r"print\(.*\)  # (.*)", example), capsys.readouterr().out
-    assert promised
-    assert [text for text in promised if text.strip(". ") not in printed] == []
+def test_the_quirk_of_hypertension():
+    woman = {"age": 57, "sex": "female", "bmi": 32, "glucose": 106}
+    neither, diagnosis, both = (
+        glycue.load_model("routine-ehr").predict(**woman, hypertension=diagnosed, antihypertensive=treated).risk
+        for diagnosed, treated in ((False, False), (True, False), (True, True))
+    )
+    said = f"{neither:.1%} with neither, {diagnosis:.1%} with the diagnosis alone, and {both:.1%} with both"
+    assert said in " ".join(PAGES["routine-ehr"].split())
 
 
 def test_the_figures_of_the_default_model(data, tmp_path):
@@ -92,7 +75,7 @@ def test_the_figures_of_the_default_model(data, tmp_path):
 
 def test_the_figures_beside_the_papers(data, tmp_path):
     for figure in reproduce("casacchia", Sources(data / "nhanes"), tmp_path):
-        assert f"| {' | '.join(figure)} |" in PAGES["figures"]
+        assert f"| {' | '.join(figure)} |" in PAGES["papers"]
     assert glycue.load_model(tmp_path / "wells-refit-nhanes-weighted.json").lineage[0].weighted
 
 
@@ -103,7 +86,7 @@ SLOW = (pytest.param(paper, marks=pytest.mark.slow) for paper in ("hong-kong", "
 def test_a_paper_gives_the_figures_in_the_docs_and_the_built_in_models(paper, data, tmp_path):
     sources = Sources(data / "nhanes", data / "cohorts" / "rich_healthcare_2018.csv.gz")
     for figure in reproduce(paper, sources, tmp_path):
-        assert f"| {' | '.join(figure)} |" in PAGES["figures"]
+        assert f"| {' | '.join(figure)} |" in PAGES["papers"]
     assert (tmp_path / "report.html").is_file()
     for name in (name for name in built_in_ids() if name.startswith(paper) and name.endswith("-refit")):
         rebuilt, shipped = glycue.load_model(tmp_path / f"{name}.json"), glycue.load_model(name)
@@ -120,16 +103,6 @@ def test_each_refit_is_listed_with_its_cards_figure(model):
     [row] = (line for line in PAGES["models"].splitlines() if line.startswith(f"| `{model}` |"))
     assert re.search(r"C (0\.\d+)", loaded.card.validation)[1] in row
     assert f"| {100 * loaded.threshold:.3g}% |" in row
-
-
-@pytest.mark.parametrize("paper", ["Hong Kong", "Beijing", "Guangzhou", "Kuwait", "Casacchia"])
-def test_the_table_of_methods_quotes_that_papers_own_figures(paper):
-    rows = re.split(r"\n\| \*\*|\n\n", PAGES["papers"].partition(f"| **{paper}")[2])[0].splitlines()
-    quoted = {figure for row in rows for figure in re.findall(r"\d+\.\d+", row.split("|")[-3])}
-    own = PAGES["figures"].partition(f"## {paper}")[2].partition("\n## ")[0]
-    own += glycue.load_model("wells-lasso-refit").card.validation * (paper == "Casacchia")
-    assert len(quoted) > 5
-    assert quoted <= set(re.findall(r"\d+\.\d+", own))
 
 
 def test_the_readmes_card_is_the_demos():
