@@ -69,19 +69,18 @@ def screen(
         raise InputError(
             "--client-id, --key and the like apply only to a server, and SOURCE is not the address of one."
         )
-    day = as_of.date() if as_of else None
     choices = Choices(
-        day,
-        capacity,
-        record_number,
-        answers,
-        validation_table,
-        same_draw,
-        accept_errors,
-        scheduler,
-        workers,
-        work,
-        name,
+        as_of=as_of.date() if as_of else None,
+        capacity=capacity,
+        record_number_system=record_number,
+        answers=answers,
+        validation_table=validation_table,
+        same_draw=same_draw,
+        accept_errors=accept_errors,
+        scheduler=scheduler,
+        workers=workers,
+        work=work,
+        ehr=name,
     )
     show_findings(screen_export(source, out, settings, choices), [out / "worklist.csv", out / "summary.html"])
 

@@ -9,7 +9,8 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
-import dask
+import dask.local
+import dask.multiprocessing
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from rich.console import Console
@@ -31,26 +32,29 @@ def engine(scheduler: str | None, workers: int | None) -> Iterator[Run]:
 
         def run(label: str, jobs: Sequence[Job]) -> list[Any]:
             with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-                tasks = [dask.delayed(job, pure=False, traverse=False)() for job in jobs]  # type: ignore[attr-defined]
-                return (
-                    compute(tasks, partial(progress.advance, progress.add_task(label, total=len(jobs)))) if jobs else []
-                )
+                return compute(jobs, partial(progress.advance, progress.add_task(label, total=len(jobs))))
 
         yield run
 
 
-Compute = Callable[[list[Any], Callable[[], None]], list[Any]]
+Compute = Callable[[Sequence[Job], Callable[[], None]], list[Any]]
 
 
 @contextmanager
 def _this_machine(workers: int) -> Iterator[Compute]:
     """With no scheduler of its own, which any user of the machine could send work to."""
 
-    def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
-        scheduler = pool if min(workers, len(tasks)) > 1 else "synchronous"
+    def compute(jobs: Sequence[Job], advance: Callable[[], None]) -> list[Any]:
+        # dask.compute would import distributed, which takes longer than a small export.
+        get = (
+            partial(dask.multiprocessing.get, pool=pool, chunksize=1)
+            if min(workers, len(jobs)) > 1
+            else dask.local.get_sync
+        )
+        graph = {f"job-{place}": (job,) for place, job in enumerate(jobs)}
         try:
             with Callback(posttask=lambda *_: advance()):
-                return list(dask.compute(*tasks, scheduler=scheduler, chunksize=1))  # type: ignore[attr-defined, no-untyped-call]
+                return list(get(graph, list(graph)))
         except BrokenProcessPool:
             raise GlycueError("A worker was killed, perhaps for want of memory. Try fewer --workers.") from None
 
@@ -63,8 +67,8 @@ def _this_machine(workers: int) -> Iterator[Compute]:
 def _cluster(address: str) -> Iterator[Compute]:
     from distributed import Client, KilledWorker, as_completed
 
-    def compute(tasks: list[Any], advance: Callable[[], None]) -> list[Any]:
-        futures, results = client.compute(tasks), {}
+    def compute(jobs: Sequence[Job], advance: Callable[[], None]) -> list[Any]:
+        futures, results = [client.submit(job, pure=False) for job in jobs], {}
         try:
             for future, result in as_completed(futures, client.loop, with_results=True):
                 results[future.key] = result

@@ -1,8 +1,7 @@
-"""A whole run: the passes over the export, and the files that come of them."""
+"""A whole run: the passes over the export, in their order."""
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -10,38 +9,29 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from glycue.errors import InputError, StoreError
-from glycue.files import replacing
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.population import keeping, rows, summary
 from glycue.population.engine import Run, engine
 from glycue.population.files import Export, batches, find_export
 from glycue.population.links import follow_links
 from glycue.population.merging import merge, survivors
-from glycue.population.patients import ASSESSMENTS, ENTRIES, FIRST_TESTS, RISKS, Task, assess_share
-from glycue.population.resources import group
+from glycue.population.patients import ENTRIES, Task, assess_share
+from glycue.population.results import Results
 from glycue.population.shuffle import Spills
 from glycue.population.sifting import Sifted, sift
 from glycue.population.tally import BadLine, Tally
-from glycue.population.wholeness import cautions, check_whole
-from glycue.population.worklist import worklist
+from glycue.population.wholeness import check_whole
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
-from glycue.tables.csv_files import write_csv
-from glycue.tables.table import Dialect, Table
-
-_FOR_A_SPREADSHEET = Dialect(bom=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Choices:
     as_of: date | None = None
     capacity: int | None = None
@@ -86,39 +76,18 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
             tally.add(part)
         # Only now is it known whose resources have no Patient.
         gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
-        with ExitStack() as all_or_none:
-
-            def draft(name: str) -> Path:
-                return all_or_none.enter_context(replacing(out / name, private=True))
-
-            _join_tables(work, [f"{share}-{ASSESSMENTS}" for share in shares], assessed := draft("assessments.parquet"))
-            _join_files(work, [f"{share}-{RISKS}" for share in shares], draft("RiskAssessment.ndjson"))
-            listed = worklist(assessed, choices.answers, settings.quiet_days, now.today, choices.capacity)
-            table = listed.table
-            if gaps.accepted:
-                table = table.append_column("caution", pa.repeat(summary.INCOMPLETE, len(table)))
-            write_csv(Table("", table, _FOR_A_SPREADSHEET), draft("worklist.csv"))
-            draft("Group.ndjson").write_bytes(
-                msgspec.json.encode(group(listed.table["patient"].to_pylist(), now.today)) + b"\n"
-            )
-            findings = [*summary.findings(tally, listed), *cautions(tally, gaps)]
-            if choices.validation_table:
-                tests = pa.concat_tables(_tables(work, [f"{share}-{FIRST_TESTS}" for share in shares]))
-                known = [name for name in tests.column_names if name == "hba1c" or tests[name].null_count < len(tests)]
-                write_csv(Table("", tests.select(known), _FOR_A_SPREADSHEET), draft("validation.csv"))
-                findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
-            bad_lines = pa.table({name: [getattr(bad, name) for bad in tally.bad_lines] for name in BadLine._fields})
-            write_csv(Table("", bad_lines, _FOR_A_SPREADSHEET), draft("unreadable.csv"))
-            draft("summary.html").write_bytes(summary.page(findings, tally, listed, export, pipeline, now.today))
+        results = Results(work, list(shares), export, task, tally, gaps)
+        listed, findings = results.write(out, choices.answers, choices.capacity)
         if choices.ehr and gaps.accepted:
             findings.append("Nothing was recorded in the store, since the export had errors.")
         elif choices.ehr:
-            entries = _tables(work, [f"{share}-{ENTRIES}" for share in shares])
-            findings.append(_record(settings, entries, listed.table, out))
+            findings.append(_record(settings, results.tables(ENTRIES), listed.table, out))
     return findings
 
 
 def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, out: Path) -> str:
+    from glycue.population import keeping
+
     try:
         return keeping.keep(settings.database, entries, set(listed["patient"].to_pylist()))
     except StoreError as error:
@@ -174,20 +143,3 @@ def _merged(spills: Spills, survivor_of: Mapping[str, str], work: AbstractFileSy
     shares = enumerate(spills.shares() if survivor_of else ())
     jobs = [partial(merge, work, spills.paths, share, survivor_of, f"{folder}/merged{n}") for n, share in shares]
     return Spills.of([spills, *run("Merging", jobs)])
-
-
-def _tables(work: AbstractFileSystem, paths: Sequence[str]) -> Iterator[pa.Table]:
-    return (pq.ParquetFile(pa.BufferReader(work.cat_file(path))).read() for path in paths)
-
-
-def _join_tables(work: AbstractFileSystem, paths: Sequence[str], target: Path) -> None:
-    with pq.ParquetWriter(target, rows.ASSESSED) as writer:
-        for table in _tables(work, paths):
-            writer.write_table(table)
-
-
-def _join_files(work: AbstractFileSystem, paths: Sequence[str], target: Path) -> None:
-    with target.open("wb") as joined:
-        for path in paths:
-            with work.open(path) as part:
-                shutil.copyfileobj(part, joined)

@@ -17,7 +17,7 @@ from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.pipeline import Pipeline
-from glycue.population import keeping, rows
+from glycue.population import rows
 from glycue.population.damage import is_condition
 from glycue.population.first_tests import first_test, is_undatable
 from glycue.population.resources import risk_assessment
@@ -59,6 +59,9 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
         charts = [read_chart(record, patient, task.now, task.pipeline.terminology) for patient, record in batch]
         screened = screen(charts, task.pipeline.policy)
         if task.ehr:
+            # Only a run that is recorded waits for SQLAlchemy to load.
+            from glycue.population import keeping
+
             entries += keeping.entries(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
         for (_, record), chart, found in zip(batch, charts, screened, strict=True):
             number = rows.record_number(next(record.resources(Patient), None), task.record_number_system)
