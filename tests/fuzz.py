@@ -93,7 +93,10 @@ def model_files(source):
 
 
 def hook(source):
-    response = EHR.send("POST", HOOK_PATH, content=spoilt(source, REQUESTS))
+    body = bytearray(spoilt(source, REQUESTS))
+    if source.ConsumeBool():
+        body[source.ConsumeIntInRange(0, len(body) - 1)] = source.ConsumeIntInRange(0, 255)
+    response = EHR.send("POST", HOOK_PATH, content=bytes(body))
     assert response.status_code in {200, 400, 412}
     for card in response.json().get("cards", ()):
         check_card(card)

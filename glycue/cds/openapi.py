@@ -112,7 +112,7 @@ class Status(_Sent):
 
 _REFERENCE = "#/components/schemas/{name}"
 _ERRORS = {
-    400: "The body is malformed. The text says where.",
+    400: "The body is malformed, or is too much feedback. The text says why.",
     403: "The issuer may not name that fhirServer; or no issuer is listed, and the call is not a direct, local one.",
     412: "There is no age, or a required source could not be read in full.",
     413: "The body is too long.",
