@@ -18,6 +18,7 @@ Measures = dict[str, Column]
 CURVE, CURVE_AT = "curve", "curve_at"
 """Among the measures: the calibration curve, and the risks at which it is given."""
 
+_SAMPLES_AT_ONCE = 4
 _RANGES = dict.fromkeys(("intercept", "slope"), (-np.inf, np.inf)) | {
     "observed_over_expected": (0, np.inf),
     "tests_per_case": (1, np.inf),
@@ -91,32 +92,46 @@ class Subject:
     def measure(self, counts: Tally) -> Measures:
         return measure(counts, self.threshold, calibrated=self.calibrated)
 
-    def binning(self, people: int) -> sparse.csr_array:
-        """From a weight for everyone in the sample, to the others and then the cases of each bin."""
+    def binning(self, sampling: Sampling) -> sparse.csr_array:
+        """From how often each cluster of the whole sample is drawn, to the others and then the cases of each bin."""
         count = len(self._bin_starts)
         bins = np.searchsorted(self._bin_starts, np.arange(len(self.tallied[0].results)), side="right") - 1
         cells = bins[self.tallied[1]] + count * self.outcome.astype(int)
-        places = (cells.astype(np.int32), self.rows.astype(np.int32))
-        return sparse.csr_array((np.ones(len(cells)), places), shape=(2 * count, people))
+        places = (cells.astype(np.int32), sampling.cluster[self.rows].astype(np.int32))
+        return sparse.csr_array((sampling.weights_per_draw[self.rows], places), (2 * count, len(sampling.stratum)))
 
 
-@quietly
-def bootstrap(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> dict[Subject, Measures]:
-    """Each measure in each bootstrap sample. The samples are the same for all, so that differences are paired."""
-    binnings = [subject.binning(len(sampling.weights)) for subject in subjects]
+def _in_bootstrap_samples(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> list[Measures]:
+    # By column, so that one pass over the clusters fills every subject's bins, for several samples at once.
+    binning = sparse.vstack([subject.binning(sampling) for subject in subjects]).tocsc()
+    ends = np.cumsum([2 * len(subject.binned.results) for subject in subjects])
+
+    def binned(generators: Generators) -> Column:
+        return np.asarray(binning @ np.stack(list(map(sampling.draw, generators)), axis=1, dtype=float)).T
 
     def job(generators: Generators) -> list[Measures]:
-        counts = [[binning @ weights for binning in binnings] for weights in map(sampling.resample, generators)]
-        halves = (np.split(np.array(own), 2, axis=1) for own in zip(*counts, strict=True))
+        starts = range(0, len(generators), _SAMPLES_AT_ONCE)
+        counts = np.concatenate([binned(generators[start : start + _SAMPLES_AT_ONCE]) for start in starts])
+        halves = (np.hsplit(np.ascontiguousarray(own), 2) for own in np.hsplit(counts, ends[:-1]))
         return [
             subject.measure(replace(subject.binned, cases=cases, others=others))
             for subject, (others, cases) in zip(subjects, halves, strict=True)
         ]
 
     batches = repeat(job, repeats, seed, batch=100, label="Bootstrap", on="threading")
-    found = {}
-    for subject, parts in zip(subjects, zip(*batches, strict=True), strict=True):
-        found[subject] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return [
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for parts in zip(*batches, strict=True)
+    ]
+
+
+@quietly
+def bootstrap(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> dict[Subject, Measures]:
+    """Each measure in each bootstrap sample. The samples are the same for all, so that differences are paired."""
+    found = dict(
+        zip(subjects, _in_bootstrap_samples(subjects, sampling, repeats, seed) if subjects else (), strict=True)
+    )
+    for subject in subjects:
         # What binning does to a measure is taken out again.
         for name, binned in subject.measure(subject.binned).items():
             found[subject][name] += 0 if name in (CURVE, CURVE_AT) else subject.measures[name] - binned

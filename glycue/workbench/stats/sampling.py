@@ -64,23 +64,32 @@ class Sampling:
 
     def covariance(self, *terms: Column) -> Column:
         """Of the sums of these terms over people."""
-        sizes = self._sizes[self.stratum]
-        totals = [np.bincount(self.cluster, term, len(self.stratum)) for term in terms]
-        centred = np.array([total - np.bincount(self.stratum, total)[self.stratum] / sizes for total in totals])
-        return np.asarray((centred * sizes / (sizes - 1)) @ centred.T)
+        totals = np.array([np.bincount(self.cluster, term, len(self.stratum)) for term in terms])
+        means = np.array([np.bincount(self.stratum, total) for total in totals]) / self._sizes
+        centred = totals - np.repeat(means, self._sizes, axis=1)
+        return np.asarray((centred * np.repeat(self._sizes / (self._sizes - 1), self._sizes)) @ centred.T)
 
     @cached_property
-    def _draws(self) -> tuple[Index, Index | int, Column]:
+    def _draws(self) -> tuple[Index, Index | int]:
         sizes = self._sizes
         starts = np.repeat(np.cumsum(sizes) - sizes, sizes - 1)
-        among = np.repeat(sizes, sizes - 1) if len(sizes) > 1 else int(sizes[0])
-        return starts, among, self.weights * (sizes / (sizes - 1))[self.stratum][self.cluster]
+        return starts, np.repeat(sizes, sizes - 1) if len(sizes) > 1 else int(sizes[0])
+
+    def draw(self, rng: np.random.Generator) -> Index:
+        """How often each cluster is in a bootstrap sample: from each stratum, one fewer than it has (Rao and Wu)."""
+        starts, among = self._draws
+        drawn = rng.integers(among, size=len(starts))
+        drawn += starts
+        return np.bincount(drawn, minlength=len(self.stratum))
+
+    @cached_property
+    def weights_per_draw(self) -> Column:
+        """What each person weighs for each time that their cluster is drawn."""
+        return np.asarray(self.weights * (self._sizes / (self._sizes - 1))[self.stratum][self.cluster])
 
     def resample(self, rng: np.random.Generator) -> Column:
-        """A bootstrap sample, as weights: from each stratum, one cluster fewer than it has (Rao and Wu)."""
-        starts, among, scaled = self._draws
-        drawn = np.bincount(starts + rng.integers(among, size=len(starts)), minlength=len(self.stratum))
-        return np.asarray(scaled * drawn[self.cluster])
+        """A bootstrap sample, as weights."""
+        return np.asarray(self.weights_per_draw * self.draw(rng)[self.cluster])
 
     def folds(self, outcome: Column, count: int, rng: np.random.Generator) -> Index:
         """A fold for each person. A cluster stays together, and the cases are spread evenly."""
