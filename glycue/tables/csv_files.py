@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
@@ -27,6 +28,7 @@ from glycue.tables.table import (
     text_columns,
 )
 
+LONGEST_LINE = 2**21
 _DELIMITERS = ",;\t|"
 _LINES_SAMPLED = 200
 _FORMULA = r"^\s*[=+\-@]"
@@ -38,10 +40,17 @@ def read_csv(name: str, source: Path | BinaryIO) -> Table:
     try:
         with TextIOWrapper(
             source.open("rb") if isinstance(source, Path) else source, encoding="utf-8", newline=""
-        ) as lines:
-            return _read(name, lines)
+        ) as text:
+            return _read(name, _lines_in(name, text))
     except UnicodeDecodeError:
         raise InputError(f'{name} is not text in UTF-8. Save it as "CSV UTF-8", or as .xlsx.') from None
+
+
+def _lines_in(name: str, text: TextIOWrapper) -> Iterator[str]:
+    while line := text.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
+            raise InputError(f"{name} has a line over the limit of {LONGEST_LINE:,} characters.")
+        yield line
 
 
 def _read(name: str, lines: Iterator[str]) -> Table:
@@ -96,23 +105,31 @@ def _decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str:
 
 
 def write_csv(table: Table, target: Path | BinaryIO) -> None:
-    delimiter, decimal, bom = table.dialect
     with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
-        text = TextIOWrapper(file, encoding="utf-8-sig" if bom else "utf-8", newline="")
-        writer = csv.writer(text, delimiter=delimiter)
-        writer.writerow(_defused(pa.array(table.header), decimal))
+        file.write(BOM_UTF8 * table.dialect.bom)
+        file.write(_written([pa.array([heading]) for heading in table.header], table.dialect))
         for start in range(0, len(table), _ROWS_AT_ONCE):
-            columns = table.data.slice(start, _ROWS_AT_ONCE).columns
-            writer.writerows(zip(*(_defused(column, decimal) for column in columns), strict=True))
-        text.detach()
+            file.write(_written(table.data.slice(start, _ROWS_AT_ONCE).columns, table.dialect))
 
 
-def _defused(column: ArrowColumn, decimal: str) -> list[str]:
+def _written(columns: Sequence[ArrowColumn], dialect: Dialect) -> bytes:
+    """Arrow's own writer quotes all text, and the csv module takes several times as long."""
+    cells = (_quoted(_defused(column, dialect.decimal), dialect.delimiter) for column in columns)
+    return "\r\n".join([*pc.binary_join_element_wise(*cells, dialect.delimiter).to_pylist(), ""]).encode()
+
+
+def _defused(column: ArrowColumn, decimal: str) -> ArrowColumn:
     """A spreadsheet shows text that follows an apostrophe, and does not run it."""
     text = as_text(column)
     if pa.types.is_floating(column.type):
-        text = pc.replace_substring(text, ".", decimal)
-    elif pc.any(formula := pc.match_substring_regex(text, _FORMULA)).as_py():
-        risky = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
-        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
-    return list(text.to_pylist())
+        return pc.replace_substring(text, ".", decimal)
+    if not pc.any(formula := pc.match_substring_regex(text, _FORMULA)).as_py():
+        return text
+    risky = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _quoted(text: ArrowColumn, delimiter: str) -> ArrowColumn:
+    if not pc.any(needed := pc.match_substring_regex(text, f'[{delimiter}"\r\n]')).as_py():
+        return text
+    return pc.if_else(needed, pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', ""), text)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -80,23 +81,29 @@ def text_columns(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     """A short row ends in empty cells, and a long one adds columns without a heading."""
     chunks: list[list[ArrowColumn]] = [[] for _ in header]
     count = 0
-    for width, cells in _batches(len(header), rows):
-        check_size(name, count + len(cells) // width, width)
-        chunks += [[pa.repeat("", count)] for _ in range(width - len(chunks))]
+    for width, cells in _batches(rows):
+        height = len(cells) // width
+        check_size(name, count + height, max(width, len(chunks)))
+        # Empty stretches share their memory, so that one stray cell far to the right costs little.
+        if width > len(chunks):
+            above = pa.repeat("", count)
+            chunks += [[above] for _ in range(width - len(chunks))]
+        flat, empty = pa.array(cells, pa.string()), pa.repeat("", height)
         for place, column in enumerate(chunks):
-            column.append(pa.array(cells[place::width], pa.string()))
-        count += len(cells) // width
+            column.append(flat.take(np.arange(place, len(cells), width)) if place < width else empty)
+        count += height
     names = [*header, *[""] * (len(chunks) - len(header))]
     return pa.table([pa.chunked_array(column, pa.string()) for column in chunks], names=names)
 
 
-def _batches(width: int, rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
-    """Flat lists, since a list for each row would keep the garbage collector busy."""
-    cells: list[str] = []
+def _batches(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
+    """Flat lists, since a list for each row would keep the garbage collector busy. Each is as wide as its first row."""
+    width, cells = 1, list[str]()
     for row in rows:
         if len(row) > width or len(cells) >= _CELLS_AT_ONCE:
-            yield width, cells
-            width, cells = max(width, len(row)), []
+            if cells:
+                yield width, cells
+            width, cells = len(row), []
         cells += row
         if len(row) < width:
             cells += [""] * (width - len(row))

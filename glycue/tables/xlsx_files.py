@@ -23,6 +23,7 @@ from glycue.tables.table import (
     Formatted,
     Table,
     as_text,
+    check_size,
     no_header,
     text_columns,
 )
@@ -31,6 +32,7 @@ MOST_UNZIPPED_BYTES = 2**30
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
 _FIRST_YEAR = 1900
 _GENERAL = "General"
+_EMPTY: Formatted = (None, _GENERAL)
 _ZERO_PADDED = re.compile(r"00+")
 # Leading zeros and long runs of digits are identifiers, which a spreadsheet would change.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:[.,][0-9]{1,4})?")
@@ -49,7 +51,7 @@ def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
             closing(openpyxl.load_workbook(source, read_only=True, data_only=True, keep_links=False)) as book,
         ):
             chosen, start = _choose_sheet(name, book.worksheets, sheet)
-            header, *rows = islice(_rows(chosen), start, None)
+            header, *rows = _within_limits(name, islice(_rows(chosen), start, None))
     except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(f"{name} is not a workbook that opens without a password: {error}") from None
     return Table(name, text_columns(name, _texts(header), map(_texts, rows)), sheet_rows=rows)
@@ -80,11 +82,18 @@ def _rows(sheet: Any) -> Iterator[list[Formatted]]:
     # Some programs record the wrong size for a sheet, which would cut it short.
     sheet.reset_dimensions()
     for row in sheet.iter_rows():
-        cells = [(None, _GENERAL) if cell.value is None else (cell.value, cell.number_format) for cell in row]
+        cells = [_EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in row]
         while cells and (cells[-1][0] is None or str(cells[-1][0]).isspace()):
             cells.pop()
         if cells:
             yield cells
+
+
+def _within_limits(name: str, rows: Iterator[list[Formatted]]) -> Iterator[list[Formatted]]:
+    width = 0
+    for below_header, row in enumerate(rows):
+        check_size(name, below_header, width := max(width, len(row)))
+        yield row
 
 
 def _texts(row: list[Formatted]) -> list[str]:
@@ -130,7 +139,7 @@ def _cells(table: Table) -> Iterator[list[Formatted]]:
     columns = [_typed(column, table.dialect.decimal) for column in table.data.columns[kept:]]
     for index, cells in enumerate(zip(*columns, strict=True)):
         own = table.sheet_rows[index] if kept else ()
-        yield [*own, *[(None, _GENERAL)] * (kept - len(own)), *cells]
+        yield [*own, *[_EMPTY] * (kept - len(own)), *cells]
 
 
 def _typed(column: ArrowColumn, decimal: str) -> Iterator[Formatted]:

@@ -3,7 +3,9 @@
 import csv
 import io
 import stat
+import tracemalloc
 from datetime import datetime
+from unittest.mock import patch
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 
 import glycue
 from glycue import InputError
-from glycue.tables import formats, table, xlsx_files
+from glycue.tables import csv_files, formats, table, xlsx_files
 from tests.workbench.people import AGE_SEX_BMI as MODEL
 
 CLEAN = "id,age,sex,bmi\n007,57,male,29.4\n012,43,female,31.25\n120,66,female,24.1\n"
@@ -258,3 +260,38 @@ def test_limits(saved, tmp_path, monkeypatch):
     for path in (tmp_path / "huge.csv", tmp_path / "packed.xlsx", tmp_path / "long.parquet", saved(CLEAN)):
         with pytest.raises(InputError, match="over the limit"):
             glycue.score(path, MODEL)
+
+
+@pytest.mark.parametrize("filler", [",", "x"])
+def test_an_endless_line_is_refused_before_it_is_in_memory(saved, filler):
+    path = saved(CLEAN + filler * (size := 10 * csv_files.LONGEST_LINE))
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="a line over the limit"):
+            formats.read_table(path)
+        assert tracemalloc.get_traced_memory()[1] < size / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_cells_that_short_rows_lack_take_no_memory_of_their_own(saved):
+    data = formats.read_table(saved("age" + ",x" * 1000 + "\n" + "57\n" * 5000)).data
+    assert data.shape == (5000, 1001)
+    assert data.get_total_buffer_size() < 100_000
+
+
+def test_a_workbook_is_read_no_further_than_its_limit(workbook, monkeypatch):
+    monkeypatch.setattr(table, "MOST_CELLS", 11)
+    monkeypatch.setattr(xlsx_files, "text_columns", None)
+    with pytest.raises(InputError, match="over the limit"):
+        formats.read_table(workbook(data=[("id", "age", "sex", "bmi"), *ROWS]))
+
+
+@given(st.lists(st.lists(st.text("ab", max_size=2), min_size=1, max_size=6), min_size=1, max_size=12))
+def test_ragged_rows_keep_each_cell_in_its_place(rows):
+    with patch.object(table, "_CELLS_AT_ONCE", 7):
+        columns = table.text_columns("", ["x", "y", "z"], rows).columns
+    width = max(3, *map(len, rows))
+    assert [list(row) for row in zip(*(each.to_pylist() for each in columns), strict=True)] == [
+        row + [""] * (width - len(row)) for row in rows
+    ]
