@@ -1,13 +1,13 @@
 # Needs Python 3.11 or later. Everything is installed into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
-NHANES ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/nhanes
-CHINESE_COHORT ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/cohorts/rich_healthcare_2018.csv.gz
-SYNTHEA ?= $(or $(GLYCUE_TEST_DATA),../shared/data)/fhir/synthea
+DATA := $(or $(GLYCUE_TEST_DATA),../shared/data)
+NHANES ?= $(DATA)/nhanes
+CHINESE_COHORT ?= $(DATA)/cohorts/rich_healthcare_2018.csv.gz
 BIN := .venv/bin
 TOOLS ?= .tools
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo tools test test-slow lint benchmark benchmark-workbench benchmark-population models r-values constraints
+.PHONY: demo tools test test-slow lint bench bench-load bench-population models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
@@ -29,14 +29,16 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/dev
-	$(BIN)/python benchmarks/hook.py
+bench: .venv/dev .venv/peer/installed
+	@$(BIN)/python -m benchmarks.hook .venv/peer/bin/python $(DATA)
+	@echo
+	@$(BIN)/python -m benchmarks.interfaces $(DATA)
 
-benchmark-workbench: .venv/dev
-	$(BIN)/python benchmarks/workbench.py $(NHANES)
+bench-load: .venv/dev
+	@$(BIN)/python -m benchmarks.load $(TOOLS)/bin $(DATA)
 
-benchmark-population: .venv/dev
-	$(BIN)/python benchmarks/population.py $(SYNTHEA)
+bench-population: .venv/dev
+	@$(BIN)/python -m benchmarks.population $(DATA)
 
 r-values:
 	cd tests/workbench/r && Rscript reference.R
@@ -60,3 +62,9 @@ $(BIN)/python:
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[workbench,population,postgres,dev]'
 	@touch $@ .venv/core
+
+# The peer of the benchmarks, in an environment of its own, with the same server as Glycue's.
+.venv/peer/installed: | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check healthchain==0.14.4 uvloop httptools
+	@touch $@

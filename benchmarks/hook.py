@@ -10,16 +10,17 @@ import sys
 from contextlib import ExitStack
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 from benchmarks import charts, servers
 from tests.signing import Signer
 
-SIZES = {20: 400, 200: 200, 2000: 30}
+SIZES = {20: 100, 200: 50, 2000: 10}
 """Observations in a chart, and the calls in one round."""
-ROUNDS = 5
-OURS, PEER = "Glycue", "HealthChain 0.14.4"
+ROUNDS = 20
+OURS = "Glycue"
+PEERS = {"HealthChain 0.14.4": "as_documented", "HealthChain 0.14.4, tuned": "tuned"}
 
 
 def cpu_ms(server, bodies, calls):
@@ -33,7 +34,10 @@ def start(stack, peers_python):
     folder = stack.enter_context(TemporaryDirectory())
     signers = {OURS: None, f"{OURS}, RS384 JWTs": Signer(algorithm="RS384"), f"{OURS}, ES384 JWTs": Signer()}
     every = {
-        PEER: servers.under_uvicorn("benchmarks.peer:app", peers_python),
+        **{
+            name: servers.under_uvicorn("--factory", f"benchmarks.peer:{app}", python=peers_python)
+            for name, app in PEERS.items()
+        },
         **{
             name: servers.glycue(f"sqlite:///{folder}/{place}.sqlite3", charts.TODAY, signer)
             for place, (name, signer) in enumerate(signers.items())
@@ -48,7 +52,7 @@ def workloads(running, data):
     for size, calls in SIZES.items():
         body = charts.made_up(templates, size)
         assert "routine-ehr" in running[OURS].cards(body)[0]["detail"]
-        assert running[PEER].cards(body)[0]["summary"][0].isdigit()
+        assert all(running[peer].cards(body)[0]["summary"][0].isdigit() for peer in PEERS)
         yield f"{size:,}", [body], calls
     if bodies := list(charts.synthea(templates, Path(data) / "fhir" / "synthea")):
         yield "Synthea", bodies, len(bodies)
@@ -61,14 +65,18 @@ def main(peers_python, data="none"):
         for heading, bodies, calls in workloads(running, data):
             # The first round warms up.
             rounds = [[cpu_ms(server, bodies, calls) for server in running.values()] for _ in range(1 + ROUNDS)][1:]
-            medians = dict(zip(running, map(median, zip(*rounds, strict=True)), strict=True))
-            columns[f"{heading} ({mean(map(len, bodies)) / 1000:,.0f} kB)"] = medians
-    print(f"Server CPU for one call, in ms: the median of {ROUNDS} rounds, on Python {platform.python_version()}\n")
+            means = dict(zip(running, map(mean, zip(*rounds, strict=True)), strict=True))
+            columns[f"{heading} ({mean(map(len, bodies)) / 1000:,.0f} kB)"] = means
+    print(f"Server CPU for one call, in ms: the mean of {ROUNDS} rounds, on Python {platform.python_version()}\n")
     print(f"| observations | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for name in running:
-        share = " ({:.0%})" if name.startswith(OURS) else ""
-        cells = (f"{ms[name]:.2f}{share.format(ms[name] / ms[PEER])}" for ms in columns.values())
-        print(f"| {name} | {' | '.join(cells)} |")
+        print(row(name, (f"{ms[name]:.2f}" for ms in columns.values())))
+    for peer in PEERS:
+        print(row(f"{OURS} as a share of {peer}", (f"{ms[OURS] / ms[peer]:.0%}" for ms in columns.values())))
+
+
+def row(name, cells):
+    return f"| {name} | {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -24,8 +24,11 @@ class Server(NamedTuple):
     def headers(self, path=HOOK):
         return {"Content-Type": "application/json"} | (self.signer.headers(path) if self.signer else {})
 
+    def call(self, body):
+        return self.http.post(HOOK, content=body, headers=self.headers())
+
     def cards(self, body):
-        return self.http.post(HOOK, content=body, headers=self.headers()).raise_for_status().json()["cards"]
+        return self.call(body).raise_for_status().json()["cards"]
 
     def templates(self):
         return self.http.get("/cds-services", headers=self.headers("/cds-services")).json()["services"][0]["prefetch"]
@@ -43,8 +46,8 @@ def glycue(database_url, as_of, signer=None, workers=1):
     return _running([sys.executable, "-m", "glycue", "serve", "--workers", str(workers)], variables, signer)
 
 
-def under_uvicorn(app, python=sys.executable):
-    return _running([python, "-m", "uvicorn", app, "--no-access-log"], {}, None)
+def under_uvicorn(*app, python=sys.executable):
+    return _running([python, "-m", "uvicorn", *app, "--no-access-log"], {}, None)
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from msgspec import Meta, Raw, Struct
 
 from glycue.cards.orders import Visit
 from glycue.errors import InputError
-from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
-from glycue.fhir_mappers.references import relative
+from glycue.fhir_mappers.decoding import TOO_DENSE, UNREADABLE, is_too_dense, without_half_characters
+from glycue.fhir_mappers.references import LONGEST_ADDRESS, relative
 
 HOOKS = ("patient-view", "order-select", "order-sign")
 
@@ -41,7 +41,7 @@ class HookRequest(Struct, rename="camel"):
     hook_instance: str
     context: Context
     prefetch: dict[str, Raw] | None = None
-    fhir_server: str | None = None
+    fhir_server: Annotated[str, Meta(max_length=LONGEST_ADDRESS)] | None = None
     fhir_authorization: Authorization | None = None
 
     @property
@@ -77,6 +77,8 @@ _decode = msgspec.json.Decoder(HookRequest).decode
 
 def parse_request(body: bytes) -> HookRequest:
     """No error repeats anything from the body."""
+    if is_too_dense(body):
+        raise InputError(f"Not a CDS Hooks request: {TOO_DENSE}.")
     try:
         request = _decode(without_half_characters(body))
     except msgspec.ValidationError as error:

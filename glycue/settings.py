@@ -16,8 +16,8 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from glycue.cards.card import SelectionBehavior
 from glycue.cards.orders import OrderCodes
-from glycue.ehr.addresses import canonical
-from glycue.ehr.issuers import BaseUrl, Issuer
+from glycue.ehr.addresses import BaseUrl, canonical
+from glycue.ehr.issuers import Issuer
 from glycue.ehr.presets import EhrName
 from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError

@@ -1,12 +1,19 @@
 """Text as Markdown that shows that text and does nothing else."""
 
-import html
 import re
 
-_MARKUP = re.compile(r"[\\`*_\[\]~|#$]")
-# GitHub Flavored Markdown links bare addresses, and no backslash stops it linking an email address.
-_AUTOLINK = re.compile(r"(?<=@)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
+_LITERALS = {
+    **{mark: f"\\{mark}" for mark in "\\`*_[]~|#$"},
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    # GitHub Flavored Markdown links bare addresses, and no backslash stops it linking an email address.
+    "@": f"@{_WORD_JOINER}",
+    "://": f":{_WORD_JOINER}//",
+    ".": f"{_WORD_JOINER}.",
+}
+_MARKUP = re.compile("|".join(r"\.(?<=[wW]{3}\.)" if mark == "." else re.escape(mark) for mark in _LITERALS))
 
 
 def printable(text: str) -> str:
@@ -16,5 +23,4 @@ def printable(text: str) -> str:
 
 def escape(text: str) -> str:
     """For use within a line, after text of our own."""
-    literal = _MARKUP.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
-    return _AUTOLINK.sub(_WORD_JOINER, literal)
+    return _MARKUP.sub(lambda mark: _LITERALS[mark[0]], printable(text))

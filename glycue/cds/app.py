@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 import httpx
@@ -16,11 +17,13 @@ from glycue.cds.authentication import Authenticator
 from glycue.cds.local_only import check_is_local
 from glycue.cds.metrics import Metrics
 from glycue.cds.observed import Observed
+from glycue.cds.openapi import describe_api
 from glycue.cds.refusal import RefusedError
 from glycue.cds.responses import as_json, operation_outcome
-from glycue.cds.service import SERVICE_ID, ForeignServerError, InsufficientDataError, Service
+from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, Service
 from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections
+from glycue.ehr.effort import without_stalling
 from glycue.ehr.presets import PRESETS
 from glycue.ehr.registrations import can_launch
 from glycue.errors import InputError, StoreError
@@ -71,21 +74,26 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
         redirect_slashes=False,
+        # Given an OTEL_ variable, it would export addresses and the text of errors, which can be a patient's.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.database = database
 
-    @app.post(hook := f"/cds-services/{SERVICE_ID}")
     async def call(request: Request) -> Response:
-        caller = await admit(request, hook)
-        asked = parse_request(await read_body(request, MOST_BODY_BYTES))
+        caller = await admit(request, HOOK_PATH)
+        body = await read_body(request, MOST_BODY_BYTES)
+        asked = await without_stalling(len(body), partial(parse_request, body))
         cards = await service.call(asked, caller)
         if cards and can_launch(settings.smart, asked.fhir_server, caller.fhir_servers):
             cards = [with_app_link(card, public_url(request, settings) + LAUNCH_PATH) for card in cards]
         return as_json({"cards": cards})
 
-    @app.post(f"{hook}/feedback")
+    # A plain route, which spares each call FastAPI's search for parameters.
+    app.add_route(HOOK_PATH, call, ["POST"])
+
+    @app.post(f"{HOOK_PATH}/feedback")
     async def feedback(request: Request) -> Response:
-        caller = await admit(request, f"{hook}/feedback")
+        caller = await admit(request, f"{HOOK_PATH}/feedback")
         await service.take_feedback(await read_body(request, MOST_BODY_BYTES), caller)
         return Response()
 
@@ -117,6 +125,7 @@ def create_app(
         app.include_router(page_routes, dependencies=[Depends(admit_browser)])
     app.mount("/static", STATIC)
     _answer_errors(app, metrics, authenticates=bool(authenticator))
+    describe_api(app, authenticates=bool(authenticator))
     app.add_middleware(Observed, metrics)
     if origins:
         app.add_middleware(
@@ -133,7 +142,7 @@ def create_app(
 def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> None:
     @app.exception_handler(RefusedError)
     async def refused(_: Request, error: RefusedError) -> Response:
-        metrics.refusals.labels(error.cause).inc()
+        metrics.refusals(error.cause).inc()
         log.warning("caller refused", extra={"cause": error.cause, **error.facts})
         if authenticates:
             return Response(status_code=401, headers={"WWW-Authenticate": "Bearer"})

@@ -8,6 +8,7 @@ from traceback import extract_tb
 from typing import Any
 
 _USUAL = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_as_json = json.JSONEncoder(default=str).encode
 
 
 class JsonLines(logging.Formatter):
@@ -26,7 +27,7 @@ class JsonLines(logging.Formatter):
             line["where"] = [
                 f"{Path(at.filename).name}:{at.lineno} {at.name}" for at in extract_tb(error.__traceback__)
             ]
-        return json.dumps(line, default=str)
+        return _as_json(line)
 
 
 CONFIG = {

@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from glycue.cds.metrics import Metrics
 from glycue.cds.responses import operation_outcome
+from glycue.cds.service import HOOK_PATH
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
@@ -33,9 +34,11 @@ class Observed:
             log.exception("internal error")
             if not status:
                 await operation_outcome(500, "Glycue failed, and has logged where.")(scope, receive, noting)
-        route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - start
-        self._metrics.requests.labels(route, status).inc()
-        self._metrics.seconds.labels(route).observe(seconds)
+        seconds = time.perf_counter() - start
+        # FastAPI names only the routes of its own kind.
+        route = HOOK_PATH if scope["path"] == HOOK_PATH else getattr(scope.get("route"), "path", "other")
+        self._metrics.requests(route, status).inc()
+        self._metrics.seconds(route).observe(seconds)
         if route not in _PROBES or status != 200:
             log.info("request", extra={"route": route, "status": status, "ms": round(1000 * seconds, 1)})
         return None

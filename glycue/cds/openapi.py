@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from glycue import hook_request
 from glycue.cards.card import SelectionBehavior
 from glycue.cds.feedback import MOST_ITEMS, Item
-from glycue.cds.service import SERVICE_ID
+from glycue.cds.service import HOOK_PATH
 
 Json = dict[str, Any]
 
@@ -143,7 +143,7 @@ def describe_api(app: FastAPI, *, authenticates: bool) -> None:
 
 
 def _description(app: FastAPI, authenticates: bool) -> Json:
-    hook, guarded = f"/cds-services/{SERVICE_ID}", partial(_guarded, authenticates)
+    guarded = partial(_guarded, authenticates)
     discovery = _operation("discovery", "The services and their prefetch templates.", _content(Discovery))
     call = _operation("call", "One card or none.", _content(Cards), 400, 403, 412, 413, 503)
     feedback = _operation("feedback", "Commits answers to cards.", {}, 400, 413, 503)
@@ -154,8 +154,8 @@ def _description(app: FastAPI, authenticates: bool) -> Json:
         "info": {"title": app.title, "version": app.version, "description": "Diabetes screening by CDS Hooks."},
         "paths": {
             "/cds-services": {"get": guarded(discovery)},
-            hook: {"post": guarded(call) | _body(HookRequest, _CALL)},
-            f"{hook}/feedback": {"post": guarded(feedback) | _body(Feedback, {"feedback": [_ANSWER]})},
+            HOOK_PATH: {"post": guarded(call) | _body(HookRequest, _CALL)},
+            f"{HOOK_PATH}/feedback": {"post": guarded(feedback) | _body(Feedback, {"feedback": [_ANSWER]})},
             "/healthz": {"get": _operation("health", "The process answers.", _content(Status))},
             "/readyz": {"get": _operation("readiness", "The database takes writes.", _content(Status), 503)},
             "/metrics": {"get": metrics if authenticates else guarded(metrics)},

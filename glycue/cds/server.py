@@ -5,6 +5,7 @@ import logging
 import logging.config
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -69,6 +70,11 @@ def _announce(settings: Settings, store: str) -> None:
 
 def worker_app() -> FastAPI:
     logging.captureWarnings(True)
+    # As the Logging HOWTO advises, for what no line shows.
+    logging.logThreads = logging.logMultiprocessing = False
+    logging._srcfile = None
+    # A small call needs the interpreter a dozen times, and waits this long for it while a large chart is read.
+    sys.setswitchinterval(0.0005)
     app = create_app()
     # Otherwise every large chart has the collector walk all that was loaded at start-up.
     gc.freeze()

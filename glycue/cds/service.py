@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from glycue.cds.feedback import parse_feedback
 from glycue.cds.metrics import Metrics
 from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections, FhirServer
+from glycue.ehr.effort import without_stalling
 from glycue.ehr.fetch import complete
 from glycue.errors import InputError
 from glycue.fhir_mappers.encounters import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, unread_encounter
@@ -25,6 +27,7 @@ from glycue.store import outcomes, records
 from glycue.store.database import Database
 
 SERVICE_ID = "diabetes-screening"
+HOOK_PATH = f"/cds-services/{SERVICE_ID}"
 _DESCRIPTIONS = {
     "patient-view": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
     **dict.fromkeys(HOOKS[1:], "Offers to add an HbA1c to a blood draw, for adults who are due for one."),
@@ -75,11 +78,12 @@ class Service:
         if caller.issuer and caller.fhir_servers and request.fhir_server and not base:
             log.warning("fhirServer not listed for its issuer", extra={"issuer": caller.issuer})
             raise ForeignServerError("The request's fhirServer is not among the fhir_servers of its issuer.")
-        visit = self._pipeline.visit(request)
+        visit = await without_stalling(len(request.context.draft_orders), partial(self._pipeline.visit, request))
         if request.user_is_lay or (request.is_ordering and not visit.draw):
             return []
         record, remedy = await self._read(request, base, visit.encounter)
-        assessment = self._pipeline.assess(record, request.context.patient_id, visit)
+        assess = partial(self._pipeline.assess, record, request.context.patient_id, visit)
+        assessment = await without_stalling(record.size, assess)
         self._note_unread(assessment, remedy)
         display = await self._keep(
             assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
@@ -91,7 +95,8 @@ class Service:
     async def _read(self, request: HookRequest, base: str | None, encounter: str | None) -> tuple[Record, str]:
         """With what a site could do about sources that were not fetched."""
         prefetch = request.prefetch or {}
-        record, pending = read_prefetch(prefetch, self._pipeline.templates, request.context.patient_id)
+        read = partial(read_prefetch, prefetch, self._pipeline.templates, request.context.patient_id)
+        record, pending = await without_stalling(sum(map(len, prefetch.values())), read)
         if base:
             token = request.fhir_authorization.access_token if request.fhir_authorization else None
             server, also = FhirServer(self._connections, base, token), unread_encounter(record, prefetch, encounter)
@@ -104,7 +109,7 @@ class Service:
     def _note_unread(self, assessment: Assessment, remedy: str) -> None:
         """With no card to name them, this is the only place where failed sources show."""
         for source in assessment.unread:
-            self._metrics.unread.labels(source).inc()
+            self._metrics.unread(source).inc()
         if assessment.unread:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
@@ -123,7 +128,7 @@ class Service:
             return display
 
         display = await self._database.run(keep)
-        self._metrics.assessments.labels(request.hook, assessment.decision, display).inc()
+        self._metrics.assessments(request.hook, assessment.decision, display).inc()
         return display
 
     def _display(self, assessment: Assessment, earlier: Sequence[Shown], *, acute: bool) -> str:
@@ -141,9 +146,9 @@ class Service:
         today = self._pipeline.now().today
         kept = await self._database.run(lambda connection: records.answer(connection, answers, caller.name, today))
         for each in kept:
-            self._metrics.feedback.labels(each.answer).inc()
+            self._metrics.feedback(each.answer).inc()
         if unknown := len(answers) - len(kept):
-            self._metrics.feedback.labels("unknown-card").inc(unknown)
+            self._metrics.feedback("unknown-card").inc(unknown)
             log.warning("feedback for unknown cards", extra={"count": unknown})
         if faults:
             raise InputError(

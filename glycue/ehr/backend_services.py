@@ -8,8 +8,9 @@ from threading import Lock
 
 import httpx
 
+from glycue.ehr.addresses import secure
 from glycue.ehr.bulk_answers import backoff, in_words, is_temporary, json_of, refusal, retry_after
-from glycue.ehr.issuers import secure
+from glycue.ehr.client import check_encoding
 from glycue.ehr.private_keys import PrivateKey, client_assertion
 from glycue.errors import ExportError
 
@@ -137,6 +138,7 @@ def _check_address(request: httpx.Request) -> None:
 
 
 def _receive(answer: httpx.Response, save_to: Path | None) -> None:
+    check_encoding(answer)
     if not (save_to and answer.status_code == httpx.codes.OK):
         answer.read()
         return

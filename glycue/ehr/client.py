@@ -55,12 +55,23 @@ class Connections:
             # A session would otherwise pass from one user to the next.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             follow_redirects=False,
+            event_hooks={"response": [_check_encoding]},
             timeout=None,  # The caller sets one deadline over all of its requests.
         )
 
     async def close(self) -> None:
         for client in self._idle:
             await client.aclose()
+
+
+def check_encoding(response: httpx.Response) -> None:
+    """Compressed twice, a few bytes would fill the memory before they were counted."""
+    if "," in response.headers.get("Content-Encoding", ""):
+        raise httpx.DecodingError("compressed more than once")
+
+
+async def _check_encoding(response: httpx.Response) -> None:
+    check_encoding(response)
 
 
 def _network() -> Callable[[], httpx.AsyncBaseTransport]:

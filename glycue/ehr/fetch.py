@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from glycue.ehr.client import FetchError, FhirServer
-from glycue.fhir_mappers.decoding import without_half_characters
+from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_characters
 from glycue.fhir_mappers.medications import unresolved_references
 from glycue.fhir_mappers.prefetch import Pending
 from glycue.fhir_mappers.record import Record
@@ -49,7 +49,7 @@ async def _search(record: Record, key: str, start: Pending, server: FhirServer) 
     try:
         while link not in visited and len(visited) < MOST_PAGES:
             visited.add(link)
-            page = record.add(without_half_characters(await server.get(link)), owed=owed)
+            page = record.add(await _get(link, server), owed=owed)
             if page.problem:
                 raise FetchError(page.problem)
             if not page.next_url:
@@ -66,4 +66,10 @@ async def _search(record: Record, key: str, start: Pending, server: FhirServer) 
 async def _read(record: Record, reference: str, server: FhirServer) -> None:
     """A drug that stays unresolved is reported when the chart is read."""
     with suppress(FetchError):
-        record.add(without_half_characters(await server.get(reference)))
+        record.add(await _get(reference, server))
+
+
+async def _get(link: str, server: FhirServer) -> bytes:
+    if is_too_dense(json := await server.get(link)):
+        raise FetchError(TOO_DENSE)
+    return without_half_characters(json)

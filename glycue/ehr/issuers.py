@@ -2,33 +2,13 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
-from glycue.ehr.addresses import canonical, is_loopback
+from glycue.ehr.addresses import BaseUrl, SecureUrl
 
 # Its private key is public.
 _SANDBOX = "https://sandbox.cds-hooks.org"
-
-
-def secure(url: str) -> str:
-    parts = urlsplit(url)
-    if not canonical(url):
-        raise ValueError("give a whole base address, such as https://ehr.example.org/fhir/r4")
-    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
-        raise ValueError("keys, tokens and patient data need https, except on loopback")
-    return url
-
-
-def _base(url: str) -> str:
-    if urlsplit(url).query or urlsplit(url).fragment:
-        raise ValueError("give the server's base address, such as https://ehr.example.org/fhir/r4")
-    return url
-
-
-SecureUrl = Annotated[str, AfterValidator(secure)]
-BaseUrl = Annotated[SecureUrl, AfterValidator(_base)]
 
 
 class Issuer(BaseModel):

@@ -29,7 +29,7 @@ def load_key(path: Path) -> tuple[PrivateKey, str | None]:
         # The libraries' messages can quote the key.
         key = None
     if not isinstance(key, PrivateKey):
-        raise InputError(f"{path} is not a private EC or RSA key, as one JWK or as PEM with no password.")
+        raise InputError(f"{path} is not a private EC or RSA key, in UTF-8: one JWK, or PEM with no password.")
     if not (key.key_size >= 2048 if isinstance(key, rsa.RSAPrivateKey) else isinstance(key.curve, ec.SECP384R1)):
         raise InputError(f"The key in {path} must be on the curve P-384, or be RSA of 2048 bits or more.")
     return key, jwk["kid"] if isinstance(jwk.get("kid"), str) else None

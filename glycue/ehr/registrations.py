@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from glycue.ehr.addresses import canonical
-from glycue.ehr.issuers import BaseUrl
+from glycue.ehr.addresses import BaseUrl, canonical
 
 _Word = Annotated[str, StringConstraints(pattern=r"^[!-~]+$")]
 

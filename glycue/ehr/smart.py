@@ -15,8 +15,8 @@ import jwt
 import msgspec
 from msgspec import Meta, Struct, field
 
+from glycue.ehr.addresses import secure
 from glycue.ehr.client import Connections, FetchError
-from glycue.ehr.issuers import secure
 from glycue.ehr.private_keys import client_assertion, load_key
 from glycue.ehr.registrations import Registration
 from glycue.errors import InputError, SettingsError

@@ -130,7 +130,10 @@ class Chart:
         return True
 
     def found(self, *concepts: str) -> list[Finding]:
-        return [finding for concept in concepts for finding in self.findings.get(concept, ())]
+        found: list[Finding] = []
+        for concept in concepts:
+            found += self.findings.get(concept, ())
+        return found
 
     def days_since(self, day: date) -> int:
         return (self.now.today - day).days

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Raw
 
-from glycue.fhir_mappers.resources import AnyResource, Element
+from glycue.fhir_mappers.resources import AnyResource, Element, each
 
 Json = Raw | bytes
 
@@ -16,7 +16,12 @@ UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
 
 TYPES_READ = frozenset(resource.__name__ for resource in get_args(AnyResource))
 _TYPE_NAME = re.compile("(?:[A-Z][a-z]+)+")
-_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_LONE_SURROGATE = re.compile(
+    rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.IGNORECASE
+)
+_ALWAYS_READ_BYTES, _LEAST_BYTES_A_VALUE = 2**21, 10
+TOO_DENSE = f"it has over {_ALWAYS_READ_BYTES // 2**20} MB of values far shorter than any in FHIR"
 # Without one of these a resource says less, but nothing false. The same is not true of a status or a subject.
 _DISPENSABLE = frozenset(
     {
@@ -53,6 +58,14 @@ class Outline(Element):
         return [msgspec.json.encode(self.entry)] if isinstance(self.entry, dict) else self.entry or ()
 
     @property
+    def links(self) -> dict[str | None, str]:
+        return {link.relation: link.url or "" for link in each(self.link)} if self.link else {}
+
+    @property
+    def stated_total(self) -> int:
+        return self.total if isinstance(self.total, int) else 0
+
+    @property
     def failed(self) -> bool:
         return bool(self.response and str(self.response.status).startswith(("4", "5")))
 
@@ -68,7 +81,15 @@ decode_entry = msgspec.json.Decoder(Entry).decode
 
 def without_half_characters(json: bytes) -> bytes:
     """A note cut off in the middle of an emoji leaves a lone surrogate, for which msgspec refuses the whole text."""
-    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], json) if b"\\" in json else json
+    if b"\\" not in json or not _SURROGATE.search(json):
+        return json
+    # After this, every backslash begins an escape.
+    return _LONE_SURROGATE.sub(rb"\\ufffd", json.replace(rb"\\", rb"\u005c"))
+
+
+def is_too_dense(json: bytes) -> bool:
+    """Decoded, a list of empty objects takes thirty times its size."""
+    return len(json) > _ALWAYS_READ_BYTES and json.count(b",") * _LEAST_BYTES_A_VALUE > len(json)
 
 
 def is_misspelt(resource_type: str) -> bool:

@@ -131,7 +131,7 @@ def _egfr(found: Mapping[str, Known]) -> Iterator[Known]:
     """A reported eGFR stands only if it is newer than any creatinine."""
     creatinine = found.get("creatinine")
     if creatinine and "age" in found and "sex" in found and not _is_later(found.get("egfr"), creatinine.when):
-        value = float(formulas.egfr(creatinine.value, found["age"].value, found["sex"].value == "female"))
+        value = formulas.egfr(creatinine.value, found["age"].value, found["sex"].value == "female")
         note = f"CKD-EPI 2021, from creatinine {creatinine.show()}"
         yield Known("egfr", value, creatinine.source, creatinine.when, note=note)
 

@@ -3,9 +3,9 @@
 A flag is false only where its sources were read in full. Otherwise it is unknown, and left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.chart import Chart, Drug, Finding
 from glycue.fhir_mappers.known import Known
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.predictors.catalogue import FLAGS
@@ -30,17 +30,16 @@ def history_flags(chart: Chart) -> Iterator[Known]:
 
     diagnoses_read = read_in_full("conditions")
     drugs_read = read_in_full("medicationRequests", "medicationStatements") and not chart.has_uncoded_drugs
+    evidence: Sequence[Finding | Drug]
     for name, flag in FLAGS.items():
         if flag.source == "conditions":
-            evidence = [(finding.start, finding.source) for finding in chart.found(*flag.concepts)]
-            absent = diagnoses_read
+            evidence, absent = chart.found(*flag.concepts), diagnoses_read
         elif flag.concepts:
-            evidence = [(drug.start, drug.source) for drug in chart.drugs if drug.classes.intersection(flag.concepts)]
-            absent = drugs_read
+            evidence, absent = [drug for drug in chart.drugs if drug.classes.intersection(flag.concepts)], drugs_read
         else:
             continue
         if evidence:
-            when, source = max(evidence)
+            when, source = max((each.start, each.source) for each in evidence)
             yield Known(name, True, (source,), when)
         elif absent:
             yield Known(name, False)
@@ -49,6 +48,8 @@ def history_flags(chart: Chart) -> Iterator[Known]:
 
 def _family(chart: Chart, read_in_full: bool) -> Iterator[Known]:
     """An empty family history was not taken. "No" needs a completed history of both parents."""
+    if not (chart.relatives or chart.found("family_history_diabetes")):
+        return
     recorded = {relation for relative in chart.relatives for relation in relative.relationship}
     unplaced = any(relative.diabetes and not relative.relationship for relative in chart.relatives)
     parents_known = read_in_full and {"mother", "father"} <= recorded and not unplaced

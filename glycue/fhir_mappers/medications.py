@@ -1,45 +1,33 @@
 """MedicationRequests and MedicationStatements as the drugs that a patient takes."""
 
-import re
 from collections.abc import Iterable
-
-import msgspec
 
 from glycue.fhir_mappers.chart import Chart, Drug
 from glycue.fhir_mappers.dates import UNDATED, When, first_date, last_possible_day
-from glycue.fhir_mappers.decoding import UNREADABLE
+from glycue.fhir_mappers.drug_identity import Identities
 from glycue.fhir_mappers.reading import Reader
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import (
-    CodeableConcept,
-    Medication,
     MedicationRequest,
     MedicationStatement,
     codes_of,
-    each,
     is_order,
 )
-from glycue.fhir_mappers.terminology import DRUG_NAME, Terminology, is_standard
+from glycue.fhir_mappers.terminology import CodeTable
 
 Use = MedicationRequest | MedicationStatement
 
 _NOT_TAKEN = {"stopped", "completed", "cancelled", "entered-in-error", "draft", "intended", "not-taken"}
-_WORD = re.compile(r"[a-z]+")
-_NOT_INSULIN = re.compile(
-    r"non-?insulin|insulin[- ]like|insulin (?:u-?\d+ )?(?:syringe|needle|pen needle)|needle, insulin"
-)
 _SETTINGS = {"inpatient", "outpatient", "community", "discharge"}
 _SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
-_LONGEST_NAME = 200
 
 
 def read_medications(uses: Iterable[Use], reader: Reader) -> None:
-    chart = reader.chart
+    chart, identities = reader.chart, Identities(reader.record, reader.terminology.medications)
     for use in uses:
-        descriptions = _descriptions(use, reader.record)
-        classes = _classes(descriptions, reader.terminology)
-        if not classes and _is_identified(descriptions):
-            chart.has_uncoded_drugs |= not (_why_not_taken(use) or any(map(is_standard, descriptions)))
+        drug = identities.of(use)
+        if not (classes := drug.classes) and drug.is_known:
+            chart.has_uncoded_drugs |= not (drug.has_standard_code or _why_not_taken(use))
             continue
         start, inpatient = _start(use), _is_inpatient(use, reader)
         if why := _why_not_taken(use) or _why_over(use, start, inpatient, chart):
@@ -47,8 +35,7 @@ def read_medications(uses: Iterable[Use], reader: Reader) -> None:
         elif not classes:
             chart.ignore(use.source, "the drug could not be identified", lost=type(use).__name__)
         elif chart.has_happened(start, use.source):
-            names = [name for description in descriptions for name in description.names()]
-            name = names[0][:_LONGEST_NAME] if names else " and ".join(sorted(classes)).replace("_", " ")
+            name = drug.name or " and ".join(sorted(classes)).replace("_", " ")
             chart.drugs.append(Drug(classes, name, start, use.source, inpatient))
 
 
@@ -78,11 +65,12 @@ def _why_over(use: Use, start: When, inpatient: bool, chart: Chart) -> str | Non
 def unresolved_references(record: Record) -> set[str]:
     """References to the Medications that only the server can identify."""
     uses: list[Use] = [*record.resources(MedicationRequest), *record.resources(MedicationStatement)]
+    identities = Identities(record, CodeTable(()))
     return {
         reference
         for use in uses
         if use.medication_reference and (reference := use.medication_reference.reference)
-        if not _why_not_taken(use) and not _is_identified(_descriptions(use, record))
+        if not _why_not_taken(use) and not identities.of(use).is_known
     }
 
 
@@ -93,43 +81,6 @@ def _why_not_taken(use: Use) -> str | None:
     if isinstance(use, MedicationRequest) and not is_order(use):
         return "not a prescription"
     return None
-
-
-def _descriptions(use: Use, record: Record) -> list[CodeableConcept]:
-    """Everything that says what the drug is."""
-    found = [use.medication_codeable_concept]
-    if reference := use.medication_reference:
-        target = reference.reference or ""
-        medication = _contained(use, target[1:]) if target.startswith("#") else record.find(Medication, target)
-        if medication:
-            found += [medication.code, *(part.item_codeable_concept for part in each(medication.ingredient))]
-        found.append(CodeableConcept(text=reference.display))
-    return [description for description in found if description]
-
-
-def _contained(use: Use, contained_id: str) -> Medication | None:
-    for json in use.contained or ():
-        try:
-            medication = msgspec.json.decode(json, type=Medication)
-        except UNREADABLE:
-            continue
-        if medication.id == contained_id:
-            return medication
-    return None
-
-
-def _is_identified(descriptions: list[CodeableConcept]) -> bool:
-    return any(description.names() or is_standard(description) for description in descriptions)
-
-
-def _classes(descriptions: list[CodeableConcept], terminology: Terminology) -> frozenset[str]:
-    """By code; by whole words of the name for products newer than the value sets."""
-    table = terminology.medications
-    if coded := frozenset[str]().union(*map(table.match, descriptions)):
-        return coded
-    names = " ".join(name[:_LONGEST_NAME] for description in descriptions for name in description.names())
-    words = _WORD.findall(_NOT_INSULIN.sub("", names.lower()))
-    return frozenset[str]().union(*(table.lookup(DRUG_NAME, word) for word in words))
 
 
 def _is_inpatient(use: Use, reader: Reader) -> bool:

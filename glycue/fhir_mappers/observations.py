@@ -8,7 +8,7 @@ from glycue.fhir_mappers.chart import Chart, Finding, Result
 from glycue.fhir_mappers.dates import UNDATED, When, completed_years, first_date
 from glycue.fhir_mappers.quantities import UnusableError, quantity_of, read_quantity
 from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import Component, Observation, Quantity, each
+from glycue.fhir_mappers.resources import Component, Observation, Period, Quantity, each
 from glycue.fhir_mappers.terminology import describe_codes, is_standard
 from glycue.predictors.catalogue import MEASURES
 from glycue.predictors.glycemia import ASSAYS, might_be_diabetic
@@ -36,6 +36,7 @@ _AMBIGUOUS = "ambiguous"
 _BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
 _MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}
 _ADULT = 18
+_MOST_ORDERS = 10
 
 
 def read_observations(observations: Iterable[Observation], reader: Reader) -> None:
@@ -72,14 +73,7 @@ def _read(observation: Observation, parts: list[tuple[str, Observation | Compone
         return chart.ignore(source, "unknown status", lost=_assay(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
         return chart.ignore(source, "its focus is not the patient")
-    period = observation.effective_period
-    when = first_date(
-        observation.effective_date_time,
-        observation.effective_instant,
-        period and period.start,
-        period and period.end,
-        observation.issued,
-    )
+    when = _when(observation, reader)
     if not chart.has_happened(when, source):
         return None
     for concept, part in parts:
@@ -88,7 +82,7 @@ def _read(observation: Observation, parts: list[tuple[str, Observation | Compone
             if concept in QUESTIONS:
                 read_answer(concept, part, when, source, reader)
             elif quantity := quantity_of(part):
-                result = _result(concept, quantity, part, observation, when, reader)
+                result = _result(concept, quantity, part, observation, when, source, reader)
                 result.corrected = status in _CORRECTED
                 chart.results[result.concept].append(result)
             elif part is not observation or not (observation.component or observation.has_member):
@@ -98,6 +92,13 @@ def _read(observation: Observation, parts: list[tuple[str, Observation | Compone
             if quantity:
                 _note_lost_test(concept, quantity, when, source, chart)
     return None
+
+
+def _when(observation: Observation, reader: Reader) -> When:
+    if isinstance(usual := observation.effective_date_time, str) and (when := reader.date_of(usual)) is not UNDATED:
+        return when
+    period = observation.effective_period or Period()
+    return first_date(observation.effective_instant, period.start, period.end, observation.issued)
 
 
 def _assay(concept: str) -> str | None:
@@ -110,14 +111,14 @@ def _result(
     part: Observation | Component,
     observation: Observation,
     when: When,
+    source: str,
     reader: Reader,
 ) -> Result:
-    chart, source = reader.chart, observation.source
     if concept not in _MEASURE_OF:
         concept = _settle_concept(concept, quantity)
     if when is UNDATED and concept not in ASSAYS:
         raise UnusableError("no valid date")
-    if concept in _BODY_SIZE and completed_years(chart.birth.day, when.day) < _ADULT:
+    if concept in _BODY_SIZE and completed_years(reader.chart.birth.day, when.day) < _ADULT:
         raise UnusableError("measured in childhood")
     has_unit = quantity.code not in {None, "", "1"}
     default_units = () if has_unit else reader.terminology.default_units.match(part.code)
@@ -130,7 +131,7 @@ def _result(
         raise UnusableError("a bound, not a measurement")
     if concept in ASSAYS and concept != "hba1c":
         result.admitted = reader.is_admission(observation.encounter)
-        result.based_on = each(observation.based_on)
+        result.based_on = each(observation.based_on)[:_MOST_ORDERS]
     return result
 
 

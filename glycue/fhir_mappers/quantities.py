@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from glycue.fhir_mappers.resources import Component, Observation, Quantity
 from glycue.predictors.catalogue import Measure
-from glycue.predictors.units import RATIO, amount, unit_named
+from glycue.predictors.units import RATIO, SAME, amount, unit_named
 
 _COMPARATORS = {"": "", "=": "", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "≤": "<=", "≥": ">="} | {
     "LT": "<",
@@ -61,10 +61,10 @@ def read_quantity(quantity: Quantity, measure: Measure, default_units: Iterable[
     if comparator is None:
         raise UnusableError("unknown comparator")
     unit, note = _unit(quantity, measure, default_units)
-    if measure.conversion(unit) is None:
+    if not (conversion := measure.conversion(unit)):
         raise UnusableError(f"{unit} is not a unit of {measure.label}")
     reported = float(quantity.value or 0)
-    value = measure.convert(reported, unit)
+    value = reported if conversion is SAME else measure.convert(reported, unit)
     if not measure.is_plausible(value):
         raise UnusableError(f"{measure.label} {amount(reported, unit)} is implausible")
     return Reading(value, reported, unit, comparator, note)

@@ -1,10 +1,11 @@
 """What the reader of each resource type works with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from glycue.fhir_mappers.chart import Chart
+from glycue.fhir_mappers.dates import When, first_date
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.references import Subject
 from glycue.fhir_mappers.resources import AboutPatient, Encounter, Reference
@@ -22,6 +23,11 @@ class Reader:
     subject: Subject
     terminology: Terminology
     chart: Chart
+    _dates: dict[str, When] = field(default_factory=dict)
+
+    def date_of(self, text: str) -> When:
+        """The results of one draw share their time."""
+        return self._dates.get(text) or self._dates.setdefault(text, first_date(text))
 
     def resources(self, kind: type[R]) -> Iterator[R]:
         """The resources of this patient. No other is ever read."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 from glycue.fhir_mappers.chart import Ignored
@@ -17,7 +18,7 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     salvage,
 )
-from glycue.fhir_mappers.references import relative
+from glycue.fhir_mappers.references import LONGEST_ADDRESS, relative
 from glycue.fhir_mappers.resources import OperationOutcome, Resource, each
 from glycue.fhir_mappers.versions import Copy, newest
 
@@ -27,6 +28,7 @@ TRUNCATED = "it holds only some of its matches"
 _EHR_ERROR = "the EHR reported an error"
 _NOT_FHIR = "it is not a FHIR resource"
 _DEEPEST_BUNDLE = 3
+MOST_ENTRIES = 200_000
 
 
 class Page(NamedTuple):
@@ -45,6 +47,9 @@ class Record:
         self.unread: dict[str, str] = {}
         """By prefetch key, why a source could not be read in full."""
         self.malformed: list[Ignored] = []
+        self.size = 0
+        """The bytes of JSON taken in."""
+        self._entries = 0
         self._copies: defaultdict[type, dict[object, list[Copy]]] = defaultdict(dict)
         self._by_full_url: dict[str, Resource] = {}
 
@@ -55,6 +60,7 @@ class Record:
         """
         if depth > _DEEPEST_BUNDLE:
             return Page(problem="its Bundles are nested too deeply")
+        self.size += len(json)
         try:
             outline = decode_outline(json)
         except UNREADABLE:
@@ -72,17 +78,19 @@ class Record:
         return self.add(outline.resource, depth=depth + 1) if outline.resource else Page(problem=_NOT_FHIR)
 
     def _add_bundle(self, bundle: Outline, owed: int | None, depth: int) -> Page:
-        entries = bundle.entries
-        problem = min((problem for entry in entries if (problem := self.add_entry(entry, depth))), default=None)
-        links = {link.relation: link.url for link in each(bundle.link)}
-        searched = (links.get("self") or "").partition("?")[0].rpartition("/")[2]
+        entries, links = bundle.entries, bundle.links
+        if len(entries) > MOST_ENTRIES - self._entries:
+            return Page(problem=f"the record has over {MOST_ENTRIES:,} entries")
+        self._entries += len(entries)
+        problem = min(filter(None, map(self.add_entry, entries, repeat(depth))), default=None)
+        searched = links.get("self", "").partition("?")[0].rpartition("/")[2]
         if owed is None:
-            owed = bundle.total if isinstance(bundle.total, int) else 0
+            owed = bundle.stated_total
         owed -= len(entries)
         # CDS Hooks 1.0 clients, and some servers, cut a search short without a next link.
         if not (problem or links.get("next")) and (owed > 0 or "next" in links):
             problem = TRUNCATED
-        return Page(links.get("next"), problem, owed, searched if searched in TYPES_READ else None)
+        return Page(links.get("next") or None, problem, owed, searched if searched in TYPES_READ else None)
 
     def add_entry(self, json: Json, depth: int = 0) -> str | None:
         """Returns a problem if the entry shows that its search is incomplete."""
@@ -132,7 +140,7 @@ class Record:
                 yield from (entry.resource for entry in newest(copies))  # type: ignore[misc]
 
     def find(self, kind: type[R], reference: str | None) -> R | None:
-        if not reference or not self._copies[kind]:
+        if not reference or not self._copies[kind] or len(reference) > LONGEST_ADDRESS:
             return None
         if isinstance(found := self._by_full_url.get(reference), kind):
             return found

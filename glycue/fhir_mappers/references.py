@@ -4,6 +4,8 @@ from urllib.parse import unquote
 
 from glycue.fhir_mappers.resources import Patient, Reference, each
 
+LONGEST_ADDRESS = 2000
+
 
 def relative(reference: str) -> str:
     """Type/id, without the server's address or a version. Other forms, such as urn:uuid:, are unchanged."""
@@ -27,8 +29,8 @@ class Subject:
     def is_someone_else(self, subject: Reference | None) -> bool:
         if subject is None:
             return False
-        if subject.reference:
-            spellings = (spell(subject.reference) for spell in (relative, unquote))
-            return subject.reference not in self._references and self._references.isdisjoint(spellings)
+        if reference := subject.reference:
+            known = self._references
+            return not (reference in known or relative(reference) in known or unquote(reference) in known)
         named = subject.identifier
         return named is not None and (named.system, named.value) not in self._identifiers

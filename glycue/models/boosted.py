@@ -4,6 +4,7 @@ No term reads more than two inputs, so the model folds into lookup tables, and i
 They are measured from a patient of whom nothing is known but the `typical` values, so an unknown input adds nothing.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glycue.models.protocol import Column, Columns, expit
+from glycue.models.protocol import Column, Columns, Explanation, expit
 from glycue.models.splits import Bins, Path, Split, bins_of, cuts_of, from_each_bin, leaves
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
@@ -48,13 +49,14 @@ class Steps(Strict, frozen=True):
 
 class _Tables(NamedTuple):
     baseline: float
-    alone: Column
-    """By input and bin."""
+    cells: Column
+    """By table and two bins. That of two inputs holds what they add beyond what each adds alone."""
+    starts: Bins
+    """Of each table, among all the cells."""
     pairs: Bins
-    together: Column
-    """By pair and both bins: what the two add beyond what each adds alone."""
-    halves: Column
-    """Gives each input half of each of its pairs."""
+    """The two inputs of each table. What an input adds alone is in a table that pairs it with itself."""
+    shares: Column
+    """Gives each input half of each table for each time that it is in the pair."""
 
 
 class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=True):
@@ -89,21 +91,23 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
         return tuple(self.typical)
 
     def risk(self, columns: Columns) -> Column:
-        tables, bins = self._tables, bins_of(self._cuts, columns)
+        bins = bins_of(self._cuts, columns)
         parts = (bins[:, start : start + _ROWS_AT_ONCE] for start in range(0, bins.shape[1], _ROWS_AT_ONCE))
-        sums = [sum(terms.sum(axis=0) for terms in self._look_up(part)) for part in parts]
+        return self._risk(np.concatenate([self._look_up(part).sum(axis=0) for part in parts]), columns)
+
+    def explain(self, columns: Columns) -> Explanation:
+        tables, terms = self._tables, self._look_up(bins_of(self._cuts, columns))
+        return Explanation(self._risk(terms.sum(axis=0), columns), tables.baseline, tables.shares @ terms)
+
+    def _risk(self, sums: Column, columns: Columns) -> Column:
         lacking = np.isnan(sum(columns[name] for name in self.typical))
-        return np.where(lacking, np.nan, expit(tables.baseline + np.concatenate(sums)))
+        return np.where(lacking, np.nan, expit(self._tables.baseline + sums))
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
-        alone, together = self._look_up(bins_of(self._cuts, columns))
-        return self._tables.baseline, dict(zip(self._cuts, alone + self._tables.halves @ together, strict=True))
-
-    def _look_up(self, bins: Bins) -> tuple[Column, Column]:
-        _, alone, (first, second), together, _ = self._tables
-        width = alone.shape[1]
-        cells = (bins[first] + width * np.arange(len(first))[:, None]) * width + bins[second]
-        return alone.take(bins + width * np.arange(len(bins))[:, None]), together.take(cells)
+    def _look_up(self, bins: Bins) -> Column:
+        """By table and patient."""
+        _, cells, starts, (first, second), _ = self._tables
+        places: Bins = starts + bins.take(first, axis=0) * cells.shape[1] + bins.take(second, axis=0)
+        return cells.take(places)
 
     @cached_property
     def _paths(self) -> list[tuple[Path, float]]:
@@ -135,16 +139,16 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
     def _tables(self) -> _Tables:
         place, width = {name: place for place, name in enumerate(self._cuts)}, max(map(len, self._cuts.values())) + 1
         reference = bins_of(self._cuts, {name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
-        baseline, alone, tables = self.intercept, np.zeros((len(place), width)), dict[tuple[int, int], Column]()
+        baseline, tables = self.intercept, defaultdict[tuple[int, int], Column](lambda: np.zeros((width, width)))
         for one, f, other, g in self._terms(width):
             (a, f), (b, g) = sorted([(place[one], f), (place[other], g)], key=lambda factor: factor[0])
             if a == b:
                 f, g = f * g, np.ones(width)
             f0, g0 = f[reference[a]], g[reference[b]]
             baseline += f0 * g0
-            alone[a] += (f - f0) * g0
-            alone[b] += (g - g0) * f0
-            tables[a, b] = tables.get((a, b), 0) + np.outer(f - f0, g - g0)
-        pairs = np.array(list(tables)).T
-        halves = (pairs[:, None] == np.arange(len(place))[:, None]).sum(axis=0) / 2
-        return _Tables(float(baseline), alone, pairs, np.array(list(tables.values())), halves)
+            tables[a, a] += np.diag((f - f0) * g0)
+            tables[b, b] += np.diag((g - g0) * f0)
+            tables[a, b] += np.outer(f - f0, g - g0)
+        pairs, starts = np.array(list(tables)).T, width * width * np.arange(len(tables))[:, None]
+        shares = (pairs[:, None] == np.arange(len(place))[:, None]).sum(axis=0) / 2
+        return _Tables(float(baseline), np.array(list(tables.values())), starts, pairs, shares)

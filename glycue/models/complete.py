@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, logit
+from glycue.models.protocol import Column, Columns, Explanation, in_order, logit
 from glycue.models.shapley import shapley
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, PREDICTORS
@@ -41,10 +41,10 @@ class OnCompleteRows(Strict, tag_field="kind", dict=True, frozen=True):
             found[complete] = self._risk_of(values[:, complete])
         return found
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+    def explain(self, columns: Columns) -> Explanation:
         values = np.array([self._explain_one(patient) for patient in self._values(columns).T])
-        nothing = {name: np.zeros(len(values)) for name in self.inputs}
-        return self._baseline, nothing | dict(zip(self.typical, values.T, strict=True))
+        contributions = in_order(self.inputs, dict(zip(self.typical, values.T, strict=True)))
+        return Explanation(self.risk(columns), self._baseline, contributions)
 
     def _risk(self, columns: Columns) -> Column:
         raise NotImplementedError

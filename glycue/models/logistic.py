@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from glycue.models.protocol import Column, Columns, expit
+from glycue.models.protocol import Column, Columns, Explanation, expit, in_order
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
 
@@ -184,9 +184,10 @@ class Logistic(Strict, tag_field="kind", tag="logistic", dict=True, frozen=True)
     def risk(self, columns: Columns) -> Column:
         return expit(self.intercept + np.sum([term.value(columns) for term in self.terms], axis=0))
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+    def explain(self, columns: Columns) -> Explanation:
         contributions: dict[str, Column] = {}
         for term, typical_value in zip(self.terms, self._typical_values, strict=True):
             for name, effect in term.effects(columns, self.typical, typical_value):
                 contributions[name] = contributions[name] + effect if name in contributions else effect
-        return self.intercept + sum(self._typical_values), contributions
+        baseline = self.intercept + sum(self._typical_values)
+        return Explanation(self.risk(columns), baseline, in_order(self.inputs, contributions))

@@ -140,7 +140,9 @@ class Model(Strict, frozen=True):
         return [name for name in self.estimator.required if values.get(name) is None]
 
     def columns(self, patients: Sequence[Values]) -> Columns:
-        return {name: np.array([encode(name, own.get(name)) for own in patients]) for name in self.estimator.inputs}
+        inputs = self.estimator.inputs
+        rows = np.array([[encode(name, own.get(name)) for name in inputs] for own in patients])
+        return dict(zip(inputs, rows.reshape(len(patients), len(inputs)).T, strict=True))
 
     def predict(self, **values: Value | None) -> Prediction:
         """The risk for one patient, from predictors in their own units. It does not check the population."""
@@ -158,9 +160,10 @@ class Model(Strict, frozen=True):
         return prediction
 
     def predictions(self, columns: Columns) -> list[Prediction]:
-        baseline, contributions = self.estimator.explain(columns)
-        rows = zip(self.estimator.risk(columns).tolist(), np.transpose([*contributions.values()]).tolist(), strict=True)
-        return [Prediction(risk, dict(zip(contributions, own, strict=True)), baseline) for risk, own in rows]
+        estimator = self.estimator
+        risks, baseline, contributions = estimator.explain(columns)
+        inputs, rows = estimator.inputs, zip(risks.tolist(), contributions.T.tolist(), strict=True)
+        return [Prediction(risk, dict(zip(inputs, own, strict=True)), baseline) for risk, own in rows]
 
 
 def encode(name: str, value: Value | None) -> float:
@@ -172,7 +175,7 @@ def encode(name: str, value: Value | None) -> float:
             raise ModelError(f"{name} must be one of {', '.join(choice.levels)}.")
         return float(choice.levels.index(str(value)))
     if measure := MEASURES.get(name):
-        if not isinstance(value, Real) or not measure.is_plausible(float(value)):
+        if not isinstance(value, (float, int, Real)) or not measure.is_plausible(float(value)):
             low, high = measure.plausible
             raise ModelError(f"{name} must be a number from {low:g} to {high:g} ({measure.unit}).")
     elif value not in (True, False):

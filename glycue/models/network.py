@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, logit
+from glycue.models.protocol import Column, Columns, Explanation, in_order, logit
 from glycue.models.shapley import shapley
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
@@ -105,12 +105,12 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
         lacking = np.isnan(sum(columns[name] for name in self.required))
         return np.where(lacking, np.nan, self._posterior(self.states(columns)))
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+    def explain(self, columns: Columns) -> Explanation:
         """From a patient of whom nothing is known. An input that the others shield from the outcome adds nothing."""
         unknown = np.full(len(self.nodes), np.nan)
         values = np.array([shapley(self._posterior, self._unshielded(own), unknown) for own in self.states(columns).T])
-        nothing = {name: np.zeros(len(values)) for name in self.inputs}
-        return self._baseline, nothing | dict(zip(self._places, values.T, strict=True))
+        contributions = in_order(self.inputs, dict(zip(self._places, values.T, strict=True)))
+        return Explanation(self.risk(columns), self._baseline, contributions)
 
     @cached_property
     def tables(self) -> list[tuple[Column, list[int]]]:

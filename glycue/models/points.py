@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from glycue.models.protocol import Column, Columns, expit
+from glycue.models.protocol import Column, Columns, Explanation, expit, in_order
 from glycue.models.strict import Strict, require
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
 
@@ -92,7 +92,7 @@ class Points(Strict, tag_field="kind", tag="points", dict=True, frozen=True):
         return tuple(self.per_unit)
 
     def total(self, columns: Columns) -> Column:
-        return np.asarray(sum(self.explain(columns)[1].values()))
+        return np.asarray(sum(self._by_input(columns).values()))
 
     def in_doubt(self, columns: Columns) -> dict[str, NDArray[np.bool_]]:
         """For each input, the rows whose total waits on it."""
@@ -109,10 +109,13 @@ class Points(Strict, tag_field="kind", tag="points", dict=True, frozen=True):
     def risk(self, columns: Columns) -> Column:
         return expit((self.intercept or 0) + self.total(columns))
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
+    def explain(self, columns: Columns) -> Explanation:
+        return Explanation(self.risk(columns), self.intercept or 0, in_order(self.inputs, self._by_input(columns)))
+
+    def _by_input(self, columns: Columns) -> Columns:
         """The points of each item, under the first input that it reads."""
         points = {name: np.zeros_like(columns[name]) for name in self.inputs}
         points |= {name: worth * columns[name] for name, worth in self.per_unit.items()}
         for item in self.items:
             points[next(iter(item[0].when))] += _points(item, columns)
-        return self.intercept or 0, points
+        return points

@@ -1,7 +1,7 @@
 """What every kind of risk model does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,14 @@ Details = dict[str, NDArray[Any]]
 """What some models give beside the risk: numbers, or words with None for unknown."""
 
 
+class Explanation(NamedTuple):
+    risk: Column
+    baseline: float
+    """The log-odds of a typical patient."""
+    contributions: Column
+    """By input and patient, what it adds to the baseline: exact Shapley values."""
+
+
 class RiskModel(Protocol):
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -25,11 +33,17 @@ class RiskModel(Protocol):
     def required(self) -> tuple[str, ...]:
         """The inputs without which it gives no risk."""
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
-        """The log-odds of a typical patient, and what each input adds to it: exact Shapley values."""
+    def explain(self, columns: Columns) -> Explanation:
+        """The risks, and what they are made of."""
 
     def risk(self, columns: Columns) -> Column:
         """Probabilities; NaN in a row that lacks a required input."""
+
+
+def in_order(inputs: Sequence[str], contributions: Columns) -> Column:
+    """An input that is not named adds nothing."""
+    nothing = np.zeros_like(next(iter(contributions.values())))
+    return np.array([contributions.get(name, nothing) for name in inputs])
 
 
 def details_of(model: RiskModel, columns: Columns) -> Details:

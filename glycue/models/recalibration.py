@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, RiskModel, expit, logit
+from glycue.models.protocol import Column, Columns, Explanation, RiskModel, expit, logit
 from glycue.models.strict import Strict
 
 
@@ -44,7 +44,6 @@ class Recalibrated:
     def risk(self, columns: Columns) -> Column:
         return self.step.apply(self.parent.risk(columns))
 
-    def explain(self, columns: Columns) -> tuple[float, dict[str, Column]]:
-        baseline, contributions = self.parent.explain(columns)
-        scaled = {name: self.step.slope * column for name, column in contributions.items()}
-        return self.step.intercept + self.step.slope * baseline, scaled
+    def explain(self, columns: Columns) -> Explanation:
+        (risk, baseline, contributions), step = self.parent.explain(columns), self.step
+        return Explanation(step.apply(risk), step.intercept + step.slope * baseline, step.slope * contributions)

@@ -240,9 +240,9 @@ class _Sifter:
         return is_whole
 
     def _note_paging(self, bundle: Outline, entries: int) -> None:
-        links = {link.relation: link.url or "" for link in each(bundle.link)}
+        links = bundle.links
         self.tally.pages += [links["self"]] if "self" in links else []
         if "next" in links:
             self.tally.next_pages.append(links["next"])
-        elif isinstance(bundle.total, int) and bundle.total > entries:
+        elif bundle.stated_total > entries:
             self.tally.last_pages.append(links.get("self", ""))

@@ -1,6 +1,6 @@
 """Every predictor, declared once. Prefetch queries, model inputs and the docs table derive from this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from glycue.predictors import units
@@ -187,3 +187,11 @@ PREDICTORS: Mapping[str, Predictor] = {predictor.name: predictor for predictor i
 MEASURES: Mapping[str, Measure] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Measure)}
 CHOICES: Mapping[str, Choice] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Choice)}
 FLAGS: Mapping[str, Flag] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Flag)}
+
+
+def by_factor(names: Iterable[str]) -> dict[str, list[str]]:
+    """These predictors, under the headings by which a risk is explained."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(PREDICTORS[name].factor or name, []).append(name)
+    return groups

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 # A float, an array or a pandas column; the result is of the same kind.
 Numbers = Any
 
@@ -13,10 +11,14 @@ PARTS_OF_WHOLES = (("dbp", "sbp"), ("hdl", "total_cholesterol"), ("non_hdl", "to
 
 def egfr(creatinine: Numbers, age: Numbers, female: Numbers) -> Numbers:
     """CKD-EPI 2021, which has no race term (Inker et al. 2021). Creatinine is in mg/dL."""
-    ratio = creatinine / np.where(female, 0.7, 0.9)
-    low = np.minimum(ratio, 1) ** np.where(female, -0.241, -0.302)
-    high = np.maximum(ratio, 1) ** -1.2
-    return 142 * low * high * 0.9938**age * np.where(female, 1.012, 1)
+    ratio = creatinine / _either(female, 0.7, 0.9)
+    exponent = _either(ratio < 1, _either(female, -0.241, -0.302), -1.2)
+    return 142 * ratio**exponent * 0.9938**age * _either(female, 1.012, 1)
+
+
+def _either(condition: Numbers, yes: Numbers, no: Numbers) -> Numbers:
+    """`numpy.where` is slow on single values."""
+    return condition * yes + (1 - condition) * no
 
 
 def bmi(weight: Numbers, height: Numbers) -> Numbers:

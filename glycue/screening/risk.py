@@ -1,6 +1,5 @@
 """The applicable model, and the risk that it gives."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from glycue.fhir_mappers.known import Known
 from glycue.models.model import Model
 from glycue.models.population import Values
 from glycue.models.protocol import logit
-from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS
+from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS, by_factor
 from glycue.screening.assessment import Estimate
 from glycue.screening.policy import Policy
 
@@ -84,10 +83,7 @@ def _best_informed(models: list[Model], values: Values) -> Model:
 
 def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:
     """What raises this patient's risk most, such as "BMI 33.1 kg/m2"."""
-    factors: defaultdict[str, list[str]] = defaultdict(list)
-    for name in estimate.contributions:
-        if name in predictors:
-            factors[PREDICTORS[name].factor or name].append(name)
+    factors = by_factor(name for name in estimate.contributions if name in predictors)
     weights = {factor: sum(estimate.contributions[name] for name in names) for factor, names in factors.items()}
     raising = sorted((factor for factor in factors if weights[factor] >= _WORTH_NAMING), key=lambda f: -weights[f])
     return [

@@ -69,7 +69,7 @@ class Database:
 
     async def read_at_length(self, work: Work[T]) -> T:
         """With no deadline: one at a time, and on a connection of its own, so that no call of a hook waits for it."""
-        if self.url == engines.address(engines.IN_MEMORY):
+        if engines.is_sqlite(self.url) and not self.url.database:
             return await self.run(work)
 
         def read() -> T:

@@ -13,7 +13,6 @@ from sqlalchemy.exc import ArgumentError
 
 from glycue.errors import MissingExtraError, SettingsError
 
-IN_MEMORY = "sqlite://"
 CONNECTIONS = 8
 """Of one worker to PostgreSQL."""
 PATIENCE = 2

@@ -1,11 +1,10 @@
 """What raises and lowers a risk, as the bars of a chart."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from math import exp
 from typing import NamedTuple
 
-from glycue.predictors.catalogue import PREDICTORS
+from glycue.predictors.catalogue import PREDICTORS, by_factor
 
 # In log-odds.
 _TOO_SMALL_TO_SHOW, _LEAST_SCALE = 0.005, 0.7
@@ -22,9 +21,7 @@ class Factor(NamedTuple):
 
 def factors(contributions: Mapping[str, float], shown: Mapping[str, str]) -> list[Factor]:
     """From what raises the risk most to what lowers it most. `shown` has each known value as text."""
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for name in contributions:
-        groups[PREDICTORS[name].factor or name].append(name)
+    groups = by_factor(contributions)
     weights = {group: sum(contributions[name] for name in names) for group, names in groups.items()}
     scale = max([_LEAST_SCALE, *map(abs, weights.values())])
     return [

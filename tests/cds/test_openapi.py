@@ -10,7 +10,6 @@ from tests.signing import Signer
 
 
 def described(ehr):
-    openapi.describe_api(ehr.app, authenticates=bool(ehr.signer))
     return ehr.send("GET", "/openapi.json").json()
 
 

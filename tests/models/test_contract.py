@@ -103,7 +103,9 @@ def test_a_batch_gives_what_each_patient_gives_alone(model, data):
     rows = data.draw(st.lists(patients(model), min_size=1, max_size=4))
     alone = [model.predict(**row) for row in rows]
     assert model.estimator.risk(columns(model, rows)) == pytest.approx([each.risk for each in alone])
-    for name, column in model.estimator.explain(columns(model, rows))[1].items():
+    explained = model.estimator.explain(columns(model, rows))
+    assert explained.risk == pytest.approx([each.risk for each in alone])
+    for name, column in zip(model.estimator.inputs, explained.contributions, strict=True):
         assert column == pytest.approx([each.contributions[name] for each in alone], abs=1e-9)
 
 

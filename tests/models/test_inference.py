@@ -84,7 +84,7 @@ def test_deep_trees_are_walked_and_explained_as_by_the_definition():
     columns = dict(zip(forest.typical, values, strict=True))
     assert forest.risk(columns) == approx(risk(values), abs=1e-6)
     expected = np.array([shapley(risk, patient, np.array([50.0, 27, 120, 2])) for patient in values.T])
-    assert np.transpose(list(forest.explain(columns)[1].values())) == approx(expected, abs=1e-4)
+    assert approx(expected, abs=1e-4) == forest.explain(columns).contributions.T
 
 
 LEAN = {"age": 50, "sex": "male", "waist": 80, "sbp": 110, "hdl": 60, "family_history": "no"}

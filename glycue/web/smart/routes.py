@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from glycue.cards.detail import gaps
 from glycue.cards.orders import service_request
 from glycue.ehr.client import Connections, FhirServer
+from glycue.ehr.effort import without_stalling
 from glycue.ehr.fetch import complete
 from glycue.ehr.registrations import registered
 from glycue.ehr.smart import PATIENCE
@@ -113,8 +114,8 @@ class App:
         if record.unread:
             log.warning("sources not read in full", extra={"sources": record.unread})
         entered = {f.name: (f.value, f.unit) for f in entered_fields(session.form, self._units) if f.value is not None}
-        chart = replace(self._pipeline.chart(record, session.patient), entered=entered)
-        return Review(patient_name(record, session.patient), chart, self._pipeline.policy)
+        chart = await without_stalling(record.size, partial(self._pipeline.chart, record, session.patient))
+        return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline.policy)
 
     async def _overview(
         self,

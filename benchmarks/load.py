@@ -1,0 +1,101 @@
+"""The service under load, with JWTs and PostgreSQL. The callers and the database run on the same machine.
+
+python -m benchmarks.load POSTGRES_PROGRAMS DATA [MINUTES]
+"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from threading import local
+
+import numpy as np
+
+from benchmarks import charts, servers
+from benchmarks.measuring import of_request
+from tests.servers import Postgres
+from tests.signing import Signer
+
+CALLS_A_SECOND, CONNECTIONS = 200, 32
+LARGE = 20_000
+"""Observations."""
+
+
+def offer(server, bodies, rate, seconds):
+    """The ms of each call, or NaN if it failed. They count from when it was due, so a queue cannot hide."""
+    own, start = local(), time.monotonic()
+
+    def connect():
+        own.connection = HTTPConnection(server.http.base_url.host, server.http.base_url.port, timeout=30)
+
+    def call(number):
+        body, headers = charts.of_a_new_patient(bodies[number % len(bodies)]), server.headers()
+        due = start + 1 + number / rate
+        time.sleep(max(0, due - time.monotonic()))
+        with suppress(OSError, HTTPException):
+            own.connection.request("POST", servers.HOOK, body, headers)
+            if own.connection.getresponse().read().startswith(b'{"cards":'):
+                return 1000 * (time.monotonic() - due)
+        own.connection.close()
+        return np.nan
+
+    with ThreadPoolExecutor(CONNECTIONS, initializer=connect) as callers:
+        return np.array(list(callers.map(call, range(round(rate * seconds)))))
+
+
+def describe(ms):
+    (median, p99, slowest), errors = np.nanpercentile(ms, [50, 99, 100]), np.isnan(ms).sum()
+    return f"{len(ms):,} calls, {errors} errors; median {median:.0f} ms, p99 {p99:.0f}, slowest {slowest:.0f}"
+
+
+def steady(server, bodies, minutes):
+    megabytes = []
+    with ThreadPoolExecutor(1) as background:
+        calls = background.submit(offer, server, bodies, CALLS_A_SECOND, 60 * minutes)
+        for _ in range(minutes):
+            time.sleep(60)
+            megabytes.append(round(sum(each.memory_info().rss for each in server.processes()) / 1e6))
+    print(f"Two workers, {CALLS_A_SECOND} calls a second: {describe(calls.result())}. MB each minute: {megabytes}")
+
+
+def beside_large_charts(server, bodies):
+    large, ms = charts.made_up(server.templates(), LARGE), []
+    print(f"One worker, 50 calls a second: {describe(offer(server, bodies, 50, 30))}")
+    with ThreadPoolExecutor(1) as background:
+        calls = background.submit(offer, server, bodies, 50, 30)
+        while not calls.done():
+            start = time.monotonic()
+            server.cards(large)
+            ms.append(1000 * (time.monotonic() - start))
+    print(f"  beside one {len(large) / 1e6:.0f} MB chart after another: {describe(calls.result())}")
+    print(f"  those charts: {describe(np.array(ms))}")
+
+
+def growth(server):
+    templates = server.templates()
+    for size in (LARGE // 100, LARGE // 10, LARGE):
+        body = charts.made_up(templates, size)
+        cost = of_request(server.process, partial(server.call, body), 10 * LARGE // size)
+        print(f"{size:,} observations: {1000 * cost.cpu:.0f} ms of CPU, {cost.megabytes:.0f} MB at the peak")
+
+
+def main(programs, data, minutes=10):
+    with Postgres(Path(programs).resolve()) as postgres:
+
+        def service(workers):
+            return servers.glycue(postgres.new_database(), charts.TODAY, Signer(), workers)
+
+        with service(2) as server:
+            bodies = list(charts.synthea(server.templates(), Path(data) / "fhir" / "synthea"))
+            steady(server, bodies, int(minutes))
+        with service(1) as server:
+            beside_large_charts(server, bodies)
+        with service(1) as server:
+            growth(server)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
