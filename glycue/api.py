@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from glycue.errors import InputError
-from glycue.fhir_mappers.decoding import without_half_characters
+from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_characters
 from glycue.fhir_mappers.prefetch import read_prefetch
-from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.record import TOO_MANY, Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.files import read_limited
@@ -73,7 +73,9 @@ def _day(as_of: date | str) -> date:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        document = json.loads(read_limited(path, MOST_FILE_BYTES), parse_constant=lambda _: None)
+        if is_too_dense(content := read_limited(path, MOST_FILE_BYTES)):
+            raise InputError(f"{path} is no record: {TOO_DENSE}.")
+        document = json.loads(content, parse_constant=lambda _: None)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -86,7 +88,8 @@ def _read(path: Path) -> dict[str, Any]:
 def _whole_record(body: bytes) -> Record:
     """A Bundle is taken for the whole record, unless it says that it is not."""
     record = Record()
-    page = record.add(body)
+    if (page := record.add(body)).problem == TOO_MANY:
+        raise InputError(f"The Bundle cannot be read: {TOO_MANY}.")
     if problem := page.problem or (page.next_url and "the Bundle has further pages"):
         record.unread = dict.fromkeys(SOURCES, problem)
     return record

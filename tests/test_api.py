@@ -23,6 +23,8 @@ def test_a_file_as_editors_and_powershell_save_it(tmp_path, encoding):
         ("a.json", b'{"a": 1}\n{"a": 2}', "line 2"),
         ("a.json", RECORD.encode("cp1252"), "UTF-8"),
         ("a.json", b"[]", "neither a FHIR Bundle"),
+        ("a.json", b"[%b{}]" % (b"{}," * 10**6), "far shorter"),
+        ("a.json", b'{"resourceType":"Bundle","entry":[%b{}]}' % (b"{}," * 200_000), "over 200,000 entries"),
         ("a.json", b"[" * 200_000, "not one JSON document"),
         ("a.json", json.dumps(bundle(bmi(34))).encode(), "no Patient"),
         ("a.json", json.dumps(bundle(patient(deceasedBoolean="no"))).encode(), "deceasedBoolean"),

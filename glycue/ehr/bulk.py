@@ -12,47 +12,20 @@ from typing import NamedTuple
 
 import httpx
 import msgspec
-from msgspec import Struct
 
 from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session
 from glycue.ehr.bulk_answers import backoff, json_of, refusal, retry_after
-from glycue.ehr.bulk_folder import UNDER_WAY, ExportFolder
+from glycue.ehr.bulk_folder import ExportFolder
+from glycue.ehr.bulk_manifest import MANIFEST, File, Manifest, is_partial
 from glycue.errors import ExportError
 from glycue.files import replacing
 
-MANIFEST = "manifest.json"
 _AT_ONCE = 4
 _ADDRESS = re.compile(r"(.*?)(/Group/[^/$]+|/Patient)?(/(?:\$|%24)export)?/?")
 
 
 class _LostError(ExportError):
     """The export has failed or expired on the server."""
-
-
-class File(Struct, omit_defaults=True):
-    url: str
-    type: str = ""
-    count: int | None = None
-
-
-class Link(Struct):
-    relation: str = ""
-    url: str = ""
-
-
-class Manifest(Struct, rename="camel", omit_defaults=True):
-    output: list[File]
-    transaction_time: str = ""
-    request: str = ""
-    requires_access_token: bool = False
-    error: list[File] | None = None
-    outcome: list[File] | None = None
-    """What version 4 calls `error`."""
-    link: list[Link] | None = None
-
-    @property
-    def errors(self) -> list[File]:
-        return [*(self.error or ()), *(self.outcome or ())]
 
 
 class Address(NamedTuple):
@@ -99,14 +72,6 @@ def _release(session: Session, status: str) -> None:
     """The server may then delete its files, and take another export."""
     with suppress(ExportError):
         session.request("DELETE", status, {}, tries=1)
-
-
-def is_partial(request: str) -> bool:
-    return bool(re.search(r"_(since|until|elements)=|_typeFilter=[^&]*Condition", request))
-
-
-def is_unfinished(names: Collection[str]) -> bool:
-    return UNDER_WAY in names
 
 
 def _kick_off(session: Session, url: str, types: Collection[str]) -> str:

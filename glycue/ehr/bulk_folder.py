@@ -10,7 +10,11 @@ import msgspec
 from glycue.errors import ExportError
 from glycue.files import replacing
 
-UNDER_WAY, _OURS = ".export-under-way.json", ".downloaded-by-glycue"
+_UNDER_WAY, _OURS = ".export-under-way.json", ".downloaded-by-glycue"
+
+
+def is_unfinished(names: Collection[str]) -> bool:
+    return _UNDER_WAY in names
 
 
 class ExportFolder:
@@ -21,7 +25,7 @@ class ExportFolder:
 
     def status_of(self, kick_off: str) -> str | None:
         """The status address of that export, if it is the one under way here."""
-        if not (note := self.path / UNDER_WAY).is_file():
+        if not (note := self.path / _UNDER_WAY).is_file():
             return None
         started = json.loads(note.read_bytes())
         return str(started["status"]) if started["kick_off"] == kick_off else None
@@ -31,19 +35,19 @@ class ExportFolder:
         self.path.chmod(0o700)
         (self.path / _OURS).touch(0o600)
         # Half of the last export must pass neither for a whole one nor for part of this one.
-        self.write(UNDER_WAY, {"kick_off": None})
+        self.write(_UNDER_WAY, {"kick_off": None})
         self.keep_only(())
-        self.write(UNDER_WAY, {"kick_off": kick_off, "status": status})
+        self.write(_UNDER_WAY, {"kick_off": kick_off, "status": status})
 
     def mark_finished(self) -> None:
-        (self.path / UNDER_WAY).unlink()
+        (self.path / _UNDER_WAY).unlink()
 
     def write(self, name: str, document: object) -> None:
         with replacing(self.path / name, private=True) as draft:
             draft.write_bytes(msgspec.json.encode(document))
 
     def keep_only(self, names: Collection[str]) -> None:
-        for name in {path.name for path in self.path.iterdir()} - {*names, _OURS, UNDER_WAY}:
+        for name in {path.name for path in self.path.iterdir()} - {*names, _OURS, _UNDER_WAY}:
             if (path := self.path / name).is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             else:

@@ -29,6 +29,7 @@ _EHR_ERROR = "the EHR reported an error"
 _NOT_FHIR = "it is not a FHIR resource"
 _DEEPEST_BUNDLE = 3
 MOST_ENTRIES = 200_000
+TOO_MANY = f"the record has over {MOST_ENTRIES:,} entries"
 
 
 class Page(NamedTuple):
@@ -80,7 +81,7 @@ class Record:
     def _add_bundle(self, bundle: Outline, owed: int | None, depth: int) -> Page:
         entries, links = bundle.entries, bundle.links
         if len(entries) > MOST_ENTRIES - self._entries:
-            return Page(problem=f"the record has over {MOST_ENTRIES:,} entries")
+            return Page(problem=TOO_MANY)
         self._entries += len(entries)
         problem = min(filter(None, map(self.add_entry, entries, repeat(depth))), default=None)
         searched = links.get("self", "").partition("?")[0].rpartition("/")[2]

@@ -13,7 +13,8 @@ import msgspec
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 
-from glycue.ehr.bulk import MANIFEST, Manifest, is_unfinished
+from glycue.ehr.bulk_folder import is_unfinished
+from glycue.ehr.bulk_manifest import MANIFEST, Manifest
 from glycue.errors import ExportError, InputError
 
 PIECE_BYTES = 64 * 2**20

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from glycue.ehr.bulk import is_partial
+from glycue.ehr.bulk_manifest import is_partial
 from glycue.errors import ExportError
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.population.damage import PATIENT_IN_TEXT

@@ -194,3 +194,10 @@ def test_cors_2_listed_origins_only_and_on_errors_too(settings):
     assert "access-control-allow-origin" not in preflight(ehr, "https://other.example.org").headers
     refused = ehr.send("POST", HOOK_PATH, json=ehr.request(without=["hba1c"]), headers={"Origin": SANDBOX})
     assert (refused.status_code, refused.headers["access-control-allow-origin"]) == (412, SANDBOX)
+
+
+def test_nothing_is_given_to_opentelemetry(monkeypatch):
+    asked = []
+    monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: asked.append("tracer"))
+    assert cards(FakeEhr(bmi(34)).open_chart())
+    assert not asked

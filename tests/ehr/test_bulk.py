@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from glycue.ehr.backend_services import Credentials
-from glycue.ehr.bulk import Address, export, is_unfinished
+from glycue.ehr.bulk import Address, export
+from glycue.ehr.bulk_folder import is_unfinished
 from glycue.errors import ExportError
 from tests.cli.test_commands import GLYCUE, run, words
 from tests.ehr.bulk_server import CLIENT, KICK_OFF, STATUS, TOKEN, BulkServer, Reply, failure, ndjson
