@@ -9,6 +9,7 @@ from importlib.metadata import version
 import httpx
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.telemetry import TelemetryConfig
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
@@ -37,6 +38,8 @@ from glycue.web.site import STATIC, pages
 from glycue.web.smart.launch import LAUNCH_PATH
 
 MOST_BODY_BYTES = 32 * 2**20
+NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+"""Given an OTEL_ variable, FastAPI would export addresses and the text of errors, which can be a patient's."""
 _STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
 
 log = logging.getLogger("glycue")
@@ -74,8 +77,7 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
         redirect_slashes=False,
-        # Given an OTEL_ variable, it would export addresses and the text of errors, which can be a patient's.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=NO_TELEMETRY,
     )
     app.state.database = database
 

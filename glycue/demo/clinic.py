@@ -8,7 +8,7 @@ import httpx
 from fastapi import FastAPI
 from pydantic import SecretStr
 
-from glycue.cds.app import create_app
+from glycue.cds.app import NO_TELEMETRY, create_app
 from glycue.cds.server import in_background
 from glycue.demo import DEMO_DAY
 from glycue.demo.records import Records
@@ -33,7 +33,7 @@ class StandInEhr:
 
 @contextmanager
 def stand_in_ehr(port: int = 0) -> Iterator[StandInEhr]:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
     with httpx.Client(trust_env=False, timeout=30) as http, in_background(app, port) as address:
         yield StandInEhr(address, app, http)
 
