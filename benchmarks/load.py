@@ -24,7 +24,12 @@ LARGE = 20_000
 """Observations."""
 
 
-def offer(server, bodies, rate, seconds):
+def tokens(server, count):
+    """Signed beforehand, since an EHR does that on a machine of its own."""
+    return [server.signer.headers(servers.HOOK, exp=int(time.time()) + 3000) for _ in range(count)]
+
+
+def offer(server, bodies, rate, signed):
     """The ms of each call, or NaN if it failed. They count from when it was due, so a queue cannot hide."""
     own, start = local(), time.monotonic()
 
@@ -32,18 +37,17 @@ def offer(server, bodies, rate, seconds):
         own.connection = HTTPConnection(server.http.base_url.host, server.http.base_url.port, timeout=30)
 
     def call(number):
-        body, headers = charts.of_a_new_patient(bodies[number % len(bodies)]), server.headers()
-        due = start + 1 + number / rate
+        body, due = charts.of_a_new_patient(bodies[number % len(bodies)]), start + 1 + number / rate
         time.sleep(max(0, due - time.monotonic()))
         with suppress(OSError, HTTPException):
-            own.connection.request("POST", servers.HOOK, body, headers)
+            own.connection.request("POST", servers.HOOK, body, signed[number])
             if own.connection.getresponse().read().startswith(b'{"cards":'):
                 return 1000 * (time.monotonic() - due)
         own.connection.close()
         return np.nan
 
     with ThreadPoolExecutor(CONNECTIONS, initializer=connect) as callers:
-        return np.array(list(callers.map(call, range(round(rate * seconds)))))
+        return np.array(list(callers.map(call, range(len(signed)))))
 
 
 def describe(ms):
@@ -52,20 +56,22 @@ def describe(ms):
 
 
 def steady(server, bodies, minutes):
-    megabytes = []
+    megabytes, before = [], server.cpu_seconds()
     with ThreadPoolExecutor(1) as background:
-        calls = background.submit(offer, server, bodies, CALLS_A_SECOND, 60 * minutes)
+        calls = background.submit(offer, server, bodies, CALLS_A_SECOND, tokens(server, CALLS_A_SECOND * 60 * minutes))
         for _ in range(minutes):
             time.sleep(60)
             megabytes.append(round(sum(each.memory_info().rss for each in server.processes()) / 1e6))
-    print(f"Two workers, {CALLS_A_SECOND} calls a second: {describe(calls.result())}. MB each minute: {megabytes}")
+    ms = calls.result()
+    print(f"Two workers, {CALLS_A_SECOND} calls a second: {describe(ms)}")
+    print(f"  {1000 * (server.cpu_seconds() - before) / len(ms):.1f} ms of CPU a call; MB each minute: {megabytes}")
 
 
 def beside_large_charts(server, bodies):
     large, ms = charts.made_up(server.templates(), LARGE), []
-    print(f"One worker, 50 calls a second: {describe(offer(server, bodies, 50, 30))}")
+    print(f"One worker, 50 calls a second: {describe(offer(server, bodies, 50, tokens(server, 1500)))}")
     with ThreadPoolExecutor(1) as background:
-        calls = background.submit(offer, server, bodies, 50, 30)
+        calls = background.submit(offer, server, bodies, 50, tokens(server, 1500))
         while not calls.done():
             start = time.monotonic()
             server.cards(large)

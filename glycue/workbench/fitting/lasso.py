@@ -1,14 +1,14 @@
 """Logistic LASSO at the largest penalty within one standard error of the best, by tenfold cross-validation.
 
 The penalties, and where their path ends, are glmnet's. scikit-learn's logistic solvers start each penalty afresh,
-too slowly to bootstrap, so this takes Newton steps along the path and hands each to its coordinate descent.
+too slowly to bootstrap, so this takes Newton steps along the path, and hands the hard ones to its coordinate descent.
 """
 
 import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn import config_context
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
@@ -21,7 +21,7 @@ _FOLDS = 10
 _PENALTIES = np.geomspace(1, 1e-4, 100)
 _LEAST_GAIN = 1e-5
 """In the share of deviance explained."""
-_MOST_STEPS = 50
+_MOST_STEPS, _GUESSES = 50, 5
 
 
 def lasso(design: Design, outcome: Column, sampling: Sampling, rng: np.random.Generator) -> Selection:
@@ -78,15 +78,30 @@ def _newton_step(fits: Column, gradients: Column, curvature: Column, penalty: fl
     count, with_intercept = len(curvature) - 1, curvature[0, 1:] / curvature[0, 0]
     reduced = curvature[1:, 1:] - np.outer(with_intercept, curvature[0, 1:]) + 1e-10 * np.eye(count)
     targets = fits[:, 1:] @ reduced + gradients[:, 1:] - np.outer(gradients[:, 0], with_intercept)
-    root = np.linalg.cholesky(reduced)
-    options = {"alphas": [penalty / count], "precompute": reduced, "tol": 1e-9, "check_input": False, "copy_X": False}
-    with (
-        config_context(skip_parameter_validation=True),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        slopes = [
-            lasso_path(root.T, response, Xy=target, coef_init=fit[1:].copy(), **options)[1][:, 0]
-            for fit, target, response in zip(fits, targets, np.linalg.solve(root, targets.T).T.copy(), strict=True)
-        ]
-    change = np.array(slopes) - fits[:, 1:]
+    slopes, solved = _by_signs(np.sign(fits[:, 1:]), reduced, targets, penalty)
+    for place in np.flatnonzero(~solved):
+        slopes[place] = _by_descent(fits[place, 1:].copy(), reduced, targets[place], penalty)
+    change = slopes - fits[:, 1:]
     return np.column_stack([gradients[:, 0] / curvature[0, 0] - change @ with_intercept, change])
+
+
+def _by_signs(signs: Column, curvature: Column, targets: Column, penalty: float) -> tuple[Column, NDArray[np.bool_]]:
+    """Given its signs, a solution is that of linear equations, and signs seldom change. With which are solved."""
+    for _ in range(_GUESSES):
+        used = signs != 0
+        equations = np.where(used[:, :, None] & used[:, None], curvature, np.eye(len(curvature)))
+        slopes = np.linalg.solve(equations, (used * targets - penalty * signs)[..., None])[..., 0]
+        pull = targets - slopes @ curvature
+        needed = np.where(used, signs * (np.sign(slopes) == signs), np.sign(pull) * (np.abs(pull) > penalty))
+        if (solved := (needed == signs).all(axis=1)).all():
+            break
+        signs = needed
+    return slopes, solved
+
+
+def _by_descent(start: Column, curvature: Column, target: Column, penalty: float) -> Column:
+    root = np.linalg.cholesky(curvature)
+    options = {"alphas": [penalty / len(start)], "precompute": curvature, "tol": 1e-9, "check_input": False}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        _, path, _ = lasso_path(root.T, np.linalg.solve(root, target), Xy=target, coef_init=start, **options)
+    return np.asarray(path[:, 0])
