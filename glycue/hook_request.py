@@ -40,7 +40,7 @@ class HookRequest(Struct, rename="camel"):
     hook: str
     hook_instance: str
     context: Context
-    prefetch: dict[str, Raw] | None = None
+    prefetch: Annotated[dict[str, Raw], Meta(max_length=1000)] | None = None
     fhir_server: Annotated[str, Meta(max_length=LONGEST_ADDRESS)] | None = None
     fhir_authorization: Authorization | None = None
 

@@ -20,6 +20,7 @@ _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _LONE_SURROGATE = re.compile(
     rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.IGNORECASE
 )
+_MOST_MENDED = 100_000
 _ALWAYS_READ_BYTES, _LEAST_BYTES_A_VALUE = 2**21, 10
 TOO_DENSE = f"it has over {_ALWAYS_READ_BYTES // 2**20} MB of values far shorter than any in FHIR"
 # Without one of these a resource says less, but nothing false. The same is not true of a status or a subject.
@@ -84,7 +85,7 @@ def without_half_characters(json: bytes) -> bytes:
     if b"\\" not in json or not _SURROGATE.search(json):
         return json
     # After this, every backslash begins an escape.
-    return _LONE_SURROGATE.sub(rb"\\ufffd", json.replace(rb"\\", rb"\u005c"))
+    return _LONE_SURROGATE.sub(rb"\\ufffd", json.replace(rb"\\", rb"\u005c"), _MOST_MENDED)
 
 
 def is_too_dense(json: bytes) -> bool:

@@ -7,12 +7,7 @@ from glycue.fhir_mappers.dates import UNDATED, When, first_date, last_possible_d
 from glycue.fhir_mappers.drug_identity import Identities
 from glycue.fhir_mappers.reading import Reader
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.resources import (
-    MedicationRequest,
-    MedicationStatement,
-    codes_of,
-    is_order,
-)
+from glycue.fhir_mappers.resources import MedicationRequest, MedicationStatement, codes_of, is_order
 from glycue.fhir_mappers.terminology import CodeTable
 
 Use = MedicationRequest | MedicationStatement

@@ -54,6 +54,14 @@ def test_an_answer_compressed_twice_is_not_unpacked():
     assert "DecodingError" in refusal(sent(gzip.compress(once), "gzip, gzip"), 412)
 
 
+def test_too_many_prefetch_keys_or_half_characters_are_refused():
+    ehr = FakeEhr(bmi(34))
+    assert "prefetch" in refusal(ehr.open_chart(**{f"key{number}": None for number in range(1000)}), 400)
+    for halves, status in ((100_000, 200), (100_001, 400)):
+        body = json.dumps(ehr.request() | {"note": "\ud83d " * halves})
+        assert ehr.send("POST", HOOK_PATH, content=body).status_code == status
+
+
 def test_an_overlong_server_address_is_refused():
     ehr = FakeEhr(bmi(34))
     assert cards(ehr.post(ehr.request() | {"fhirServer": BASE.ljust(2000, "a")}))
