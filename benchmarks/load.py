@@ -6,11 +6,9 @@ python -m benchmarks.load POSTGRES_PROGRAMS DATA [MINUTES]
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from threading import local
 
 import numpy as np
 
@@ -31,23 +29,23 @@ def tokens(server, count):
 
 def offer(server, bodies, rate, signed):
     """The ms of each call, or NaN if it failed. They count from when it was due, so a queue cannot hide."""
-    own, start = local(), time.monotonic()
+    ms, waiting, start = np.full(len(signed), np.nan), enumerate(signed), time.monotonic() + 1
 
-    def connect():
-        own.connection = HTTPConnection(server.http.base_url.host, server.http.base_url.port, timeout=30)
+    def caller(_):
+        connection = HTTPConnection(server.http.base_url.host, server.http.base_url.port, timeout=30)
+        for number, headers in waiting:
+            body, due = charts.of_a_new_patient(bodies[number % len(bodies)]), start + number / rate
+            time.sleep(max(0, due - time.monotonic()))
+            try:
+                connection.request("POST", servers.HOOK, body, headers)
+                if connection.getresponse().read().startswith(b'{"cards":'):
+                    ms[number] = 1000 * (time.monotonic() - due)
+            except (OSError, HTTPException):
+                connection.close()
 
-    def call(number):
-        body, due = charts.of_a_new_patient(bodies[number % len(bodies)]), start + 1 + number / rate
-        time.sleep(max(0, due - time.monotonic()))
-        with suppress(OSError, HTTPException):
-            own.connection.request("POST", servers.HOOK, body, signed[number])
-            if own.connection.getresponse().read().startswith(b'{"cards":'):
-                return 1000 * (time.monotonic() - due)
-        own.connection.close()
-        return np.nan
-
-    with ThreadPoolExecutor(CONNECTIONS, initializer=connect) as callers:
-        return np.array(list(callers.map(call, range(len(signed)))))
+    with ThreadPoolExecutor(CONNECTIONS) as callers:
+        list(callers.map(caller, range(CONNECTIONS)))
+    return ms
 
 
 def describe(ms):
@@ -65,6 +63,7 @@ def steady(server, bodies, minutes):
     ms = calls.result()
     print(f"Two workers, {CALLS_A_SECOND} calls a second: {describe(ms)}")
     print(f"  {1000 * (server.cpu_seconds() - before) / len(ms):.1f} ms of CPU a call; MB each minute: {megabytes}")
+    print(f"  p99 each minute: {[round(p99) for p99 in np.nanpercentile(ms.reshape(minutes, -1), 99, axis=1)]}")
 
 
 def beside_large_charts(server, bodies):
