@@ -92,7 +92,9 @@ def _by_signs(signs: Column, curvature: Column, targets: Column, penalty: float)
         equations = np.where(used[:, :, None] & used[:, None], curvature, np.eye(len(curvature)))
         slopes = np.linalg.solve(equations, (used * targets - penalty * signs)[..., None])[..., 0]
         pull = targets - slopes @ curvature
-        needed = np.where(used, signs * (np.sign(slopes) == signs), np.sign(pull) * (np.abs(pull) > penalty))
+        # The first penalty equals the strongest pull, and rounding must not let that one in.
+        entering = np.abs(pull) > penalty * (1 + 1e-9)
+        needed = np.where(used, signs * (np.sign(slopes) == signs), np.sign(pull) * entering)
         if (solved := (needed == signs).all(axis=1)).all():
             break
         signs = needed
