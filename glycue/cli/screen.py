@@ -38,7 +38,7 @@ def screen(
     client_id: Annotated[str | None, _option(_SERVER, "As registered there.", metavar="ID")] = None,
     key: Annotated[Path | None, _option(_SERVER, "The private key, as a JWK or PEM.", metavar="FILE")] = None,
     kid: Annotated[str | None, _option(_SERVER, "Its id. Default: the JWK's own.", metavar="ID")] = None,
-    scope: Annotated[str | None, _option(_SERVER, "Default: system/TYPE.read for each type read.")] = None,
+    scope: Annotated[str | None, _option(_SERVER, "Default: system/TYPE.read for each type asked for.")] = None,
     token_url: Annotated[str | None, _option(_SERVER, "Default: from its SMART configuration.", metavar="URL")] = None,
     validation_table: Annotated[bool, _option(_TABLE, "Also write validation.csv.", "--validation-table")] = False,
     same_draw: Annotated[bool, _option(_TABLE, "Keep the labs drawn with the HbA1c.", "--same-draw")] = False,
@@ -116,7 +116,8 @@ def _download(
 ) -> None:
     from glycue.cli.terminal import note
     from glycue.ehr.backend_services import Credentials
-    from glycue.ehr.bulk import Address, export
+    from glycue.ehr.bulk import export
+    from glycue.ehr.bulk_address import Address
     from glycue.ehr.private_keys import load_key
     from glycue.fhir_mappers.decoding import TYPES_READ
 
@@ -125,6 +126,5 @@ def _download(
         private, own_kid = load_key(key) if key else (None, None)
         if not (client_id and private and (kid := kid or own_kid)):
             raise InputError("To sign in, give --client-id and --key, and --kid unless the key's file has one.")
-        scope = scope or " ".join(f"system/{kind}.read" for kind in sorted({*types, "Group"}))
         credentials = Credentials(client_id, private, kid, scope, token_url)
     export(Address.of(url), types, credentials, folder, note)

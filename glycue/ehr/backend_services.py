@@ -1,7 +1,7 @@
 """Requests to a Bulk FHIR server: authorised as a SMART backend service, and patient with what is temporary."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -15,6 +15,7 @@ from glycue.ehr.private_keys import PrivateKey, client_assertion
 from glycue.errors import ExportError
 
 MOST_TRIES = 10
+SMART_CONFIGURATION = ".well-known/smart-configuration"
 _RENEWED_BEFORE = 30
 
 Say = Callable[[str], None]
@@ -30,7 +31,8 @@ class Credentials:
     client_id: str
     key: PrivateKey
     kid: str
-    scope: str
+    scope: str | None = None
+    """Default: to read each type that is asked for."""
     token_url: str | None = None
     """Default: the one in the server's SMART configuration."""
 
@@ -38,6 +40,8 @@ class Credentials:
 class Session:
     def __init__(self, base: str, credentials: Credentials | None, say: Say) -> None:
         self.say, self._base, self._credentials = say, base, credentials
+        self.types: Collection[str] = ()
+        """Those that a token is asked for, unless the credentials have a scope."""
         self._token, self._renew_at, self._renewing = "", 0.0, Lock()
         # httpx drops the token on a redirect to another origin. A proxy sees nothing of an https request.
         self._http = httpx.Client(
@@ -109,22 +113,24 @@ class Session:
                 self._renew_at = 0
 
     def _renew(self, credentials: Credentials) -> None:
-        as_json, configuration = {"Accept": "application/json"}, f"{self._base}/.well-known/smart-configuration"
+        as_json, configuration = {"Accept": "application/json"}, f"{self._base}/{SMART_CONFIGURATION}"
         url = credentials.token_url or json_of(self.request("GET", configuration, as_json, with_token=False)).get(
             "token_endpoint"
         )
         if not isinstance(url, str):
             raise ExportError("The server's SMART configuration names no token endpoint. Give it with --token-url.")
+        scope = credentials.scope or " ".join(f"system/{kind}.read" for kind in sorted(self.types))
 
         def form() -> dict[str, str]:
             """An assertion is good for one try."""
             proof = client_assertion(credentials.client_id, credentials.key, credentials.kid, url)
-            return {"grant_type": "client_credentials", "scope": credentials.scope, **proof}
+            return {"grant_type": "client_credentials", "scope": scope, **proof}
 
         granted = json_of(answer := self.request("POST", url, as_json, with_token=False, form=form))
         token, lasts = granted.get("access_token"), str(granted.get("expires_in"))
         if not (answer.is_success and isinstance(token, str) and token.isascii() and token.isprintable()):
-            raise refusal("to give a token", answer)
+            remedy = f" It was asked for {scope}. Give the scopes that this client is registered for with --scope."
+            raise ExportError(refusal("to give a token", answer) + remedy * (granted.get("error") == "invalid_scope"))
         self._token, self._renew_at = token, time.time() + (int(lasts) if lasts.isdecimal() else 300) - _RENEWED_BEFORE
 
 

@@ -1,4 +1,8 @@
-"""A Bulk FHIR export, into a folder. One that is interrupted goes on from where it stopped."""
+"""A Bulk FHIR export, into a folder. One that is interrupted goes on from where it stopped.
+
+Some servers allow one export a day. So one is released only when all its files are saved, and is replaced only when
+the server says that it has failed or is gone.
+"""
 
 import re
 from collections import Counter
@@ -8,81 +12,86 @@ from hashlib import sha256
 from itertools import count
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import NamedTuple
 
 import httpx
 import msgspec
 
 from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session
-from glycue.ehr.bulk_answers import backoff, json_of, refusal, retry_after
+from glycue.ehr.bulk_address import Address
+from glycue.ehr.bulk_answers import backoff, is_gone, json_of, refusal, retry_after, says_export_failed
 from glycue.ehr.bulk_folder import ExportFolder
-from glycue.ehr.bulk_manifest import MANIFEST, File, Manifest, is_partial
+from glycue.ehr.bulk_manifest import MANIFEST, File, Manifest, read_manifest
+from glycue.ehr.bulk_types import offered
 from glycue.errors import ExportError
 from glycue.files import replacing
 
 _AT_ONCE = 4
-_ADDRESS = re.compile(r"(.*?)(/Group/[^/$]+|/Patient)?(/(?:\$|%24)export)?/?")
+_LOOKED_AT = 1024
 
 
 class _LostError(ExportError):
     """The export has failed or expired on the server."""
 
 
-class Address(NamedTuple):
-    base: str
-    kick_off: str
-
-    @classmethod
-    def of(cls, url: str) -> "Address":
-        """From the server's base, which means all its patients; from a Group's address; or from that of an $export."""
-        path, _, query = url.partition("?")
-        if is_partial(query):
-            raise ExportError("That export would hold only part of each record, and so miss old diagnoses.")
-        base, scope, operation = _ADDRESS.fullmatch(path).groups()  # type: ignore[union-attr]
-        return cls(base, f"{base}{scope or ('' if operation else '/Patient')}/$export" + f"?{query}" * bool(query))
+class _UnreadError(ExportError):
+    """The export could not be read, but may be sound."""
 
 
 def export(address: Address, types: Collection[str], credentials: Credentials | None, path: Path, say: Say) -> None:
-    folder = ExportFolder(path)
     with closing(Session(address.base, credentials, say)) as session:
-        if status := folder.status_of(address.kick_off):
-            say(f"Going on with the export that was interrupted. For a new one, delete {path}.")
-            try:
-                _finish(session, status, folder)
-            except _LostError as error:
-                say(f"{error} Starting a new export.")
-                _release(session, status)
-            else:
-                return
-        status = _kick_off(session, address.kick_off, types)
-        folder.start_afresh(address.kick_off, status)
         try:
-            _finish(session, status, folder)
+            _resume_or_start(session, address, types, ExportFolder(path))
         except _LostError as error:
             raise ExportError(f"{error} Run the same command again: it starts a new export if need be.") from None
+        except _UnreadError as error:
+            raise ExportError(
+                f"{error} The export was left on the server. Run the same command to try it again. "
+                f"Deleting {path} gives it up for a new one, and some servers allow only one a day."
+            ) from None
+    say(f"The download is done. To screen it again without a new export, give {path} as SOURCE.")
 
 
-def _finish(session: Session, status: str, folder: ExportFolder) -> None:
-    _download(session, _manifest(session, status), folder)
+def _resume_or_start(session: Session, address: Address, wanted: Collection[str], folder: ExportFolder) -> None:
+    types = _choose_types(session, address, wanted)
+    if status := folder.status_of(address.kick_off):
+        session.say("Going on with the export that was interrupted.")
+        try:
+            return _finish(session, address, status, folder)
+        except _LostError as error:
+            session.say(f"{error} Starting a new export.")
+    # If the server refuses a new one, the folder still holds the last and can go on with it.
+    status = _kick_off(session, address, types)
+    folder.start_afresh(address.kick_off, status)
+    return _finish(session, address, status, folder)
+
+
+def _choose_types(session: Session, address: Address, wanted: Collection[str]) -> set[str]:
+    """The types to export. The session's token is then asked for those, and for the Group."""
+    available = offered(session, address.base, {*wanted, "Group"})
+    if not (types := address.chosen(wanted)):
+        types = available.intersection(wanted)
+        if lacking := sorted(set(wanted) - types):
+            session.say(f"The server does not offer {', '.join(lacking)}, so the export goes without.")
+    session.types = types | (available & {"Group"})
+    return types
+
+
+def _finish(session: Session, address: Address, status: str, folder: ExportFolder) -> None:
+    _download(session, _manifest(session, status), address, folder)
     folder.mark_finished()
-    _release(session, status)
-
-
-def _release(session: Session, status: str) -> None:
-    """The server may then delete its files, and take another export."""
+    # The server may now delete its files, and take another export.
     with suppress(ExportError):
         session.request("DELETE", status, {}, tries=1)
 
 
-def _kick_off(session: Session, url: str, types: Collection[str]) -> str:
+def _kick_off(session: Session, address: Address, types: Collection[str]) -> str:
     headers = {"Accept": "application/fhir+json", "Prefer": "respond-async"}
-    narrowed = url if "_type=" in url else f"{url}{'&' if '?' in url else '?'}_type={','.join(sorted(types))}"
-    answer = session.request("GET", narrowed, headers)
-    if answer.status_code in {400, 403, 422, 501} and narrowed != url:
+    answer = session.request("GET", narrowed := address.to_send(types), headers)
+    if answer.status_code in {400, 403, 422, 501} and narrowed != address.to_send():
         session.say("The server refused the list of resource types, so it is asked for all that it has.")
-        answer = session.request("GET", url, headers)
+        answer = session.request("GET", address.to_send(), headers)
     if answer.status_code != httpx.codes.ACCEPTED or "content-location" not in answer.headers:
-        raise refusal("to start an export", answer)
+        raise ExportError(refusal("to start an export", answer))
     return str(answer.url.join(answer.headers["content-location"]))
 
 
@@ -90,12 +99,14 @@ def _manifest(session: Session, status: str) -> Manifest:
     """With all its pages."""
     whole = page = _page(session, status)
     seen = {status}
-    while url := next((link.url for link in page.link or () if link.relation == "next"), None):
+    while url := next((link.url for link in page.link if link.relation == "next"), None):
         if url in seen:
-            raise _LostError("The pages of the server's manifest go round in a circle.")
+            raise _UnreadError("The pages of the server's manifest go round in a circle.")
         seen.add(url)
         page = _page(session, url)
-        whole.output, whole.error = [*whole.output, *page.output], [*(whole.error or ()), *page.errors]
+        whole.output += page.output
+        whole.error += page.errors
+        whole.deleted += page.deleted
     return whole
 
 
@@ -104,41 +115,40 @@ def _page(session: Session, url: str) -> Manifest:
         try:
             answer = session.request("GET", url, {"Accept": "application/json"})
         except GaveUpError as error:
-            # A lasting 500 is how a server says that the export failed. The rest are outages.
-            if error.answer is None or error.answer.status_code != httpx.codes.INTERNAL_SERVER_ERROR:
+            if error.answer is None or not says_export_failed(error.answer):
                 raise
             answer = error.answer
         if answer.status_code != httpx.codes.ACCEPTED:
             break
         progress = answer.headers.get("x-progress", "")[:100]
         session.wait(retry_after(answer, backoff(attempt)), "The export is running" + f" ({progress})" * bool(progress))
-    _check_given("to finish the export", answer)
-    try:
-        return msgspec.convert(json_of(answer), Manifest)
-    except msgspec.ValidationError as error:
-        raise _LostError(f"The server's manifest cannot be read: {error}.") from None
-
-
-def _check_given(what: str, answer: httpx.Response) -> None:
     if answer.status_code != httpx.codes.OK:
-        error = refusal(what, answer)
-        raise error if answer.status_code == httpx.codes.UNAUTHORIZED else _LostError(str(error))
+        is_lost = is_gone(answer) or (answer.is_error and says_export_failed(answer))
+        raise (_LostError if is_lost else _UnreadError)(refusal("to finish the export", answer))
+    try:
+        return read_manifest(json_of(answer))
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise _UnreadError(f"The server's manifest cannot be read: {error}.") from None
 
 
-def _download(session: Session, manifest: Manifest, folder: ExportFolder) -> None:
-    """The manifest that is kept names our own files, since the server's addresses can hold secrets."""
+def _download(session: Session, manifest: Manifest, address: Address, folder: ExportFolder) -> None:
+    """Saves the files, and a manifest that names our own, since the server's addresses can hold secrets."""
 
     def fetch(place: int) -> None:
-        if not (path := folder.path / names[urls[place]]).exists():
+        url, which = urls[place], f"file {place + 1} of {len(urls)}"
+        if not (path := folder.path / names[url]).exists():
             with replacing(path, private=True) as draft:
                 accept, with_token = {"Accept": "application/fhir+ndjson"}, manifest.requires_access_token
-                answer = session.request("GET", urls[place], accept, with_token=with_token, save_to=draft)
-                _check_given(f"file {place + 1} of {len(urls)}", answer)
+                answer = session.request("GET", url, accept, with_token=with_token, save_to=draft)
+                if answer.status_code != httpx.codes.OK:
+                    raise (_LostError if is_gone(answer) else _UnreadError)(refusal(which, answer))
+                _check_is_data(draft, which, may_be_empty=url not in counted)
 
     def saved(files: list[File]) -> list[File]:
         return list({file.url: File(names[file.url], file.type, file.count) for file in files}.values())
 
     urls = list(names := _names([*manifest.output, *manifest.errors]))
+    counted = {file.url for file in manifest.output if file.count}
     folder.keep_only(names.values())
     session.say(f"Downloading {len(urls):,} files.")
     # Unlike an executor's, its threads do not hold up Ctrl-C while they wait, which can be for hours.
@@ -149,7 +159,18 @@ def _download(session: Session, manifest: Manifest, folder: ExportFolder) -> Non
             pool.terminate()
             pool.join()
             raise
-    folder.write(MANIFEST, Manifest(saved(manifest.output), manifest.transaction_time, error=saved(manifest.errors)))
+    # Nothing of an earlier export is kept, so there is nothing to delete: the list is only reported.
+    deleted = [File("", file.type, file.count) for file in manifest.deleted]
+    output, errors = saved(manifest.output), saved(manifest.errors)
+    folder.write(MANIFEST, Manifest(output, manifest.transaction_time, address.kick_off, error=errors, deleted=deleted))
+
+
+def _check_is_data(path: Path, which: str, *, may_be_empty: bool) -> None:
+    """Refuses what a gateway can send with a 200, while the file can still be fetched again."""
+    with path.open("rb") as file:
+        start = file.read(_LOOKED_AT)
+    if start.lstrip().startswith(b"<") or not (start or may_be_empty):
+        raise _UnreadError(f"For {which}, the server sent {'a web page' if start else 'nothing'}.")
 
 
 def _names(files: list[File]) -> dict[str, str]:

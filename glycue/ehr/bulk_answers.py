@@ -8,10 +8,9 @@ from typing import Any
 
 import httpx
 
-from glycue.errors import ExportError
-
 _LONGEST_BACKOFF, _LONGEST_WAIT = 60, 7 * 24 * 3600
 _MOST_SAID = 300
+_PASSING_ISSUES = {"transient", "throttled", "timeout", "lock-error"}
 
 
 def is_temporary(answer: httpx.Response) -> bool:
@@ -19,7 +18,18 @@ def is_temporary(answer: httpx.Response) -> bool:
         answer.is_server_error and answer.status_code != httpx.codes.NOT_IMPLEMENTED
     ):
         return True
-    return answer.is_error and bool(_issues(answer, "code") & {"transient", "throttled", "timeout", "lock-error"})
+    return answer.is_error and bool(_issues(answer, "code") & _PASSING_ISSUES)
+
+
+def is_gone(answer: httpx.Response) -> bool:
+    return answer.status_code in {404, 410}
+
+
+def says_export_failed(answer: httpx.Response) -> bool:
+    """Whether a poll was answered with the FHIR server's own verdict, and not by a proxy or about our rights."""
+    codes = _issues(answer, "code")
+    is_final = answer.status_code == httpx.codes.INTERNAL_SERVER_ERROR or not is_temporary(answer)
+    return is_final and answer.status_code not in {401, 403} and bool(codes) and not codes & _PASSING_ISSUES
 
 
 def backoff(attempt: int) -> float:
@@ -52,8 +62,8 @@ def _issues(answer: httpx.Response, *fields: str) -> set[str]:
     return {str(issue[name]) for issue in listed if isinstance(issue, dict) for name in fields if name in issue}
 
 
-def refusal(what: str, answer: httpx.Response) -> ExportError:
-    return ExportError(f"The server refused {what}: {in_words(answer)}.")
+def refusal(what: str, answer: httpx.Response) -> str:
+    return f"The server refused {what}: {in_words(answer)}."
 
 
 def in_words(answer: httpx.Response) -> str:

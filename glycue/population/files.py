@@ -14,7 +14,7 @@ from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 
 from glycue.ehr.bulk_folder import is_unfinished
-from glycue.ehr.bulk_manifest import MANIFEST, Manifest
+from glycue.ehr.bulk_manifest import MANIFEST, Manifest, read_manifest
 from glycue.errors import ExportError, InputError
 
 PIECE_BYTES = 64 * 2**20
@@ -69,15 +69,17 @@ def find_export(source: str, results: str) -> Export:
     visible = {
         path: size for path, size in found.items() if "/." not in path[len(root) :] and not path.startswith(inside)
     }
-    if not (sizes := {path: size for path, size in visible.items() if basename(path) not in _NOT_DATA}):
+    sizes = {path: size for path, size in visible.items() if basename(path) not in _NOT_DATA}
+    manifest = _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None
+    if not (sizes or manifest):
         raise InputError(f"{source} does not exist, or has no files in it.")
-    return Export(fs, root, sizes, _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None)
+    return Export(fs, root, sizes, manifest)
 
 
 def _manifest(fs: AbstractFileSystem, path: str) -> Manifest:
     try:
-        return msgspec.json.decode(fs.cat_file(path).removeprefix(BOM_UTF8), type=Manifest)
-    except (msgspec.MsgspecError, ValueError) as error:
+        return read_manifest(msgspec.json.decode(fs.cat_file(path).removeprefix(BOM_UTF8)))
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a Bulk FHIR manifest: {error}.") from None
 
 

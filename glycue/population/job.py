@@ -81,11 +81,11 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
         if choices.ehr and gaps.accepted:
             findings.append("Nothing was recorded in the store, since the export had errors.")
         elif choices.ehr:
-            findings.append(_record(settings, results.tables(ENTRIES), listed.table, out))
+            findings.append(_record(settings, results.tables(ENTRIES), listed.table, source, out))
     return findings
 
 
-def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, out: Path) -> str:
+def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, source: str, out: Path) -> str:
     from glycue.population import keeping
 
     try:
@@ -93,7 +93,7 @@ def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, o
     except StoreError as error:
         raise StoreError(
             f"The worklist and the other results are in {out}, but the run was not recorded in full. {error}\n"
-            "Running it again records the rest, and doubles nothing."
+            f"Running it again on {source} records the rest, and doubles nothing."
         ) from None
 
 

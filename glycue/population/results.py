@@ -50,7 +50,7 @@ class Results:
             _for_a_spreadsheet(self._with_caution(listed.table), draft("worklist.csv"))
             members = group(listed.table["patient"].to_pylist(), today)
             draft("Group.ndjson").write_bytes(msgspec.json.encode(members) + b"\n")
-            findings = [*summary.findings(tally, listed), *cautions(tally, self.gaps)]
+            findings = [*summary.findings(tally, listed), *cautions(self.export, tally, self.gaps)]
             if self.task.first_tests:
                 _for_a_spreadsheet(tests := self._first_tests(), draft("validation.csv"))
                 findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")

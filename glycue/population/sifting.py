@@ -38,6 +38,7 @@ LOST = b"!"
 """An item that starts with it names the type of a line that could not be read."""
 NAMELESS_DIAGNOSIS = "it may be a diagnosis, but is broken and names no patient"
 _VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
+_DELETION = re.compile(rb'"method"\s*:\s*"DELETE"')
 _NONE = Raw()
 
 
@@ -98,7 +99,7 @@ class _Sifter:
         self._bytes_read = 0
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
-        number, before = 0, self.tally.resources.total()
+        number, before, deletions = 0, self.tally.resources.total(), self.tally.counts["deletion bundles"]
         try:
             for lines in self._lines(source, piece):
                 for number, line in enumerate(lines, number + 1):  # noqa: B020
@@ -114,8 +115,11 @@ class _Sifter:
                     self.spill()
         except (OSError, EOFError, ValueError, zlib.error) as error:
             self.tally.faults.append(f"{piece.path} cannot be read to its end: {error}.")
-        if self.tally.resources.total() == before and piece.end is None and "condition" in basename(piece.path).lower():
-            self.tally.doubts.append(f"{piece.path} holds no resources. Its download may have failed.")
+        found, name = self.tally.resources.total() - before, basename(piece.path)
+        if not found and piece.end is None and "condition" in name.lower():
+            self.tally.lost_files.append(f"{piece.path} holds no Conditions. Its download may have failed.")
+        if found and not piece.start and found == self.tally.counts["deletion bundles"] - deletions:
+            self.tally.counts["deletion files"] += 1
         return number
 
     def _lines(self, source: AbstractFileSystem, piece: Piece) -> Iterator[list[bytes]]:
@@ -231,6 +235,8 @@ class _Sifter:
         by_address = {str(url): str(known_as or url) for url, known_as in patients if url}
         only = str(patients[0][1] or patients[0][0] or "") if len(patients) == 1 else None
         self._note_paging(bundle, len(entries))
+        if not parts and _DELETION.search(json):
+            self.tally.counts["deletion bundles"] += 1
         is_whole = True
         for head, own, entry in parts:
             subject = reference_in(bytes(head.subject or head.patient))

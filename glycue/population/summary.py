@@ -12,7 +12,7 @@ from glycue.population.worklist import Worklist
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Decision
 
-INCOMPLETE = "The export had errors: check the chart for a diagnosis first."
+INCOMPLETE = "The export had errors: check the chart for a diagnosis or a recent result first."
 _STAGES = {
     "In the export": (),
     "Eligible": (Decision.NOT_ELIGIBLE,),

@@ -31,8 +31,8 @@ class Tally:
     bad_lines: list[BadLine] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """Each shows that the export is not whole."""
-    doubts: list[str] = field(default_factory=list)
-    """Each shows that it may not be."""
+    lost_files: list[str] = field(default_factory=list)
+    """Each tells of a file of Conditions that holds none."""
     pages: list[str] = field(default_factory=list)
     """The addresses of Bundles: of all, of those named as next, and of those short of their total with no next."""
     next_pages: list[str] = field(default_factory=list)

@@ -1,21 +1,24 @@
-"""A Bulk FHIR server on loopback, which authorises as a SMART backend service must."""
+"""What a Bulk FHIR server answers, through pytest-httpx or on a socket. It authorises as SMART requires."""
 
 import json
+import re
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 from uuid import uuid4
 
+import httpx
 import jwt
 
 from tests.signing import Signer
 
 CLIENT = "screening-client"
 KICK_OFF, STATUS, TOKEN = "/fhir/Patient/$export", "/status/1", "/token"
+CONFIGURATION, METADATA = "/fhir/.well-known/smart-configuration", "/fhir/metadata"
 
 
 class Reply(NamedTuple):
@@ -23,7 +26,11 @@ class Reply(NamedTuple):
     body: bytes | dict = b""
     headers: dict | None = None
     half: str = ""
-    """After half of the body, "cut" drops the connection and "hang" holds it."""
+    """On a socket, after half of the body, "cut" drops the connection and "hang" holds it."""
+
+    @property
+    def content(self):
+        return self.body if isinstance(self.body, bytes) else json.dumps(self.body).encode()
 
 
 class Seen(NamedTuple):
@@ -45,24 +52,42 @@ def ndjson(resources):
 class BulkServer:
     """`files` and `errors` are lists of resources, by address. `script` has, by path, replies that come first."""
 
-    def __init__(self, files=None, algorithm="ES384"):
-        self.files, self.errors, self.script = files or {}, {}, defaultdict(list)
+    def __init__(self, files=None, algorithm="ES384", origin="https://ehr.example.org"):
+        self.files, self.errors, self.script, self.origin = files or {}, {}, defaultdict(list), origin
         self.signer, self.requires_token, self.token_lasts = Signer(algorithm=algorithm), True, 300
         self.seen, self.tokens, self.jtis, self.exports = [], [], set(), 0
         self.valid_token, self.hanging, self.closing = None, Event(), Event()
-        self._http = _Server(("127.0.0.1", 0), _Handler)
-        self._http.bulk = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
-        self.base = f"{self.origin}/fhir"
+        self.configuration, self.scopes_asked, self.scopes_known = {}, [], None
 
-    def __enter__(self):
-        Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+    @property
+    def base(self):
+        return f"{self.origin}/fhir"
+
+    def mocked(self, httpx_mock):
+        def respond(request):
+            form = dict(parse_qsl(request.content.decode()))
+            reply = self.reply(request.method, request.url.raw_path.decode(), request.headers, form)
+            return httpx.Response(reply.status, headers=reply.headers, stream=httpx.ByteStream(reply.content))
+
+        httpx_mock.add_callback(
+            respond, url=re.compile(f"{re.escape(self.origin)}/"), is_reusable=True, is_optional=True
+        )
         return self
 
-    def __exit__(self, *_):
-        self.closing.set()
-        self._http.shutdown()
-        self._http.server_close()
+    @contextmanager
+    def on_a_socket(self):
+        with _Server(("127.0.0.1", 0), _Handler) as http:
+            http.bulk, self.origin = self, f"http://127.0.0.1:{http.server_port}"
+            Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+            try:
+                yield self
+            finally:
+                self.closing.set()
+                http.shutdown()
+
+    @property
+    def deletions(self):
+        return [each.path for each in self.seen if each.method == "DELETE"]
 
     def requests(self, path, method="GET"):
         return [each for each in self.seen if (each.method, each.path) == (method, path)]
@@ -79,13 +104,13 @@ class BulkServer:
 
     def reply(self, method, target, headers, form):
         path, _, query = target.partition("?")
-        self.seen.append(seen := Seen(method, path, dict(parse_qsl(query)), headers["Authorization"]))
+        self.seen.append(seen := Seen(method, path, dict(parse_qsl(query)), headers.get("Authorization")))
         if method != "DELETE" and self.script[path]:
             scripted = self.script[path].pop(0)
             if reply := scripted(seen) if callable(scripted) else scripted:
                 return reply
-        if path == "/fhir/.well-known/smart-configuration":
-            return Reply(body={"token_endpoint": self.origin + TOKEN})
+        if path == CONFIGURATION:
+            return Reply(body={"token_endpoint": self.origin + TOKEN} | self.configuration)
         if (method, path) == ("POST", TOKEN):
             return self._grant(form)
         files = self.files | self.errors
@@ -107,6 +132,9 @@ class BulkServer:
             self._verify(form)
         except (jwt.PyJWTError, KeyError) as error:
             return Reply(400, {"error": "invalid_client", "error_description": str(error)})
+        self.scopes_asked = form["scope"].split()
+        if self.scopes_known and not set(self.scopes_asked) <= set(self.scopes_known):
+            return Reply(400, {"error": "invalid_scope"})
         self.valid_token = f"secret-{uuid4().hex}"
         self.tokens.append(self.valid_token)
         return Reply(body={"access_token": self.valid_token, "token_type": "bearer", "expires_in": self.token_lasts})
@@ -136,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         bulk, form = self.server.bulk, self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         reply = bulk.reply(self.command, self.path, self.headers, dict(parse_qsl(form)))
-        body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+        body = reply.content
         with suppress(ConnectionError):
             self.send_response(reply.status)
             for name, value in {"Content-Length": len(body), **(reply.headers or {})}.items():

@@ -6,11 +6,13 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pyarrow.parquet as pq
+import pytest
 
 import glycue
+from glycue.errors import ExportError
 from glycue.population.job import Choices, screen_export
 from glycue.predictors.catalogue import PREDICTORS
-from tests.records import TODAY, bmi, condition, full_panel, patient
+from tests.records import TODAY, bmi, condition, full_panel, outcome, patient
 
 
 def of(patient_id, *resources):
@@ -44,6 +46,21 @@ def by_type(resources):
     for each in resources:
         files.setdefault(f"{each['resourceType']}.ndjson", []).append(each)
     return files
+
+
+def manifest(*files, **fields):
+    return {"manifest.json": json.dumps({"output": [{"url": "x", **file} for file in files]} | fields).encode()}
+
+
+def error(*texts, severity="error", **fields):
+    issues = [{"severity": severity, "diagnostics": text, **fields} for text in texts]
+    return {"errors.ndjson": [outcome() | {"issue": [issue]} for issue in issues]}
+
+
+def refusal(screen, export, **choices):
+    with pytest.raises(ExportError) as refused:
+        screen(export, **choices)
+    return str(refused.value)
 
 
 class Results:

@@ -8,9 +8,9 @@ from codecs import BOM_UTF8
 import fsspec
 import pytest
 
-from glycue.errors import ExportError, InputError
+from glycue.errors import InputError
 from glycue.population import files, shuffle, sifting
-from tests.population.exports import at_risk, by_type, clinic, ndjson, of, screened, write
+from tests.population.exports import at_risk, by_type, clinic, error, manifest, ndjson, of, refusal, screened, write
 from tests.records import RXNORM, bundle, coded, condition, hba1c, outcome, prescription
 
 CLINIC = clinic()
@@ -132,20 +132,10 @@ def test_paths_that_cannot_be_used(tmp_path):
         screened(export, tmp_path / "out")
 
 
-def refusal(screen, export, **choices):
-    with pytest.raises(ExportError) as refused:
-        screen(export, **choices)
-    return str(refused.value)
-
-
 @pytest.mark.parametrize("kind", ["Patient", "Condition", "Observation"])
 def test_an_export_that_lacks_a_type_is_refused(screen, kind):
     export = [each for each in CLINIC if each["resourceType"] != kind]
     assert f"It has no {kind} resources" in refusal(screen, export, accept_errors=True)
-
-
-def manifest(*files, **fields):
-    return {"manifest.json": json.dumps({"output": [{"url": "x", **file} for file in files]} | fields).encode()}
 
 
 @pytest.mark.parametrize(
@@ -193,10 +183,6 @@ def test_each_diagnosis_with_a_misspelt_type_counts_as_lost(screen):
     assert results.decisions == DECISIONS | {"a": "insufficient-data", "b": "insufficient-data"}
 
 
-def error(text):
-    return {"errors.ndjson": [outcome() | {"issue": [{"severity": "error", "diagnostics": text}]}]}
-
-
 def test_an_error_about_one_patient_costs_only_that_patient(screen):
     results = screen(by_type([*CLINIC, *at_risk("other")]) | error("Could not read Patient/due."))
     assert (results.decisions["due"], results.listed) == ("insufficient-data", ["other"])
@@ -210,13 +196,10 @@ def test_an_error_about_a_lesser_type_makes_it_unknown(screen):
     "damage",
     [
         error("Timed out"),
-        error("Condition failed"),
         {"errors.ndjson": [outcome("warning", "incomplete")]},
         {"more.ndjson": b'{"resourceType":"Condition","co\n'},
         {"more.ndjson": b'{"id":"c","code":{"te\n'},
         {"more.ndjson": b'{"resourceType":"Condition","encounter":{"reference":"urn:uuid:12"},"su\n'},
-        {"Condition.2.ndjson": b"<html>502</html>\n"},
-        {"Condition.2.ndjson": b""},
         *(
             {"more": [condition("E11.9", subject=subject)]}
             for subject in (None, "Patient/due", {"identifier": NUMBER}, {"reference": "urn:uuid:12"})
