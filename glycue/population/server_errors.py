@@ -32,7 +32,7 @@ class ServerErrors(NamedTuple):
 
 
 def server_errors(tally: Tally) -> ServerErrors:
-    unread, troubled, unexplained = dict[str, str](), set[str](), list[str]()
+    unread, troubled, unexplained = dict(tally.withheld), set[str](), list[str]()
     for text in sorted(text for severity, text in tally.server_messages if severity == "error"):
         if patients := PATIENT_IN_TEXT.findall(text.encode()):
             troubled.update(patient.decode() for patient in patients)

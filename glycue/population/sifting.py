@@ -23,7 +23,9 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     without_half_characters,
 )
-from glycue.fhir_mappers.resources import CodeableConcept, Identifier, Issue, each
+from glycue.fhir_mappers.outcomes import why_incomplete, withheld_sources
+from glycue.fhir_mappers.resources import Identifier, Issue, each
+from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.fhir_mappers.terminology import Terminology
 from glycue.population import files
 from glycue.population.damage import traces
@@ -56,11 +58,6 @@ class Head(Struct, rename="camel", gc=False):
     identifier: Raw = _NONE
     issue: Raw = _NONE
     link: Raw = _NONE
-
-
-class Message(Issue):
-    diagnostics: str = ""
-    details: CodeableConcept | None = None
 
 
 _decode_head = msgspec.json.Decoder(Head).decode
@@ -199,11 +196,8 @@ class _Sifter:
 
     def _take_unowned(self, kind: str, head: Head, entry: bytes, owner: str | None) -> bool:
         if kind == "OperationOutcome":
-            for issue in each(decoded(bytes(head.issue), tuple[Message, ...] | Message) or Message("error")):
-                words = [issue.diagnostics, *(issue.details.names() if issue.details else ())]
-                text = (" ".join(words).strip() or issue.code or "no reason given")[:500]
-                text += f" (Patient/{owner})" if owner else ""
-                self.tally.server_messages["error" if issue.means_incomplete else str(issue.severity), text] += 1
+            for issue in each(decoded(bytes(head.issue), tuple[Issue, ...] | Issue) or Issue("error")):
+                self._note_issue(issue, entry, owner)
         elif kind == "Medication":
             (self.patients.groups[owner] if owner else self.links.groups[f"Medication/{head.id}"]).append(entry)
         elif patient := owner or (head.id is not None and str(head.id)):
@@ -218,6 +212,19 @@ class _Sifter:
         else:
             return False
         return True
+
+    def _note_issue(self, issue: Issue, entry: bytes, owner: str | None) -> None:
+        """Counts a server's message. It is an error if it shows the loss of what a decision can depend on."""
+        words = [issue.diagnostics or "", *(issue.details.names() if issue.details else ())]
+        text = (" ".join(words).strip() or issue.code or "no reason given")[:500]
+        text += f" (Patient/{owner})" if owner else ""
+        withheld = withheld_sources(issue)
+        is_error = why_incomplete(issue) or withheld.keys() & ALWAYS_ASKED
+        self.tally.server_messages["error" if is_error else str(issue.severity), text] += 1
+        if withheld and owner:
+            self.patients.groups[owner].append(entry)
+        elif not is_error:
+            self.tally.withheld |= withheld
 
     def _take_bundle(self, json: bytes) -> bool:
         """In the Bundle of one patient, what names nobody else is theirs."""

@@ -23,6 +23,8 @@ class Tally:
     set_aside: Counter[str] = field(default_factory=Counter)
     server_messages: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By severity and text."""
+    withheld: dict[str, str] = field(default_factory=dict)
+    """By source, why the server left it out for everyone. The loss of diagnoses or labs is an error instead."""
     decisions: Counter[str] = field(default_factory=Counter)
     risks: Counter[tuple[str, int]] = field(default_factory=Counter)
     """By what is predicted, and band."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from glycue.ehr.bulk_address import is_partial
 from glycue.ehr.bulk_manifest import REQUIRED_TYPES, Manifest
 from glycue.errors import ExportError
+from glycue.fhir_mappers.sources import SOURCES
 from glycue.population.files import Export
 from glycue.population.server_errors import (
     OPTIONAL_TYPES,
@@ -151,7 +152,10 @@ def cautions(export: Export, tally: Tally, gaps: Gaps) -> Iterator[str]:
         "Files passed over, as they are not JSON": len(tally.skipped),
     }
     yield from in_words(counted)
-    if absent := sorted(kind for kind in OPTIONAL_TYPES if not tally.resources[kind]):
+    if withheld := sorted(SOURCES[key].label for key in tally.withheld):
+        yield f"The server withheld {', '.join(withheld)}. What is missing there counts as unknown, for everyone."
+    unknown = {SOURCES[key].resource_type for key in gaps.unread}
+    if absent := sorted(kind for kind in OPTIONAL_TYPES - unknown if not tally.resources[kind]):
         yield f"The export has no {', '.join(absent)}. Everyone is taken to have none."
     if _lists_deletions(export, tally):
         yield (

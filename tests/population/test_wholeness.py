@@ -159,3 +159,23 @@ def test_what_epic_withholds_makes_an_export_incomplete(screen, what):
 
 def test_epic_s_routine_warning_about_outside_records_does_not(screen):
     assert screen(WHOLE | withheld("Condition - Outside Record Problems")).decisions == DECISIONS
+
+
+def test_a_lesser_part_that_epic_withholds_is_unknown_for_everyone(screen):
+    results = screen(WHOLE | withheld("MedicationRequest - Signed Medication Order"))
+    assert (results.decisions["due"], results.patients["due"]["antihypertensive"]) == ("recommend", None)
+    assert "The server withheld prescriptions" in results.said
+    assert "MedicationRequest" not in results.said
+
+
+def test_withheld_vital_signs_do_not_refuse_an_export(screen):
+    assert "withheld blood pressure, height and weight" in screen(WHOLE | withheld("Observation - Vital Signs")).said
+
+
+def test_what_epic_withholds_in_one_patient_s_bundle_is_about_that_patient(screen):
+    def own(name, what):
+        return bundle(*at_risk(name), *withheld(what)["errors.ndjson"])
+
+    results = screen(WHOLE | {"more": [own("a", "Condition - Problems"), own("b", "MedicationRequest - Orders")]})
+    assert results.decisions == DECISIONS | {"a": "insufficient-data", "b": "recommend"}
+    assert [results.patients[name]["antihypertensive"] for name in ("b", "due")] == [None, False]
