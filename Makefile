@@ -12,9 +12,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/core
 	@$(BIN)/glycue demo
 
-# PostgreSQL, Node, Compose, Medplum and axe-core, for the tests that use them. Needs micromamba.
+# PostgreSQL, nginx, Node, Compose, Medplum and axe-core, for the tests that use them. Needs micromamba.
 tools:
-	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nodejs=22 docker-compose
+	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nginx nodejs=22 docker-compose
 	cd tests && PATH="$(abspath $(TOOLS))/bin:$$PATH" npm ci --silent --no-audit --no-fund
 
 test: .venv/dev

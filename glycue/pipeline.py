@@ -35,7 +35,9 @@ class Pipeline:
         self.policy = _policy(settings, model)
         self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
         self.terminology = _terminology(settings.local_codes + _order_codes(settings))
-        self._style = CardStyle(settings.orders, settings.selection_behavior or preset.selection_behavior)
+        self._style = CardStyle(
+            settings.orders, settings.selection_behavior or preset.selection_behavior, preset.order_fields
+        )
 
     def now(self, as_of: date | None = None) -> Now:
         day = as_of or self.settings.as_of
@@ -81,5 +83,5 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
 
 def _order_codes(settings: Settings) -> tuple[LocalCode, ...]:
     """An order placed from a card must be recognised when the chart is next opened."""
-    own = {test: settings.orders.of(test) for test in LabTest if test.assay in settings.orders.model_fields_set}
+    own = {test: settings.orders.of(test) for test in LabTest if settings.orders.is_own(test)}
     return tuple(LocalCode(system=c.system, code=c.code, concept=f"{test.assay}_order") for test, c in own.items())

@@ -1,9 +1,11 @@
-"""An EHR for tests: a FHIR server as an httpx transport, and the CDS client that calls Glycue."""
+"""An EHR for tests: a FHIR server, and the CDS client that calls Glycue."""
 
 import asyncio
+import re
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import httpx
+import pytest
 
 import glycue
 from glycue.cds.app import create_app
@@ -12,26 +14,29 @@ from tests.records import TODAY, bundle, with_patient
 BASE = "https://ehr.example.org/fhir"
 ENCOUNTER_TOKEN = "{{context.encounterId}}"
 HOOK_PATH = "/cds-services/diabetes-screening"
+_NO_NETWORK = httpx.MockTransport(lambda request: pytest.fail(f"{request.url} was called with no httpx_mock"))
+
+
+def address_of(kind):
+    """Every read and search of a resource type, for httpx_mock."""
+    return re.compile(rf"{re.escape(BASE)}/{kind}\b")
 
 
 class FakeEhr:
-    def __init__(self, *resources, patient_id="p1", page_size=10_000, signer=None, **settings):
+    def __init__(self, *resources, patient_id="p1", page_size=10_000, signer=None, mock=None, but="", **settings):
+        """With `mock`, which is httpx_mock, Glycue can fetch from it: all `but` the types that a test answers for."""
         self.resources = with_patient(resources)
         self.patient_id = patient_id
         self.page_size = page_size
         self.signer = signer
-        self.requests = []
-        self.handlers = {}
-        """By resource type, what to answer in place of the search."""
         self.settings = glycue.Settings(**{"as_of": TODAY, "database_url": "sqlite://"} | settings)
-        self.app = create_app(self.settings, httpx.MockTransport(self.serve))
+        self.app = create_app(self.settings, None if mock else _NO_NETWORK)
+        if mock:
+            others = address_of(f"(?!{but})[A-Z]\\w+" if but else r"[A-Z]\w+")
+            mock.add_callback(self._serve, url=others, is_reusable=True, is_optional=True)
 
-    async def serve(self, request):
-        self.requests.append(request)
-        link = str(request.url).removeprefix(f"{BASE}/")
-        if handler := self.handlers.get(urlsplit(link).path):
-            return await handler(request) if asyncio.iscoroutinefunction(handler) else handler(request)
-        found = self.get(link)
+    def _serve(self, request):
+        found = self.get(str(request.url).removeprefix(f"{BASE}/"))
         return httpx.Response(200, json=found) if found else httpx.Response(404)
 
     def get(self, link):

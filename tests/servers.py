@@ -1,4 +1,4 @@
-"""Real servers on loopback: PostgreSQL, and Glycue as a user starts it."""
+"""Real servers on loopback: PostgreSQL, any other program, and Glycue as a user starts it."""
 
 import json
 import os
@@ -28,6 +28,23 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.05)
     return found
+
+
+@contextmanager
+def listening(port, *command, cwd):
+    """Runs a program until the end of the block, which begins once it listens."""
+
+    def is_up():
+        assert process.poll() is None, (cwd / "log").read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with (cwd / "log").open("w") as log, subprocess.Popen(command, cwd=cwd, stdout=log, stderr=log) as process:
+        try:
+            until(is_up)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
 
 
 class Postgres:

@@ -1,5 +1,7 @@
 """The card for an assessment (CDS Hooks 2.0; a 1.0 client passes over the fields that it does not know)."""
 
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 from uuid import uuid4
@@ -32,6 +34,7 @@ OVERRIDE_REASONS = {
 class CardStyle:
     order_codes: OrderCodes
     selection_behavior: SelectionBehavior
+    order_fields: Mapping[str, Any]
 
 
 def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[Card]:
@@ -60,7 +63,9 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
     }
     if advice.offers_order:
         # Epic shows the action's description and not the label.
-        order = service_request(assessment, advice.finding, style.order_codes, visit)
+        order = service_request(assessment, advice.finding, style.order_codes, visit) | deepcopy(
+            dict(style.order_fields)
+        )
         action = {"type": "create", "description": label, "resource": order}
         card["suggestions"] = [{"label": label, "uuid": str(uuid4()), "isRecommended": True, "actions": [action]}]
         card["selectionBehavior"] = style.selection_behavior

@@ -30,6 +30,10 @@ class OrderCodes(BaseModel):
     def of(self, test: LabTest) -> OrderCode:
         return self.hba1c if test is LabTest.HBA1C else self.fasting_glucose
 
+    def is_own(self, test: LabTest) -> bool:
+        """Whether the site gave the code."""
+        return test.assay in self.model_fields_set
+
 
 class Visit(NamedTuple):
     """References to who opened the chart, and in which encounter."""

@@ -8,13 +8,13 @@ from importlib.metadata import version
 
 import httpx
 from fastapi import Depends, FastAPI, Request, Response
-from fastapi.middleware.cors import CORSMiddleware
 from fastapi.telemetry import TelemetryConfig
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from glycue.cards.card import with_app_link
 from glycue.cds.authentication import Authenticator
+from glycue.cds.cors import Cors
 from glycue.cds.local_only import check_is_local
 from glycue.cds.metrics import Metrics
 from glycue.cds.observed import Observed
@@ -62,10 +62,11 @@ def create_app(
         await connections.close()
         database.close()
 
-    async def admit(request: Request, path: str) -> Caller:
-        """Before the body is read."""
+    async def admit(request: Request, *paths: str) -> Caller:
+        """Who is calling, found before the body is read. Their token may be meant for any of these paths."""
         if authenticator:
-            return await authenticator.caller(request.headers.get("authorization", ""), f"{settings.public_url}{path}")
+            audiences = [f"{settings.public_url}{path}" for path in paths]
+            return await authenticator.caller(request.headers.get("authorization", ""), audiences)
         check_is_local(request, origins, any_peer=settings.development_without_authentication)
         return Caller(settings.fhir_servers)
 
@@ -95,7 +96,8 @@ def create_app(
 
     @app.post(f"{HOOK_PATH}/feedback")
     async def feedback(request: Request) -> Response:
-        caller = await admit(request, f"{HOOK_PATH}/feedback")
+        # Epic has one audience for a service, and signs feedback for it too.
+        caller = await admit(request, f"{HOOK_PATH}/feedback", HOOK_PATH)
         await service.take_feedback(await read_body(request, MOST_BODY_BYTES), caller)
         return Response()
 
@@ -116,12 +118,12 @@ def create_app(
     @app.get("/metrics")
     async def counts(request: Request) -> Response:
         if not authenticator:
-            await admit(request, "/metrics")
+            await admit(request)
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     async def admit_browser(request: Request) -> None:
         if not authenticator:
-            await admit(request, "")
+            await admit(request)
 
     for page_routes in pages(pipeline, connections, database, open_monitor=open_monitor):
         app.include_router(page_routes, dependencies=[Depends(admit_browser)])
@@ -129,15 +131,7 @@ def create_app(
     _answer_errors(app, metrics, authenticates=bool(authenticator))
     describe_api(app, authenticates=bool(authenticator))
     app.add_middleware(Observed, metrics)
-    if origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=("GET", "POST"),
-            allow_headers=("Authorization", "Content-Type"),
-            # Chrome asks for this before a public page may call a service on loopback.
-            allow_private_network=True,
-        )
+    app.add_middleware(Cors, origins)
     return app
 
 
@@ -145,7 +139,7 @@ def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> No
     @app.exception_handler(RefusedError)
     async def refused(_: Request, error: RefusedError) -> Response:
         metrics.refusals(error.cause).inc()
-        log.warning("caller refused", extra={"cause": error.cause, **error.facts})
+        error.log()
         if authenticates:
             return Response(status_code=401, headers={"WWW-Authenticate": "Bearer"})
         why = f"No issuer is listed, so Glycue takes only direct calls from its own machine. This came {error.cause}."

@@ -19,7 +19,7 @@ from glycue.store.database import Database
 LONGEST_LIFE = 3600
 _SKEW = 60
 """Seconds by which another machine's clock may differ."""
-_LONGEST_TOKEN, _LONGEST_LOGGED = 16_384, 200
+_LONGEST_TOKEN = 16_384
 _CAUSES = {
     jwt.ExpiredSignatureError: "expired",
     jwt.ImmatureSignatureError: "not yet valid",
@@ -41,7 +41,7 @@ class Authenticator:
         self._database = database
         self._swept = 0
 
-    async def caller(self, authorization: str, endpoint: str) -> Caller:
+    async def caller(self, authorization: str, audiences: Sequence[str]) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise RefusedError("no token")
@@ -49,23 +49,25 @@ class Authenticator:
         if (algorithm := header.get("alg")) not in ALGORITHMS:
             raise RefusedError("unsigned" if str(algorithm).lower() == "none" else "algorithm not allowed")
         if iss not in self._issuers:
-            raise RefusedError("unknown issuer", issuer=iss[:_LONGEST_LOGGED])
+            raise RefusedError("unknown issuer", issuer=iss)
         issuer, keys = self._issuers[iss]
         # Keys come from the settings alone, whatever address a jku names.
         if not (key := await keys.find(header.get("kid", ""))):
             raise RefusedError("unknown key", issuer=iss)
         try:
             required = {"require": ["aud", "exp", "iat", "jti"]}
-            claims = jwt.decode(token, key.public, key.algorithms, required, audience=endpoint, leeway=_SKEW)  # type: ignore[arg-type]
+            claims = jwt.decode(token, key.public, key.algorithms, required, audience=audiences, leeway=_SKEW)  # type: ignore[arg-type]
             expires = int(claims["exp"])
         except (jwt.PyJWTError, TypeError, OverflowError) as error:
             facts = {"claim": error.claim} if isinstance(error, jwt.MissingRequiredClaimError) else {}
-            raise RefusedError(_CAUSES.get(type(error), "malformed"), issuer=iss, endpoint=endpoint, **facts) from None
+            raise RefusedError(
+                _CAUSES.get(type(error), "malformed"), issuer=iss, endpoint=audiences[0], **facts
+            ) from None
         if not 0 < (life := expires - time.time()) <= LONGEST_LIFE + _SKEW:
             raise RefusedError("expired" if life <= 0 else "lives too long", issuer=iss)
         tenant = str(claims.get("tenant") or "")
         if issuer.tenants and tenant not in issuer.tenants:
-            raise RefusedError("unknown tenant", issuer=iss, tenant=tenant[:_LONGEST_LOGGED])
+            raise RefusedError("unknown tenant", issuer=iss, tenant=tenant)
         if not await self._is_first_use(iss, claims["jti"], expires):
             raise RefusedError("replayed", issuer=iss)
         return Caller(issuer.fhir_servers, iss, tenant)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 import msgspec
@@ -17,14 +17,21 @@ from glycue.store.records import Answer
 MOST_ITEMS = 5000
 MOST_BYTES = 8 * 2**20
 """Items are counted only once they are in memory, where tiny ones take thirty times their size."""
+_EPIC_REASON = "com.epic.cdshooks.feedback.overrideReason.reasonCategory"
 _UNDATED = datetime(1970, 1, 1)
 """So that it never takes the place of a dated answer."""
 
 
 class Override(Struct):
-    """Its comment is free text about a patient, and is never read."""
+    """Why a card was overridden. Its comment is free text about a patient, and is never read."""
 
     reason: Coding | None = None
+    extension: Any = None
+
+    @property
+    def codes(self) -> list[str]:
+        built_in_epic = self.extension.get(_EPIC_REASON) if isinstance(self.extension, dict) else None
+        return [str(code) for code in (self.reason and self.reason.code, built_in_epic) if isinstance(code, str | int)]
 
 
 class Item(Struct, rename="camel"):
@@ -59,7 +66,7 @@ def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[Answer],
 
 def _answer(item: Item, reasons: Collection[str]) -> Answer:
     overrides = (*each(item.override_reason), *each(item.override_reasons))
-    codes = [str(override.reason.code) for override in overrides if override.reason]
+    codes = [code for override in overrides for code in override.codes]
     reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
     at = item.outcome_timestamp or _UNDATED
     in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from starlette.requests import Request
 
-from glycue.cds.refusal import RefusedError
+from glycue.cds.refusal import RefusedError, unlisted_origin
 from glycue.ehr.addresses import is_loopback
 
 _OF_A_PROXY = re.compile(r"forwarded|via|x-(forwarded|original|envoy|real|client)-.*|(cf-connecting|true-client)-ip")
@@ -24,4 +24,4 @@ def check_is_local(request: Request, origins: Collection[str], *, any_peer: bool
         raise RefusedError("from another machine")
     # A browser sends a plain POST for any page, and only afterwards hides the answer.
     if "origin" in headers and headers["origin"] not in (*origins, f"http://{headers['host']}"):
-        raise RefusedError("from a web page that cors_origins does not list")
+        raise unlisted_origin(headers["origin"])

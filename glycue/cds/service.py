@@ -28,9 +28,10 @@ from glycue.store.database import Database
 
 SERVICE_ID = "diabetes-screening"
 HOOK_PATH = f"/cds-services/{SERVICE_ID}"
+# The official sandbox keeps only the last entry for an address, so the main hook comes last.
 _DESCRIPTIONS = {
-    "patient-view": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
     **dict.fromkeys(HOOKS[1:], "Offers to add an HbA1c to a blood draw, for adults who are due for one."),
+    "patient-view": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
 }
 
 log = logging.getLogger("glycue")

@@ -8,9 +8,11 @@ from glycue.cds.service import SERVICE_ID, prefetch_of
 from glycue.ehr.client import Connections, FetchError
 from glycue.ehr.issuers import Issuer
 from glycue.ehr.keys import KeySet
+from glycue.ehr.presets import PRESETS
 from glycue.errors import GlycueError
 from glycue.hook_request import HOOKS
 from glycue.pipeline import Pipeline
+from glycue.screening.assessment import LabTest
 from glycue.settings import Settings
 from glycue.store.database import Database
 
@@ -36,6 +38,12 @@ def _choices(pipeline: Pipeline) -> Iterator[tuple[bool, str]]:
     )
     yield True, f"The settings are valid. Models: {', '.join(models)}."
     yield True, "Silent mode: no card is shown." if settings.silent else "Cards are shown."
+    uncoded = [f"orders.{test.assay}" for test in LabTest if not settings.orders.is_own(test)]
+    if uncoded and PRESETS[settings.ehr].needs_order_codes:
+        yield (
+            False,
+            f"This EHR orders only from the site's own list. Give the item to order in {' and '.join(uncoded)}.",
+        )
     if settings.as_of:
         yield not settings.issuers, f"as_of is set, so every result after {settings.as_of} is ignored."
     if settings.development_without_authentication:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from glycue.ehr.addresses import secure
+from glycue.ehr.bulk_answers import json_of
 from glycue.ehr.client import Connections, FetchError
 from glycue.ehr.private_keys import client_assertion, load_key
 from glycue.ehr.registrations import Registration
@@ -30,7 +31,10 @@ _MAY_ORDER = re.compile(r"(patient|user)/(ServiceRequest|\*)\.(\*|write|cr?u?d?s
 
 
 class CodeRefusedError(Exception):
-    pass
+    """The token endpoint refused the sign-in code."""
+
+    def __init__(self, oauth_error: str) -> None:
+        self.oauth_error = oauth_error
 
 
 class Configuration(Struct):
@@ -119,7 +123,7 @@ class SmartClient:
         form = {"code": code, "redirect_uri": launch.redirect_uri, "code_verifier": launch.verifier}
         answer = await self._ask("POST", launch.token_endpoint, {"grant_type": "authorization_code", **form, **proof})
         if answer.status_code in {httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED}:
-            raise CodeRefusedError
+            raise CodeRefusedError(str(json_of(answer).get("error") or ""))
         grant = _decoded(answer, Grant, "token endpoint")
         # A server may leave the scope out when it granted all that was asked (RFC 6749, 5.1).
         grant.scope = launch.scope if grant.scope is None else grant.scope

@@ -17,7 +17,7 @@ from glycue.fhir_mappers.terminology import Terminology
 
 
 def read_chart(record: Record, patient_id: str, now: Now, terminology: Terminology) -> Chart:
-    chart = Chart(patient_id, now, ignored=list(record.malformed), unread=dict(record.unread))
+    chart = Chart(patient_id, now, ignored=list(record.malformed), unread=record.withheld | record.unread)
     patient = None
     for candidate in record.resources(fhir.Patient):
         if candidate.id is None or str(candidate.id) == patient_id:

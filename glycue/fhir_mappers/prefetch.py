@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import quote
 
 from msgspec import Raw
 
 from glycue.fhir_mappers.record import TRUNCATED, Page, Record
 from glycue.fhir_mappers.resources import Patient
-from glycue.fhir_mappers.sources import PATIENT_TOKEN, SOURCES
+from glycue.fhir_mappers.sources import SOURCES, link_for
 
 _NULL = Raw(b"null")
 
@@ -23,7 +22,7 @@ def read_prefetch(
     prefetch: Mapping[str, Raw], templates: Mapping[str, str], patient_id: str
 ) -> tuple[Record, dict[str, Pending]]:
     """Resources under any key are read, but only our own keys show that a source is complete."""
-    record = Record()
+    record = Record(templates)
     pages = {key: record.add(value) for key, value in prefetch.items() if value != _NULL}
     pending = {}
     for key, template in templates.items():
@@ -31,7 +30,7 @@ def read_prefetch(
         if why := _why_search_again(key, page, key in prefetch):
             if key != "patient" or not record.find(Patient, patient_id):
                 record.unread[key] = why
-                pending[key] = Pending(template.replace(PATIENT_TOKEN, quote(patient_id, safe="")))
+                pending[key] = Pending(link_for(template, patient_id))
         elif page.problem:
             # The EHR has tried already, and says so in order that we do not repeat the search.
             record.unread[key] = page.problem

@@ -1,7 +1,7 @@
 """One patient's resources, gathered from Bundles and pages, and what is known to be missing from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import repeat
 from typing import NamedTuple, TypeVar
@@ -18,14 +18,15 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     salvage,
 )
+from glycue.fhir_mappers.outcomes import EHR_ERROR, why_incomplete, withheld_sources
 from glycue.fhir_mappers.references import LONGEST_ADDRESS, relative
 from glycue.fhir_mappers.resources import OperationOutcome, Resource, each
+from glycue.fhir_mappers.sources import SOURCES
 from glycue.fhir_mappers.versions import Copy, newest
 
 R = TypeVar("R", bound=Resource)
 
 TRUNCATED = "it holds only some of its matches"
-_EHR_ERROR = "the EHR reported an error"
 _NOT_FHIR = "it is not a FHIR resource"
 _DEEPEST_BUNDLE = 3
 MOST_ENTRIES = 200_000
@@ -44,9 +45,13 @@ class Page(NamedTuple):
 
 
 class Record:
-    def __init__(self) -> None:
+    def __init__(self, asked: Collection[str] = SOURCES) -> None:
+        """`asked` are the prefetch keys of the sources that the site has."""
+        self._asked = asked
         self.unread: dict[str, str] = {}
         """By prefetch key, why a source could not be read in full."""
+        self.withheld: dict[str, str] = {}
+        """The same, for those whose search ended well but which the EHR says that it left out."""
         self.malformed: list[Ignored] = []
         self.size = 0
         """The bytes of JSON taken in."""
@@ -69,7 +74,7 @@ class Record:
         if outline.resource_type == "Bundle":
             return self._add_bundle(outline, owed, depth)
         if outline.resource_type == "OperationOutcome" or outline.failed:
-            return Page(problem=_EHR_ERROR)
+            return Page(problem=EHR_ERROR)
         if outline.resource_type:
             problem = self.add_entry(b'{"resource":' + bytes(json) + b"}", depth)
             return Page(
@@ -100,7 +105,10 @@ class Record:
         except UNREADABLE as error:
             return self._add_other(json, str(error), depth)
         if isinstance(entry.resource, OperationOutcome):
-            return _EHR_ERROR if any(issue.means_incomplete for issue in each(entry.resource.issue)) else None
+            issues = each(entry.resource.issue)
+            for issue in issues:
+                self.withheld |= {key: why for key, why in withheld_sources(issue).items() if key in self._asked}
+            return min(filter(None, map(why_incomplete, issues)), default=None)
         self._keep(entry, json)
         return None
 
@@ -112,7 +120,7 @@ class Record:
             resource = decode_outline(entry.resource)
         kind = resource.resource_type
         if entry.failed or kind == "OperationOutcome":
-            return _EHR_ERROR
+            return EHR_ERROR
         if kind == "Bundle":
             page = self.add(entry.resource, depth=depth + 1)
             return page.problem or (TRUNCATED if page.next_url else None)

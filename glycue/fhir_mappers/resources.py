@@ -228,11 +228,8 @@ class Encounter(AboutPatient):
 class Issue(Element):
     severity: str | None = None
     code: str | None = None
-
-    @property
-    def means_incomplete(self) -> bool:
-        # Epic's empty search is a mere warning.
-        return self.severity in {"error", "fatal"} or self.code in {"incomplete", "too-costly", "timeout"}
+    details: CodeableConcept | None = None
+    diagnostics: str | None = None
 
 
 class OperationOutcome(Resource):

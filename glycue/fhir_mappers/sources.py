@@ -18,27 +18,36 @@ class Source(NamedTuple):
     extra_concepts: tuple[str, ...] = ()
     """Value sets that the rules need, beside those of the predictors that name this source."""
     filters: str = ""
+    epic_parts: tuple[str, ...] = ()
+    """The parts of its type that it needs, of those that Epic grants one by one. With none listed, any is needed."""
+
+
+def _labs(label: str, *extra_concepts: str) -> Source:
+    return Source(label, "Observation", extra_concepts, epic_parts=("Labs",))
 
 
 # HbA1c and glucose have searches of their own, so that years of vital signs cannot push them off page one.
 SOURCES = {
     "patient": Source("the patient", "Patient"),
-    "conditions": Source("diagnoses", "Condition"),
-    "hba1c": Source("HbA1c results", "Observation", ("hba1c_other", "hba1c_jds", "hba1c_order")),
-    "glucose": Source(
-        "glucose results", "Observation", ("two_hour_glucose", "fasting_status", "fasting_glucose_order")
-    ),
-    "meterGlucose": Source("meter glucose", "Observation", ("meter_glucose", "meter_fasting_glucose")),
-    "chemistry": Source("chemistry and lipids", "Observation"),
-    "bloodCount": Source("blood counts", "Observation"),
-    "bodySize": Source("height and weight", "Observation"),
+    "conditions": Source("diagnoses", "Condition", epic_parts=("Problems", "Encounter Diagnosis")),
+    "hba1c": _labs("HbA1c results", "hba1c_other", "hba1c_jds", "hba1c_order"),
+    "glucose": _labs("glucose results", "two_hour_glucose", "fasting_status", "fasting_glucose_order"),
+    "meterGlucose": _labs("meter glucose", "meter_glucose", "meter_fasting_glucose"),
+    "chemistry": _labs("chemistry and lipids"),
+    "bloodCount": _labs("blood counts"),
+    "bodySize": Source("height and weight", "Observation", epic_parts=("Vitals",)),
     # Oracle finds a blood pressure only by the code of its panel.
-    "bloodPressure": Source("blood pressure", "Observation", ("bp_panel",)),
-    "socialHistory": Source("smoking and pregnancy status", "Observation", ("pregnancy_status", "due_date")),
+    "bloodPressure": Source("blood pressure", "Observation", ("bp_panel",), epic_parts=("Vitals",)),
+    "socialHistory": Source(
+        "smoking and pregnancy status",
+        "Observation",
+        ("pregnancy_status", "due_date"),
+        epic_parts=("Social History", "Smoking History"),
+    ),
     "medicationRequests": Source("prescriptions", "MedicationRequest"),
     "medicationStatements": Source("reported medications", "MedicationStatement"),
-    "orders": Source("orders", "ServiceRequest"),
-    "procedures": Source("procedures", "Procedure"),
+    "orders": Source("orders", "ServiceRequest", epic_parts=("Orders",)),
+    "procedures": Source("procedures", "Procedure", epic_parts=("Orders", "Surgeries")),
     "familyHistory": Source("family history", "FamilyMemberHistory"),
     "admissions": Source("admissions", "Encounter", filters=f"&class={','.join(ADMISSION_CLASSES)}"),
 }
@@ -56,6 +65,12 @@ def templates(terminology: Terminology, *, absent: Collection[str], takes_count:
         for key, source in SOURCES.items()
         if key not in absent
     }
+
+
+def link_for(template: str, patient_id: str) -> str:
+    """A template as an address to fetch. Tomcat refuses a raw |, and some proxies collapse //."""
+    path, mark, query = template.replace(PATIENT_TOKEN, quote(patient_id, safe="")).partition("?")
+    return path + mark + quote(query, safe="%&=,")
 
 
 def _search(key: str, terminology: Terminology) -> str:

@@ -52,7 +52,8 @@ def _exclusions(case: Case) -> Iterator[str]:
 
 
 def result_in_diabetic_range(case: Case) -> Verdict | None:
-    if not case.unsettled:
+    # "With no diagnosis" would be a false alarm for every known diabetic.
+    if not case.unsettled or "conditions" in case.chart.unread:
         return None
     latest, order = case.unsettled[-1], case.open_order
     reasons = [f"Latest in the diabetic range: {'; '.join(map(_with_note, case.unsettled))}."]

@@ -109,6 +109,14 @@ def test_epic_3_epic_4_the_order_code_and_selection_behavior_are_the_sites():
     assert (draft(card)["code"]["coding"], card["selectionBehavior"]) == ([EPIC_ORDER], "any")
 
 
+def test_an_order_for_epic_is_an_outpatient_proposal_as_in_its_tutorial():
+    usual, for_epic = (draft(assess(bmi(34), ehr=ehr).cards[0]) for ehr in ("standard", "epic"))
+    assert (usual["intent"], "category" in usual, for_epic["intent"]) == ("order", False, "proposal")
+    [[category]] = [each["coding"] for each in for_epic["category"]]
+    assert category["system"] == "http://terminology.hl7.org/CodeSystem/medicationrequest-category"
+    assert category["code"] == "outpatient"
+
+
 @pytest.mark.parametrize("settings", [{}, {"orders": {"hba1c": EPIC_ORDER}}])
 def test_once_the_offered_order_is_placed_there_is_no_card(settings):
     placed = draft(assess(bmi(34), **settings).cards[0])

@@ -15,8 +15,8 @@ JWKS_URL = f"{BASE}/jwks"
 SECRET = "s" * 48
 
 
-def signed_ehr(signer=SIGNER, **issuer):
-    return FakeEhr(bmi(34), signer=signer, **signer.settings(**issuer))
+def signed_ehr(signer=SIGNER, mock=None, **issuer):
+    return FakeEhr(bmi(34), signer=signer, mock=mock, **signer.settings(**issuer))
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,15 @@ def test_jwt_1_a_signed_call_gets_its_card_on_every_endpoint(algorithm):
     ehr = signed_ehr(Signer(algorithm=algorithm))
     [card] = cards(ehr.open_chart())
     assert ehr.answer(feedback(card)).status_code == 200
+    assert cards(ehr.open_chart()) == []
+
+
+def test_epic_signs_feedback_for_its_one_audience_the_services_address(caplog):
+    ehr, path = signed_ehr(), f"{HOOK_PATH}/feedback"
+    body = {"feedback": [feedback(*cards(ehr.open_chart()))]}
+    refused = ehr.send("POST", path, json=body, headers=SIGNER.headers("/cds-services"))
+    assert cause_of(refused, caplog) == cause_of(call(ehr, SIGNER.headers(path)), caplog) == "wrong audience"
+    assert ehr.send("POST", path, json=body, headers=SIGNER.headers(HOOK_PATH)).status_code == 200
     assert cards(ehr.open_chart()) == []
 
 
@@ -108,14 +117,14 @@ def test_jwt_8_without_the_store_nobody_is_let_in(tmp_path):
     refusal(ehr.send("GET", "/cds-services"), 503)
 
 
-def test_jwt_5_keys_are_tied_to_their_issuer_and_a_jku_is_never_fetched(caplog):
+def test_jwt_5_keys_are_tied_to_their_issuer_and_a_jku_is_never_fetched(caplog, httpx_mock):
     other = Signer("https://other.example.org")
-    ehr = FakeEhr(issuers=[SIGNER.issuer(), other.issuer()], public_url=PUBLIC_URL)
+    ehr = FakeEhr(issuers=[SIGNER.issuer(), other.issuer()], public_url=PUBLIC_URL, mock=httpx_mock)
     assert (
         cause_of(call(ehr, other.headers(HOOK_PATH, iss=SIGNER.iss, header={"jku": JWKS_URL})), caplog)
         == "bad signature"
     )
-    assert ehr.requests == []
+    assert httpx_mock.get_requests() == []
 
 
 def test_jwt_7_tenants(caplog):
@@ -126,9 +135,9 @@ def test_jwt_7_tenants(caplog):
 
 
 class KeyServer:
-    def __init__(self, monkeypatch):
-        self.ehr, self.published, self.now = signed_ehr(jwks_url=JWKS_URL), [SIGNER], 0
-        self.ehr.handlers["jwks"] = self.answer
+    def __init__(self, monkeypatch, httpx_mock):
+        self.ehr, self.published, self.now = signed_ehr(mock=httpx_mock, jwks_url=JWKS_URL), [SIGNER], 0
+        httpx_mock.add_callback(self.answer, url=JWKS_URL, is_reusable=True)
         monkeypatch.setattr(keys, "time", self)
 
     def monotonic(self):
@@ -145,17 +154,17 @@ class KeyServer:
         return call(self.ehr, signer.headers(HOOK_PATH, **changes)).status_code == 200
 
 
-def test_jwt_6_keys_are_cached_and_rotate(monkeypatch):
-    server, newer = KeyServer(monkeypatch), Signer(kid="two")
-    assert [server.lets_in(SIGNER), server.lets_in(SIGNER), len(server.ehr.requests)] == [True, True, 1]
+def test_jwt_6_keys_are_cached_and_rotate(monkeypatch, httpx_mock):
+    server, newer = KeyServer(monkeypatch, httpx_mock), Signer(kid="two")
+    assert [server.lets_in(SIGNER), server.lets_in(SIGNER), len(httpx_mock.get_requests())] == [True, True, 1]
     server.published = [SIGNER, newer]
     assert server.lets_in(newer)
     server.published, server.now = [newer], keys.FRESH + 1
     assert [server.lets_in(newer), server.lets_in(SIGNER)] == [True, False]
 
 
-def test_a_key_withdrawn_while_glycue_was_idle_is_not_taken_even_once(monkeypatch):
-    server = KeyServer(monkeypatch)
+def test_a_key_withdrawn_while_glycue_was_idle_is_not_taken_even_once(monkeypatch, httpx_mock):
+    server = KeyServer(monkeypatch, httpx_mock)
     assert server.lets_in(SIGNER)
     server.published, server.now = [Signer(kid="two")], 3600
     assert not server.lets_in(SIGNER)
@@ -165,14 +174,14 @@ def test_an_odd_key_does_not_spoil_the_others():
     assert cards(signed_ehr(jwks={"keys": [{"kty": "RSA", "alg": "none", "kid": "z"}, SIGNER.jwk]}).open_chart())
 
 
-def test_made_up_key_ids_do_not_flood_the_key_server(monkeypatch):
-    server = KeyServer(monkeypatch)
+def test_made_up_key_ids_do_not_flood_the_key_server(monkeypatch, httpx_mock):
+    server = KeyServer(monkeypatch, httpx_mock)
     assert not any(server.lets_in(SIGNER, header={"kid": str(number)}) for number in range(5))
-    assert [server.lets_in(SIGNER), len(server.ehr.requests)] == [True, 1]
+    assert [server.lets_in(SIGNER), len(httpx_mock.get_requests())] == [True, 1]
 
 
-def test_keys_outlast_a_day_of_failures_and_no_more(monkeypatch, caplog):
-    server = KeyServer(monkeypatch)
+def test_keys_outlast_a_day_of_failures_and_no_more(monkeypatch, caplog, httpx_mock):
+    server = KeyServer(monkeypatch, httpx_mock)
     assert server.lets_in(SIGNER)
     server.published, server.now = [], keys.STALE - 1
     assert server.lets_in(SIGNER)
@@ -207,13 +216,14 @@ def test_keys_that_could_never_be_trusted_stop_the_start(jwk):
         signed_ehr(jwks={"keys": [jwk]})
 
 
-def test_an_issuer_may_name_only_its_own_fhir_servers(ehr):
+def test_an_issuer_may_name_only_its_own_fhir_servers(httpx_mock):
+    ehr = signed_ehr(mock=httpx_mock, fhir_servers=[BASE])
     assert cards(ehr.post(ehr.request() | {"prefetch": None}))
-    ehr.requests.clear()
+    httpx_mock.reset()
     assert "fhir_servers" in refusal(ehr.post(ehr.request() | {"fhirServer": "https://other.example.org/fhir"}), 403)
-    lists_none = signed_ehr()
+    lists_none = signed_ehr(mock=httpx_mock)
     refusal(lists_none.post(lists_none.request() | {"prefetch": None}), 412)
-    assert ehr.requests == lists_none.requests == []
+    assert httpx_mock.get_requests() == []
 
 
 def test_cors_2_a_preflight_needs_no_token_and_a_401_can_be_read():

@@ -21,11 +21,16 @@ def ehr():
 
 def test_disc_1_to_3_discovery(ehr):
     services = ehr.send("GET", "/cds-services").json()["services"]
-    assert [service["hook"] for service in services] == ["patient-view", "order-select", "order-sign"]
+    assert [service["hook"] for service in services] == ["order-select", "order-sign", "patient-view"]
     for service in services:
         assert service["id"] == "diabetes-screening"
         assert all(service[field] for field in ("title", "description", "usageRequirements"))
         assert service["prefetch"]["patient"] == "Patient/{{context.patientId}}"
+
+
+def test_the_official_sandbox_which_keeps_one_service_for_each_address_keeps_the_charts(ehr):
+    kept = {service["id"]: service for service in ehr.send("GET", "/cds-services").json()["services"]}
+    assert kept["diabetes-screening"]["hook"] == "patient-view"
 
 
 def test_req_5_nothing_to_say_is_an_empty_list():
@@ -157,10 +162,12 @@ def test_a_failed_optional_source_is_named_on_the_card(ehr):
     assert "**Not read in full:** glucose results, orders, family history." in card["detail"]
 
 
-def test_a_diabetic_result_is_shown_even_if_the_diagnoses_are_unread():
-    [card] = cards(FakeEhr(hba1c(9)).open_chart(conditions=outcome()))
+def test_a_diabetic_result_is_shown_if_other_results_are_unread_but_not_if_the_diagnoses_are():
+    ehr = FakeEhr(hba1c(9))
+    [card] = cards(ehr.open_chart(glucose=outcome()))
     assert card["indicator"] == "warning"
-    assert "**Not read in full:** diagnoses." in card["detail"]
+    assert "**Not read in full:** glucose results." in card["detail"]
+    assert "diagnoses" in refusal(ehr.open_chart(conditions=outcome()), 412)
 
 
 def test_a_failed_search_for_body_size_still_gives_a_card_that_names_it(ehr):
@@ -185,6 +192,20 @@ def preflight(ehr, origin):
 
 def test_cors_2_no_origin_is_allowed_by_default(ehr):
     assert "access-control-allow-origin" not in preflight(ehr, SANDBOX).headers
+
+
+@pytest.mark.parametrize("settings", [{}, {"ehr": "sandbox"}])
+def test_the_origin_of_a_self_built_sandbox_is_logged_when_refused(settings, caplog):
+    ehr, origin = FakeEhr(**settings), "http://localhost:8080"
+    preflight(ehr, origin)
+    ehr.send("GET", "/cds-services", headers={"Origin": origin})
+    assert [record.origin for record in caplog.records if record.levelname == "WARNING"] == [origin] * 2
+    assert all("cors_origins" in record.cause for record in caplog.records if record.levelname == "WARNING")
+
+
+def test_a_listed_origin_is_not_logged(caplog):
+    assert preflight(FakeEhr(ehr="sandbox"), SANDBOX).is_success
+    assert [record for record in caplog.records if record.levelname == "WARNING"] == []
 
 
 @pytest.mark.parametrize("settings", [{"ehr": "sandbox"}, {"cors_origins": [f"{SANDBOX}/"]}])

@@ -27,12 +27,12 @@ def test_an_overlong_unit_is_unknown():
     assert why_ignored(glucose(99, unit="mg/dL".ljust(201))).startswith("unknown unit")
 
 
-def test_a_body_of_tiny_values_is_refused_before_it_is_decoded():
-    ehr = listed(bmi(34))
+def test_a_body_of_tiny_values_is_refused_before_it_is_decoded(httpx_mock):
+    ehr = listed(bmi(34), mock=httpx_mock, but="Condition")
     dense = b'{"resourceType":"Bundle","entry":[%b{}]}' % (b"{}," * 10**6)
     body = json.dumps(ehr.request(conditions="here")).encode().replace(b'"here"', dense)
     assert "far shorter" in refusal(ehr.send("POST", HOOK_PATH, content=body), 400)
-    ehr.handlers["Condition"] = lambda _: httpx.Response(200, content=dense)
+    httpx_mock.add_response(content=dense)
     assert "far shorter" in refusal(ehr.open_chart(without=["conditions"]), 412)
 
 
@@ -41,13 +41,11 @@ def test_too_many_entries_are_never_read_as_none():
     assert "over 200,000 entries" in refusal(FakeEhr(bmi(34)).open_chart(conditions=conditions), 412)
 
 
-def test_an_answer_compressed_twice_is_not_unpacked():
-    ehr, once = listed(bmi(34)), gzip.compress(json.dumps(bundle()).encode())
+def test_an_answer_compressed_twice_is_not_unpacked(httpx_mock):
+    ehr, once = listed(bmi(34), mock=httpx_mock, but="Condition"), gzip.compress(json.dumps(bundle()).encode())
 
     def sent(content, encoding):
-        ehr.handlers["Condition"] = lambda _: httpx.Response(
-            200, headers={"Content-Encoding": encoding}, stream=httpx.ByteStream(content)
-        )
+        httpx_mock.add_response(headers={"Content-Encoding": encoding}, stream=httpx.ByteStream(content))
         return ehr.open_chart(without=["conditions"])
 
     assert cards(sent(once, "gzip"))

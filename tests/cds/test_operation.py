@@ -280,6 +280,10 @@ def test_check_prints_each_query_whole_and_finds_what_is_wrong(tmp_path):
     (site := tmp_path / "site.toml").write_text(
         f'ehr = "epic"\npublic_url = "{signer.public_url}"\n[[issuers]]\niss = "{signer.iss}"\njwks_file = "keys.json"'
     )
+    for test in ("hba1c", "fasting_glucose"):
+        done = run("check", site)
+        assert (done.returncode, done.stdout.count("FAILED"), f"orders.{test}" in done.stdout) == (1, 1, True)
+        site.write_text(f'{site.read_text()}\n[orders.{test}]\nsystem = "urn:site"\ncode = "{test}"')
     said = output("check", site)
     assert all(f"\n{key}\n{query}\n" in said for key, query in FakeEhr(ehr="epic").templates().items())
     assert f"\n{signer.public_url}{HOOK_PATH}\n" in said

@@ -61,6 +61,7 @@ def test_a_site_can_set_the_periods_and_add_its_own_reasons(on):
         ({"overrideReasons": {"reason": {"code": "later"}, "userComment": "Spoke to Mrs Roe"}}, "later"),
         ({"overrideReasons": [{"reason": {"code": "later"}}]}, "later"),
         ({"overrideReasons": {"extension": {"com.epic.example": "1"}}}, "other"),
+        ({"overrideReason": {"reason": {"code": "later"}, "extension": [{"url": "urn:any"}]}}, "later"),
         ({"overrideReason": {"userComment": "Spoke to Mrs Roe"}}, "other"),
         ({"overrideReason": {"reason": {"code": "Mrs Roe"}}}, "other"),
         ({"overrideReason": {"reason": {"code": "accepted"}}}, "other"),
@@ -71,6 +72,18 @@ def test_a_site_can_set_the_periods_and_add_its_own_reasons(on):
 def test_fb_4_epic_6_each_spelling_of_an_override(override, answer):
     [card] = cards((ehr := FakeEhr(bmi(34))).open_chart())
     assert ehr.answer({"card": card["uuid"].upper(), "outcome": "overridden"} | override).status_code == 200
+    assert stored(ehr, "answer") == [(answer,)]
+
+
+@pytest.mark.parametrize(("category", "answer"), [("45", "45"), (45, "45"), ("46", "other"), (["45"], "other")])
+def test_a_reason_built_in_epic_arrives_in_an_extension(category, answer):
+    [card] = cards((ehr := FakeEhr(bmi(34), quiet_days={"45": 365})).open_chart())
+    extension = {
+        "com.epic.cdshooks.feedback.overrideReason.reasonCategory": category,
+        "com.epic.cdshooks.feedback.overrideReason.reasonTitle": "Does not meet criteria",
+    }
+    item = {"card": card["uuid"], "outcome": "overridden", "overrideReasons": {"extension": extension}}
+    assert ehr.answer(item).status_code == 200
     assert stored(ehr, "answer") == [(answer,)]
 
 
@@ -135,9 +148,12 @@ def test_a_warning_never_rests(on):
 
 @pytest.mark.parametrize(("setting", "info"), [("IMP", []), ("EMER", []), ("AMB", ["info"]), (None, ["info"])])
 @pytest.mark.parametrize("prefetched", [True, False])
-def test_in_hospital_there_are_only_warnings(setting, info, prefetched):
+def test_in_hospital_there_are_only_warnings(setting, info, prefetched, httpx_mock):
     def shown(*chart):
-        ehr = FakeEhr(bmi(34), *chart, *([encounter("visit", setting)] if setting else []), fhir_servers=[BASE])
+        httpx_mock.reset()
+        ehr = FakeEhr(
+            bmi(34), *chart, *([encounter("visit", setting)] if setting else []), fhir_servers=[BASE], mock=httpx_mock
+        )
         return [card["indicator"] for card in cards(ehr.open_chart(without=() if prefetched else ["encounter"]))]
 
     assert (shown(), shown(HIGH)) == (info, ["warning"])

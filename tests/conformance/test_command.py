@@ -10,7 +10,6 @@ import time
 from contextlib import contextmanager, suppress
 from xml.etree import ElementTree
 
-import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
@@ -53,9 +52,9 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def network(monkeypatch):
+def network(httpx_mock):
     def lead_to(handler):
-        monkeypatch.setattr(httpx, "AsyncHTTPTransport", lambda **_: httpx.MockTransport(handler))
+        httpx_mock.add_callback(handler, is_reusable=True, is_optional=True)
 
     return lead_to
 

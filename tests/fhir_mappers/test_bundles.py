@@ -37,9 +37,9 @@ def test_bun_2_an_error_entry_leaves_the_search_incomplete_but_its_matches_count
     assert cards(ehr.open_chart(conditions=bundle(condition("E11.9"), outcome()))) == []
 
 
-def test_bun_3_last_months_hba1c_on_page_two():
+def test_bun_3_last_months_hba1c_on_page_two(httpx_mock):
     record = [bmi(34), hba1c(5.1, ago(years=6)), hba1c(5.2, ago(years=5)), hba1c(5.3, ago(months=1))]
-    assert cards(listed(*record, page_size=2).open_chart()) == []
+    assert cards(listed(*record, page_size=2, mock=httpx_mock).open_chart()) == []
     assert "only the first page" in refusal(FakeEhr(*record, page_size=2).open_chart(), 412)
 
 

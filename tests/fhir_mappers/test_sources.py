@@ -63,9 +63,9 @@ def test_a_site_can_name_the_sources_that_its_server_lacks():
     assert "familyHistory" not in queries(absent_sources=["familyHistory"])
 
 
-def test_a_local_code_is_searched_for():
+def test_a_local_code_is_searched_for(httpx_mock):
     mapping = {"system": "urn:site", "code": "A1C #2&x", "concept": "hba1c"}
-    ehr = listed(observation(coded("A1C #2&x", "urn:site"), 8, "%"), local_codes=[mapping])
+    ehr = listed(observation(coded("A1C #2&x", "urn:site"), 8, "%"), local_codes=[mapping], mock=httpx_mock)
     assert cards(ehr.open_chart(without=["hba1c"]))[0]["indicator"] == "warning"
 
 

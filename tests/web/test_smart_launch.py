@@ -93,6 +93,19 @@ def test_the_ehrs_error_is_explained_and_not_repeated(here):
 
 
 @pytest.mark.parametrize(
+    ("error", "logged"), [("invalid_scope",) * 2, ("invalid_client",) * 2, ("Rosa Demo, 555", "other"), ("", "none")]
+)
+def test_a_failed_launch_logs_the_oauth_error_code_and_nothing_else(here, error, logged, caplog):
+    said = {"error": error, "error_description": "Call 555"}
+    here.http.get(here.until_callback().copy_remove_param("code").copy_merge_params(said))
+    here.wire.instead["POST /token"] = httpx.Response(400, json=said)
+    here.launch()
+    failures = [record for record in caplog.records if record.message == "launch failed"]
+    assert [record.oauth_error for record in failures] == [logged] * 2
+    assert not any("555" in record.cause for record in failures)
+
+
+@pytest.mark.parametrize(
     ("grant", "status", "said"),
     [
         ({"patient": None}, 400, "named no patient"),

@@ -1,6 +1,7 @@
 """From the EHR's launch to a session."""
 
 import logging
+import re
 import time
 from secrets import token_urlsafe
 
@@ -20,6 +21,7 @@ from glycue.web.smart.vault import Cookie, Vault
 LAUNCH_PATH = "/smart/launch"
 _TO_SIGN_IN = 600
 """Seconds."""
+_OAUTH_ERROR = re.compile(r"[A-Za-z_-]{1,64}")
 
 log = logging.getLogger("glycue")
 
@@ -54,10 +56,12 @@ def launch_routes(pipeline: Pipeline, connections: Connections, vault: Vault) ->
         if not await vault.remove(state):
             raise problems.unknown_state()
         if error or not code:
+            _log_refusal("the authorization endpoint gave no code", error)
             raise problems.denied(error)
         try:
             grant = await client_for(begun.iss).finish(begun, code)
-        except CodeRefusedError:
+        except CodeRefusedError as refusal:
+            _log_refusal("the token endpoint refused the code", refusal.oauth_error)
             raise problems.code_refused() from None
         except FetchError as failure:
             raise _unreachable(failure) from None
@@ -66,6 +70,12 @@ def launch_routes(pipeline: Pipeline, connections: Connections, vault: Vault) ->
         return _redirect(request, url, Cookie(state, "", begun.redirect_uri, expires=0), session)
 
     return routes
+
+
+def _log_refusal(cause: str, oauth_error: str) -> None:
+    """Only what has the shape of an OAuth error code is logged, since any other text could be about a patient."""
+    code = oauth_error if _OAUTH_ERROR.fullmatch(oauth_error) else "other" if oauth_error else "none"
+    log.warning("launch failed", extra={"cause": cause, "oauth_error": code})
 
 
 def _unreachable(error: FetchError) -> Exception:

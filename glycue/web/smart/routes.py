@@ -111,10 +111,10 @@ class App:
         # Some servers also answer 401 to a search that the scopes leave out.
         if server.refused_token and "patient" in record.unread:
             raise problems.expired()
-        if record.unread:
-            log.warning("sources not read in full", extra={"sources": record.unread})
         entered = {f.name: (f.value, f.unit) for f in entered_fields(session.form, self._units) if f.value is not None}
         chart = await without_stalling(record.size, partial(self._pipeline.chart, record, session.patient))
+        if chart.unread:
+            log.warning("sources not read in full", extra={"sources": chart.unread})
         return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline.policy)
 
     async def _overview(
