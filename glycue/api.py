@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from glycue.cards.orders import Visit
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_characters
 from glycue.fhir_mappers.prefetch import read_prefetch
@@ -49,10 +49,12 @@ def assess(
         request = parse_request(body)
         patient_id = request.context.patient_id
         resources, _ = read_prefetch(request.prefetch or {}, pipeline.templates, patient_id)
-        assessment = pipeline.assess(resources, patient_id, visit := pipeline.visit(request, day), day)
-        return replace(assessment, cards=[]) if request.is_ordering and not visit.draw else assessment
-    resources = _whole_record(body)
-    return pipeline.assess(resources, _only_patient(resources), as_of=day)
+        visit = pipeline.visit(request, day)
+        shown_in = None if request.is_ordering and not visit.draw else visit
+    else:
+        resources = _whole_record(body)
+        patient_id, shown_in = _only_patient(resources), Visit()
+    return pipeline.assess([pipeline.chart(resources, patient_id, pipeline.now(day))], shown_in)[0]
 
 
 def _document(record: object) -> Mapping[str, Any]:
@@ -100,6 +102,6 @@ def _only_patient(record: Record) -> str:
     if len(ids) > 1:
         raise InputError(f"The Bundle holds {len(ids)} patients; give it one.")
     if not ids:
-        broken = "".join(f" {bad.source} is {bad.why}." for bad in record.malformed if bad.lost == "Patient")
+        broken = "".join(f" {bad.source} is {bad.why}." for bad in record.malformed if bad.lost == "patient")
         raise InputError(f"Found no Patient. Give a FHIR Bundle that holds one, or a CDS Hooks request.{broken}")
     return ids.pop()

@@ -9,7 +9,7 @@ from msgspec import Meta, Raw, Struct
 from glycue.cards.orders import Visit
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import TOO_DENSE, UNREADABLE, is_too_dense, without_half_characters
-from glycue.fhir_mappers.references import LONGEST_ADDRESS, relative
+from glycue.fhir_mappers.resources import LONGEST_ADDRESS, relative
 
 HOOKS = ("patient-view", "order-select", "order-sign")
 

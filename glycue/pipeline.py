@@ -1,20 +1,23 @@
 """The one path from a record to its cards, set up for a site. Every interface goes through it."""
 
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 from os import PathLike
 
 from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
+from glycue.chart.dates import Now
+from glycue.chart.facts import Chart
+from glycue.chart.terminology import LocalCode, Terminology
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError, SettingsError
-from glycue.fhir_mappers.chart import Chart
-from glycue.fhir_mappers.dates import Now
 from glycue.fhir_mappers.drafts import planned_draw
 from glycue.fhir_mappers.mapper import read_chart
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.sources import templates
-from glycue.fhir_mappers.terminology import LocalCode, Terminology
 from glycue.hook_request import HookRequest
 from glycue.models.registry import PROFILES, built_in_ids, load_model
 from glycue.screening.assessment import Assessment, LabTest
@@ -23,10 +26,11 @@ from glycue.screening.rules import screen
 from glycue.settings import Settings
 
 _terminology = lru_cache(maxsize=4)(Terminology)
-_NO_VISIT = Visit()
 
 
 class Pipeline:
+    """A site's terminology, policy and cards, from its settings."""
+
     def __init__(self, settings: Settings, model: str | PathLike[str] | None = None) -> None:
         """`model` takes the place of the site's list."""
         preset = PRESETS[settings.ehr]
@@ -53,15 +57,21 @@ class Pipeline:
         selections = request.context.selections if request.hook == "order-select" else None
         return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self.terminology))
 
-    def chart(self, record: Record, patient_id: str, as_of: date | None = None) -> Chart:
-        return read_chart(record, patient_id, self.now(as_of), self.terminology)
+    def chart(self, record: Record, patient_id: str, now: Now | None = None) -> Chart:
+        return read_chart(record, patient_id, now or self.now(), self.terminology)
 
-    def assess(
-        self, record: Record, patient_id: str, visit: Visit = _NO_VISIT, as_of: date | None = None
-    ) -> Assessment:
-        [assessment] = screen([self.chart(record, patient_id, as_of)], self.policy)
-        assessment.cards = build_cards(assessment, self._style, visit)
-        return assessment
+    def assess(self, charts: Iterable[Chart], visit: Visit | None = None) -> list[Assessment]:
+        """One assessment for each chart. They have cards if there is a visit to show them in."""
+        assessments = screen(charts, self.policy)
+        for assessment in assessments:
+            assessment.cards = build_cards(assessment, self._style, visit) if visit else []
+        return assessments
+
+    def with_rules(self, **changes: int) -> "Pipeline":
+        """The same, but for these of the site's rules."""
+        changed = copy(self)
+        changed.policy = replace(self.policy, rules=self.policy.rules.model_copy(update=changes))
+        return changed
 
 
 def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
@@ -82,6 +92,6 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
 
 
 def _order_codes(settings: Settings) -> tuple[LocalCode, ...]:
-    """An order placed from a card must be recognised when the chart is next opened."""
+    """The site's order codes, so that an order placed from a card is recognised when the chart is next opened."""
     own = {test: settings.orders.of(test) for test in LabTest if settings.orders.is_own(test)}
     return tuple(LocalCode(system=c.system, code=c.code, concept=f"{test.assay}_order") for test, c in own.items())

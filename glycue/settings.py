@@ -16,13 +16,13 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from glycue.cards.card import SelectionBehavior
 from glycue.cards.orders import OrderCodes
+from glycue.chart.terminology import LocalCode, Text
 from glycue.ehr.addresses import BaseUrl, canonical
 from glycue.ehr.issuers import Issuer
 from glycue.ehr.presets import EhrName
 from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
-from glycue.fhir_mappers.terminology import LocalCode, Text
 from glycue.files import read_limited
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Rules

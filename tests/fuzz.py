@@ -13,17 +13,19 @@ import numpy as np
 
 with atheris.instrument_imports(include=["glycue"]):
     import glycue
-    from glycue.fhir_mappers.dates import UNDATED, first_date, last_possible_day
-    from glycue.fhir_mappers.quantities import UnusableError, quantity_of, read_quantity
-    from glycue.fhir_mappers.resources import Observation
+    from glycue.chart.builder import ChartBuilder
+    from glycue.chart.dates import UNDATED, Now, first_date, last_possible_day
+    from glycue.chart.results import Quantity, Sample, add_result
+    from glycue.chart.terminology import Terminology
     from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
     from glycue.predictors.units import SPELLINGS, unit_named
     from tests.cards.rules import check_card
     from tests.fake_ehr import HOOK_PATH, FakeEhr
     from tests.mutations import JUNK, at, mutated, paths
+    from tests.records import TODAY
     from tests.test_properties import REQUESTS
 
-EHR = FakeEhr()
+EHR, TERMINOLOGY = FakeEhr(), Terminology()
 MODELS = [json.loads(path.read_bytes()) for path in sorted(Path(glycue.__file__).parent.glob("models/files/*.json"))]
 PLACES = {id(document): list(paths(document)) for document in (*MODELS, *REQUESTS)}
 PATIENTS = [
@@ -70,11 +72,13 @@ def units(source):
 
 
 def text_results(source):
-    measure = MEASURES[source.PickValueInList(["hba1c", "glucose", "bmi", "wbc"])]
+    name, chart = (
+        source.PickValueInList(["hba1c", "glucose", "bmi", "wbc"]),
+        ChartBuilder("p1", Now.on(TODAY), TERMINOLOGY),
+    )
     text = edited(source, ["5.9 %", "GT 14,0% (H)", "<=104 mg/dL", "31", "7.2 10*3/uL"])
-    with suppress(UnusableError):
-        if quantity := quantity_of(Observation(value_string=text)):
-            assert measure.is_plausible(read_quantity(quantity, measure).value)
+    add_result(chart, name, None, Quantity(text), Sample(first_date("2024"), "a result"))
+    assert chart.ignored or MEASURES[name].is_plausible(chart.results[name][0].value)
 
 
 def model_files(source):

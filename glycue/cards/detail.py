@@ -4,19 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from glycue.cards.markdown import escape
-from glycue.fhir_mappers.known import Known
-from glycue.fhir_mappers.sources import SOURCES
+from glycue.chart.facts import SOURCE_LABELS, Known
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS
 from glycue.screening.assessment import Assessment, sentence_case
 
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},
-    "Condition": ("diagnosis", "diagnoses"),
-    "MedicationRequest": ("prescription", "prescriptions"),
-    "MedicationStatement": ("reported medication", "reported medications"),
-    "Observation": ("result", "results"),
-    "ServiceRequest": ("order", "orders"),
+    "conditions": ("diagnosis", "diagnoses"),
+    "medicationRequests": ("prescription", "prescriptions"),
+    "medicationStatements": ("reported medication", "reported medications"),
+    "results": ("result", "results"),
+    "orders": ("order", "orders"),
 }
 _OTHER = ("other entry", "other entries")
 
@@ -48,7 +47,7 @@ def value_lines(values: list[Known]) -> Iterator[str]:
 
 def _value(known: Known, day: str) -> str:
     label = sentence_case(PREDICTORS[known.name].label)
-    remarks = "; ".join(filter(None, (day, known.note)))
+    remarks = "; ".join(filter(None, (day, str(known.note or ""))))
     return f"{label}: {known.show()}" + (f" ({remarks})" if remarks else "")
 
 
@@ -57,7 +56,7 @@ def gaps(assessment: Assessment) -> Iterator[tuple[str, str]]:
     if assessment.missing:
         yield "Missing or too old", ", ".join(PREDICTORS[name].label for name in assessment.missing)
     if assessment.unread:
-        yield "Not read in full", ", ".join(SOURCES[key].label for key in assessment.unread)
+        yield "Not read in full", ", ".join(SOURCE_LABELS[key] for key in assessment.unread)
     lost = Counter(_LOST.get(ignored.lost, _OTHER) for ignored in assessment.ignored if ignored.lost)
     if lost:
         yield (

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from glycue.fhir_mappers.drafts import Draw
-from glycue.fhir_mappers.terminology import LOINC, Text
+from glycue.chart.facts import PlannedDraw
+from glycue.chart.terminology import LOINC, Text
 from glycue.screening.assessment import Assessment, LabTest
 
 
@@ -40,7 +40,7 @@ class Visit(NamedTuple):
 
     clinician: str | None = None
     encounter: str | None = None
-    draw: Draw | None = None
+    draw: PlannedDraw | None = None
     """Set while they are ordering blood tests."""
 
 

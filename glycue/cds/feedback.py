@@ -8,9 +8,9 @@ from uuid import UUID
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from glycue.chart.terminology import Coding, each
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
-from glycue.fhir_mappers.resources import Coding, each
 from glycue.screening.quiet import ACCEPTED, OTHER
 from glycue.store.records import Answer
 

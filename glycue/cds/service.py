@@ -15,8 +15,7 @@ from glycue.ehr.client import Connections, FhirServer
 from glycue.ehr.effort import without_stalling
 from glycue.ehr.fetch import complete
 from glycue.errors import InputError
-from glycue.fhir_mappers.encounters import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, unread_encounter
-from glycue.fhir_mappers.prefetch import read_prefetch
+from glycue.fhir_mappers.prefetch import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, read_prefetch, unread_encounter
 from glycue.fhir_mappers.record import Record
 from glycue.hook_request import HOOKS, HookRequest
 from glycue.models.registry import fingerprint
@@ -83,8 +82,10 @@ class Service:
         if request.user_is_lay or (request.is_ordering and not visit.draw):
             return []
         record, remedy = await self._read(request, base, visit.encounter)
-        assess = partial(self._pipeline.assess, record, request.context.patient_id, visit)
-        assessment = await without_stalling(record.size, assess)
+        pipeline, patient = self._pipeline, request.context.patient_id
+        [assessment] = await without_stalling(
+            record.size, lambda: pipeline.assess([pipeline.chart(record, patient)], visit)
+        )
         self._note_unread(assessment, remedy)
         display = await self._keep(
             assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)

@@ -11,6 +11,7 @@ from glycue.cli import options
 from glycue.cli.workbench_files import model_files, report_files, save
 from glycue.errors import InputError
 from glycue.files import check_target
+from glycue.workbench.papers.shipping import Sources
 
 if TYPE_CHECKING:
     from glycue.workbench.data.dataset import Dataset
@@ -153,7 +154,7 @@ def fit(
     from glycue.cli.display import show_model
     from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
     from glycue.workbench.fitting.local import recipe_named
-    from glycue.workbench.papers.catalogue import SHIPPED, Sources
+    from glycue.workbench.papers.catalogue import SHIPPED
 
     if method == "routine-ehr" and table:
         raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
@@ -198,7 +199,7 @@ def reproduce(
 ) -> None:
     """Run a paper's analysis again: rebuild its models, and print our figures beside its own."""
     from glycue.cli.terminal import show_figures
-    from glycue.workbench.papers.catalogue import Sources, reproduce
+    from glycue.workbench.papers.catalogue import reproduce
 
     show_figures(reproduce(paper, Sources(nhanes, chinese_cohort), out), out)
 

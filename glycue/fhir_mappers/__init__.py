@@ -1,1 +1,1 @@
-"""FHIR JSON -> Record (the resources) -> Chart (dated facts) -> predictors."""
+"""FHIR JSON into a record of resources, and those into the facts of a chart."""

@@ -1,4 +1,4 @@
-"""JSON into resources, one entry at a time."""
+"""JSON into resources, one entry at a time, and the choice among copies of one."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Raw
 
-from glycue.fhir_mappers.resources import AnyResource, Element, each
+from glycue.chart.dates import first_date
+from glycue.chart.terminology import each
+from glycue.fhir_mappers.resources import AnyResource, Element, Meta
 
 Json = Raw | bytes
 
@@ -31,6 +33,7 @@ _DISPENSABLE = frozenset(
         *("onsetPeriod", "abatementPeriod", "clinicalStatus"),
     }
 )
+_STATUS_ORDER = {"amended": 1, "corrected": 1, "cancelled": 2, "entered-in-error": 2}
 
 
 class Link(Element):
@@ -76,12 +79,15 @@ class Entry(Element):
     full_url: str | None = None
 
 
+Copy = tuple[Entry, Json]
+"""One of the copies of a resource, which pages and searches repeat."""
+
 decode_outline = msgspec.json.Decoder(Outline).decode
 decode_entry = msgspec.json.Decoder(Entry).decode
 
 
 def without_half_characters(json: bytes) -> bytes:
-    """A note cut off in the middle of an emoji leaves a lone surrogate, for which msgspec refuses the whole text."""
+    """The JSON without lone surrogates, as a note cut off within an emoji leaves, which msgspec refuses."""
     if b"\\" not in json or not _SURROGATE.search(json):
         return json
     # After this, every backslash begins an escape.
@@ -89,12 +95,12 @@ def without_half_characters(json: bytes) -> bytes:
 
 
 def is_too_dense(json: bytes) -> bool:
-    """Decoded, a list of empty objects takes thirty times its size."""
+    """Whether it is mostly tiny values. Decoded, a list of empty objects takes thirty times its size."""
     return len(json) > _ALWAYS_READ_BYTES and json.count(b",") * _LEAST_BYTES_A_VALUE > len(json)
 
 
 def is_misspelt(resource_type: str) -> bool:
-    """Such an entry must not pass for one of the many types that Glycue has no use for."""
+    """Whether it is no name of a type, and so must not pass for one of the many that Glycue has no use for."""
     return not _TYPE_NAME.fullmatch(resource_type)
 
 
@@ -117,3 +123,30 @@ def _decode(fields: dict[str, Raw]) -> Entry | None:
         return decode_entry(msgspec.json.encode({"resource": fields}))
     except UNREADABLE:
         return None
+
+
+class _Version(Element):
+    meta: Meta | None = None
+    status: Any = None
+
+
+def newest(copies: list[Copy]) -> list[Entry]:
+    """The distinct entries that no other copy supersedes, whatever order they came in."""
+    contents = [msgspec.json.encode(entry.resource) for entry, _ in copies]
+    distinct = {content: entry for content, (entry, _) in zip(contents, copies, strict=True)}
+    if len(distinct) > 1 and copies[0][0].resource.id is not None:
+        ranks = [_rank(json) for _, json in copies]
+        top = max(ranks)
+        contents = [content for content, rank in zip(contents, ranks, strict=True) if rank == top]
+    return [distinct[content] for content in sorted(set(contents))]
+
+
+def _rank(json: Json) -> tuple[float, int, str, int]:
+    try:
+        version = msgspec.json.decode(decode_outline(json).resource, type=_Version)
+    except UNREADABLE:
+        version = _Version()
+    meta = version.meta or Meta()
+    number = str(meta.version_id or "")
+    status = _STATUS_ORDER.get(str(version.status), 0)
+    return first_date(meta.last_updated).instant, len(number), number, status

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Collection
 from datetime import date, timedelta
-from typing import NamedTuple
 
-from glycue.fhir_mappers.dates import When, first_date
+from glycue.chart.dates import When, first_date
+from glycue.chart.facts import PlannedDraw
+from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.orders import assays_ordered, is_withdrawn
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.references import relative
-from glycue.fhir_mappers.resources import ServiceRequest
-from glycue.fhir_mappers.terminology import Terminology
+from glycue.fhir_mappers.resources import ServiceRequest, relative
 from glycue.predictors.catalogue import PREDICTORS
 
 _OF_BLOOD = {
@@ -36,18 +35,9 @@ _SOON = timedelta(30)
 _LONGEST_NAME = 300
 
 
-class Draw(NamedTuple):
-    """Blood that is about to be drawn."""
-
-    assays: frozenset[str]
-    """Of Glycue's two, those that are already among the drafts."""
-    day: str
-    """Empty if no draft says."""
-
-
 def planned_draw(
     drafts: Record, selections: Collection[str] | None, today: date, terminology: Terminology
-) -> Draw | None:
+) -> PlannedDraw | None:
     """With `selections`, only those drafts can be the draw. A test counts wherever it is among the drafts."""
     live = [draft for draft in drafts.resources(ServiceRequest) if not (draft.do_not_perform or is_withdrawn(draft))]
     chosen = {relative(reference) for reference in selections or ()}
@@ -58,7 +48,7 @@ def planned_draw(
         return None
     assays = {assay for draft in live for assay in assays_ordered(draft.code, terminology)}
     assays |= {assay for draft in live for assay, pattern in _NAMED.items() if pattern.search(_name(draft))}
-    return Draw(frozenset(assays), first.text if first.day >= today and not first.is_partial else "")
+    return PlannedDraw(frozenset(assays), first.text if first.day >= today and not first.is_partial else "")
 
 
 def _when(draft: ServiceRequest) -> When:

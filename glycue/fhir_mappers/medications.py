@@ -2,65 +2,38 @@
 
 from collections.abc import Iterable
 
-from glycue.fhir_mappers.chart import Chart, Drug
-from glycue.fhir_mappers.dates import UNDATED, When, first_date, last_possible_day
-from glycue.fhir_mappers.drug_identity import Identities
-from glycue.fhir_mappers.reading import Reader
+import msgspec
+
+from glycue.chart.dates import first_date
+from glycue.chart.drugs import Course, DrugIdentity, add_drug
+from glycue.chart.notes import SetAside
+from glycue.chart.terminology import CodeableConcept, CodeTable, each
+from glycue.fhir_mappers.decoding import UNREADABLE
+from glycue.fhir_mappers.reader import Reader
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.resources import MedicationRequest, MedicationStatement, codes_of, is_order
-from glycue.fhir_mappers.terminology import CodeTable
+from glycue.fhir_mappers.resources import Medication, MedicationRequest, MedicationStatement, codes_of, is_order
+from glycue.messages import Message
 
 Use = MedicationRequest | MedicationStatement
 
 _NOT_TAKEN = {"stopped", "completed", "cancelled", "entered-in-error", "draft", "intended", "not-taken"}
 _SETTINGS = {"inpatient", "outpatient", "community", "discharge"}
-_SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
 
 
 def read_medications(uses: Iterable[Use], reader: Reader) -> None:
-    chart, identities = reader.chart, Identities(reader.record, reader.terminology.medications)
+    chart, identities = reader.chart, _Identities(reader.record, reader.chart.terminology.medications)
     for use in uses:
         drug = identities.of(use)
-        if not (classes := drug.classes) and drug.is_known:
-            chart.has_uncoded_drugs |= not (drug.has_standard_code or _why_not_taken(use))
-            continue
-        start, inpatient = _start(use), _is_inpatient(use, reader)
-        if why := _why_not_taken(use) or _why_over(use, start, inpatient, chart):
+        if not (why := _why_not_taken(use)):
+            add_drug(chart, drug, _course(use, reader), use.source)
+        elif drug.classes or not drug.is_known:
             chart.ignore(use.source, why)
-        elif not classes:
-            chart.ignore(use.source, "the drug could not be identified", lost=type(use).__name__)
-        elif chart.has_happened(start, use.source):
-            name = drug.name or " and ".join(sorted(classes)).replace("_", " ")
-            chart.drugs.append(Drug(classes, name, start, use.source, inpatient))
-
-
-def _start(use: Use) -> When:
-    if isinstance(use, MedicationRequest):
-        return first_date(use.authored_on)
-    return first_date(use.effective_date_time, use.effective_period and use.effective_period.start, use.date_asserted)
-
-
-def _why_over(use: Use, start: When, inpatient: bool, chart: Chart) -> str | None:
-    """Old orders are left open, and one for insulin would stop all screening for good."""
-    if isinstance(use, MedicationRequest):
-        period, grace_days = use.dispense_request and use.dispense_request.validity_period, _SUPPLY_LASTS_DAYS
-    else:
-        period, grace_days = use.effective_period, 0
-    end = first_date(period and period.end)
-    if end is not UNDATED and chart.days_since(last_possible_day(end)) > grace_days:
-        return f"ended {end.text}"
-    age = 0 if start is UNDATED else chart.days_since(start.day)
-    if inpatient and age > _STAY_LASTS_DAYS:
-        return f"an inpatient order of {start.text}"
-    if use.status == "unknown" and age > 2 * _SUPPLY_LASTS_DAYS:
-        return f"of unknown status since {start.text}"
-    return None
 
 
 def unresolved_references(record: Record) -> set[str]:
     """References to the Medications that only the server can identify."""
     uses: list[Use] = [*record.resources(MedicationRequest), *record.resources(MedicationStatement)]
-    identities = Identities(record, CodeTable(()))
+    identities = _Identities(record, CodeTable(()))
     return {
         reference
         for use in uses
@@ -69,16 +42,63 @@ def unresolved_references(record: Record) -> set[str]:
     }
 
 
-def _why_not_taken(use: Use) -> str | None:
-    """A missing or unknown status counts as taken."""
+def _why_not_taken(use: Use) -> Message | None:
+    """Why the patient does not take it. A missing or unknown status counts as taken."""
     if (status := (use.status or "").lower()) in _NOT_TAKEN:
-        return status
+        return SetAside.STATUS(status=status)
     if isinstance(use, MedicationRequest) and not is_order(use):
-        return "not a prescription"
+        return SetAside.NOT_A_PRESCRIPTION()
     return None
 
 
-def _is_inpatient(use: Use, reader: Reader) -> bool:
+def _course(use: Use, reader: Reader) -> Course:
+    if isinstance(use, MedicationRequest):
+        start, period = first_date(use.authored_on), use.dispense_request and use.dispense_request.validity_period
+    else:
+        period = use.effective_period
+        start = first_date(use.effective_date_time, period and period.start, use.date_asserted)
     # A discharge prescription belongs to an admission too, so its own category comes first.
     categories = codes_of(use.category) & _SETTINGS
-    return "inpatient" in categories if categories else reader.is_admission(use.encounter)
+    inpatient = "inpatient" in categories if categories else reader.is_admission(use.encounter)
+    end = first_date(period and period.end)
+    return Course(start, end, isinstance(use, MedicationRequest), inpatient, use.status == "unknown")
+
+
+class _Identities:
+    """Finds a drug wherever FHIR lets it be named: in place, in a contained Medication, or in a shared one."""
+
+    def __init__(self, record: Record, table: CodeTable) -> None:
+        self._record, self._table = record, table
+        # Many prescriptions can share one Medication.
+        self._shared: dict[int, DrugIdentity] = {}
+
+    def of(self, use: Use) -> DrugIdentity:
+        found = DrugIdentity.of(use.medication_codeable_concept, self._table)
+        if reference := use.medication_reference:
+            found = found.joined(self._of_target(use, reference.reference or ""))
+            found = found.joined(DrugIdentity.of(CodeableConcept(text=reference.display), self._table))
+        return found
+
+    def _of_target(self, use: Use, target: str) -> DrugIdentity:
+        if target.startswith("#"):
+            return self._of_medication(_contained(use, target[1:]))
+        if id(medication := self._record.find(Medication, target)) not in self._shared:
+            self._shared[id(medication)] = self._of_medication(medication)
+        return self._shared[id(medication)]
+
+    def _of_medication(self, medication: Medication | None) -> DrugIdentity:
+        found = DrugIdentity.of(medication.code if medication else None, self._table)
+        for part in each(medication.ingredient) if medication else ():
+            found = found.joined(DrugIdentity.of(part.item_codeable_concept, self._table))
+        return found
+
+
+def _contained(use: Use, contained_id: str) -> Medication | None:
+    for json in use.contained or ():
+        try:
+            medication = msgspec.json.decode(json, type=Medication)
+        except UNREADABLE:
+            continue
+        if medication.id == contained_id:
+            return medication
+    return None

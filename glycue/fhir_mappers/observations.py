@@ -1,96 +1,72 @@
-"""Observations as results."""
+"""Observations as results and answers."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
-from glycue.fhir_mappers.answers import QUESTIONS, is_smoking_answer, read_answer
-from glycue.fhir_mappers.chart import Chart, Finding, Result
-from glycue.fhir_mappers.dates import UNDATED, When, completed_years, first_date
-from glycue.fhir_mappers.quantities import UnusableError, quantity_of, read_quantity
-from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import Component, Observation, Period, Quantity, each
-from glycue.fhir_mappers.terminology import describe_codes, is_standard
-from glycue.predictors.catalogue import MEASURES
-from glycue.predictors.glycemia import ASSAYS, might_be_diabetic
-from glycue.predictors.units import unit_named
+from glycue.chart.dates import UNDATED, When, first_date
+from glycue.chart.findings import QUESTIONS, Answer, add_answer, smoking_statuses
+from glycue.chart.notes import SetAside
+from glycue.chart.results import Quantity, Sample, add_result, assay_of, observed_concept
+from glycue.chart.terminology import CodeableConcept, each, is_standard, unrecognised
+from glycue.fhir_mappers.reader import Reader
+from glycue.fhir_mappers.resources import Component, Observation, Period, ServiceRequest
+from glycue.predictors.glycemia import ASSAYS
 
 # A preliminary result, or one whose status a converter lost, is still a real measurement.
 _USABLE = {"final", "amended", "corrected", "preliminary", "unknown", ""}
 _CORRECTED = {"amended", "corrected"}
 _NO_RESULT = {"entered-in-error", "cancelled", "registered"}
-
-# Epic and Oracle give one result several codes. In each family the first that is present says the most.
-_MOST_SPECIFIC_FIRST = (
-    ("hba1c_jds", "hba1c", "hba1c_other", "hba1c_order", "hemoglobin", "glucose_other"),
-    (
-        *("two_hour_glucose", "meter_fasting_glucose", "meter_glucose", "fasting_glucose"),
-        *("glucose_other", "glucose", "fasting_glucose_order"),
-    ),
-    ("creatinine_other", "creatinine"),
-    ("egfr", "egfr_other"),
-    ("bmi_percentile", "bmi"),
-)
-_SYNONYMS = {"hba1c_order": "hba1c", "fasting_glucose_order": "fasting_glucose"}
-_LOOK_ALIKES = {"glucose_other", "creatinine_other", "bmi_percentile", "bp_panel"}
-_AMBIGUOUS = "ambiguous"
-_BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
-_MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}
-_ADULT = 18
+_GLUCOSE_ASSAYS = ASSAYS.keys() - {"hba1c"}
 _MOST_ORDERS = 10
+
+Part = Observation | Component
 
 
 def read_observations(observations: Iterable[Observation], reader: Reader) -> None:
-    chart, table = reader.chart, reader.terminology.observations
+    terminology = reader.chart.terminology
+    table = terminology.observations
     for observation in observations:
-        concept = _concept(table.match(observation.code))
-        parts: list[tuple[str, Observation | Component]] = [(concept, observation)] if concept else []
+        concept = observed_concept(table.match(observation.code))
+        parts: list[tuple[str, Part]] = [(concept, observation)] if concept else []
         if observation.component:
-            parts += [(c, part) for part in each(observation.component) if (c := _concept(table.match(part.code)))]
-        if not parts and is_smoking_answer(observation, reader):
+            components = each(observation.component)
+            parts += [(own, part) for part in components if (own := observed_concept(table.match(part.code)))]
+        answer = observation.value_codeable_concept
+        if not parts and answer and is_assertion(observation.code) and smoking_statuses(answer, terminology):
             parts = [("smoking", observation)]
         if parts:
             _read(observation, parts, reader)
         elif not is_standard(observation.code) and not table.match(observation.code):
-            chart.ignore(observation.source, describe_codes(observation.code))
+            reader.chart.ignore(observation.source, unrecognised(observation.code))
 
 
-@lru_cache(maxsize=1024)
-def _concept(concepts: frozenset[str]) -> str | None:
-    for family in _MOST_SPECIFIC_FIRST:
-        concepts -= set([concept for concept in family if concept in concepts][1:])
-    concepts -= _LOOK_ALIKES
-    if len(concepts) > 1:
-        return _AMBIGUOUS
-    return next((_SYNONYMS.get(concept, concept) for concept in concepts), None)
+def is_assertion(code: CodeableConcept | None) -> bool:
+    """Whether only the answer shows what it is about, as with C-CDA's smoking status."""
+    return code is not None and "assertion" in code.codes()
 
 
-def _read(observation: Observation, parts: list[tuple[str, Observation | Component]], reader: Reader) -> None:
+def _read(observation: Observation, parts: list[tuple[str, Part]], reader: Reader) -> None:
     chart, source = reader.chart, observation.source
     status = (observation.status or "").lower()
     if status not in _USABLE:
         if status in _NO_RESULT:
-            return chart.ignore(source, status)
-        return chart.ignore(source, "unknown status", lost=_assay(parts[0][0]))
+            return chart.ignore(source, SetAside.STATUS(status=status))
+        return chart.ignore(source, SetAside.UNKNOWN_STATUS(), lost=assay_of(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
-        return chart.ignore(source, "its focus is not the patient")
+        return chart.ignore(source, SetAside.ANOTHER_FOCUS())
     when = _when(observation, reader)
     if not chart.has_happened(when, source):
         return None
+    specimen = observation.specimen.reference if observation.specimen else None
+    sample = Sample(when, source, specimen, status in _CORRECTED)
     for concept, part in parts:
-        quantity = None
-        try:
-            if concept in QUESTIONS:
-                read_answer(concept, part, when, source, reader)
-            elif quantity := quantity_of(part):
-                result = _result(concept, quantity, part, observation, when, source, reader)
-                result.corrected = status in _CORRECTED
-                chart.results[result.concept].append(result)
-            elif part is not observation or not (observation.component or observation.has_member):
-                chart.ignore(source, "no value")
-        except UnusableError as unusable:
-            chart.ignore(source, str(unusable), lost=_assay(concept))
-            if quantity:
-                _note_lost_test(concept, quantity, when, source, chart)
+        if concept in QUESTIONS:
+            forms = part.value_codeable_concept, part.value_string, part.value_boolean, first_date(part.value_date_time)
+            add_answer(chart, concept, Answer(*forms), when, source)
+        elif quantity := _quantity(part):
+            own = _with_setting(sample, observation, reader) if concept in _GLUCOSE_ASSAYS else sample
+            add_result(chart, concept, part.code, quantity, own)
+        elif part is not observation or not (observation.component or observation.has_member):
+            chart.ignore(source, SetAside.NO_VALUE())
     return None
 
 
@@ -101,56 +77,20 @@ def _when(observation: Observation, reader: Reader) -> When:
     return first_date(observation.effective_instant, period.start, period.end, observation.issued)
 
 
-def _assay(concept: str) -> str | None:
-    return "hba1c" if concept.startswith("hba1c") else concept if concept in ASSAYS else None
+def _quantity(part: Part) -> Quantity | None:
+    """The value in whichever field it came, or None if there is none."""
+    if quantity := part.value_quantity:
+        return None if quantity.value is None else quantity
+    if part.value_integer is not None:
+        return Quantity(str(part.value_integer))
+    text = part.value_string or (part.value_codeable_concept and part.value_codeable_concept.text)
+    return Quantity(text) if text else None
 
 
-def _result(
-    concept: str,
-    quantity: Quantity,
-    part: Observation | Component,
-    observation: Observation,
-    when: When,
-    source: str,
-    reader: Reader,
-) -> Result:
-    if concept not in _MEASURE_OF:
-        concept = _settle_concept(concept, quantity)
-    if when is UNDATED and concept not in ASSAYS:
-        raise UnusableError("no valid date")
-    if concept in _BODY_SIZE and completed_years(reader.chart.birth.day, when.day) < _ADULT:
-        raise UnusableError("measured in childhood")
-    has_unit = quantity.code not in {None, "", "1"}
-    default_units = () if has_unit else reader.terminology.default_units.match(part.code)
-    reading = read_quantity(quantity, _MEASURE_OF[concept], default_units)
-    specimen = observation.specimen.reference if observation.specimen else None
-    result = Result(
-        concept, when, reading.value, reading.reported, reading.unit, source, reading.comparator, reading.note, specimen
+def _with_setting(sample: Sample, observation: Observation, reader: Reader) -> Sample:
+    """The sample with its admission and its orders, which bear only on a glucose."""
+    orders = (
+        reader.record.find(ServiceRequest, order.reference) for order in each(observation.based_on)[:_MOST_ORDERS]
     )
-    if result.comparator and (concept not in ASSAYS or result.range is None):
-        raise UnusableError("a bound, not a measurement")
-    if concept in ASSAYS and concept != "hba1c":
-        result.admitted = reader.is_admission(observation.encounter)
-        result.based_on = each(observation.based_on)[:_MOST_ORDERS]
-    return result
-
-
-def _settle_concept(concept: str, quantity: Quantity) -> str:
-    """For a number under a code that does not say outright what the number means."""
-    if concept == _AMBIGUOUS:
-        raise UnusableError("its codes name different measurements")
-    if concept == "egfr_other":
-        raise UnusableError("an eGFR by an equation other than CKD-EPI 2021")
-    units = (unit_named(spelling) for spelling in (quantity.code, quantity.unit) if spelling)
-    if concept == "hba1c_other" and any(map(MEASURES["hba1c"].conversion, units)):
-        return "hba1c"
-    raise UnusableError("an HbA1c on a scale other than % (NGSP) or mmol/mol")
-
-
-def _note_lost_test(concept: str, quantity: Quantity, when: When, source: str, chart: Chart) -> None:
-    """A test of blood sugar whose number cannot be used must not reassure if that number looks high."""
-    assay = _assay(concept)
-    if assay and not quantity.comparator and might_be_diabetic(assay, float(quantity.value or 0)):
-        chart.findings[f"unreadable_high_{assay}"].append(Finding(when, source))
-    elif concept in {"hba1c_other", "hba1c_jds"}:
-        chart.findings["hba1c_done"].append(Finding(when, source))
+    based_on = tuple(order.source if order else "" for order in orders)
+    return sample._replace(admitted=reader.is_admission(observation.encounter), based_on=based_on)

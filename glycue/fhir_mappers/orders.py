@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from glycue.fhir_mappers.chart import Order
-from glycue.fhir_mappers.dates import first_date
-from glycue.fhir_mappers.reading import Reader
-from glycue.fhir_mappers.resources import CodeableConcept, ServiceRequest, is_order
-from glycue.fhir_mappers.terminology import Terminology
+from glycue.chart.dates import first_date
+from glycue.chart.facts import Order
+from glycue.chart.notes import SetAside
+from glycue.chart.terminology import CodeableConcept, Terminology
+from glycue.fhir_mappers.reader import Reader
+from glycue.fhir_mappers.resources import ServiceRequest, is_order
 
 _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
 _ASSAYS = {
@@ -27,7 +28,7 @@ def is_withdrawn(request: ServiceRequest) -> bool:
 def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
     chart = reader.chart
     for request in requests:
-        if not (assays := assays_ordered(request.code, reader.terminology)):
+        if not (assays := assays_ordered(request.code, chart.terminology)):
             continue
         when = first_date(
             request.authored_on,
@@ -37,9 +38,9 @@ def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
         )
         status = (request.status or "").lower()
         if is_withdrawn(request):
-            chart.ignore(request.source, status)
+            chart.ignore(request.source, SetAside.STATUS(status=status))
         elif not is_order(request):
-            chart.ignore(request.source, "not an order")
+            chart.ignore(request.source, SetAside.NOT_AN_ORDER())
         # An order for next week is open today, so only the day on which it was written can be too late.
         elif chart.has_happened(first_date(request.authored_on), request.source):
             chart.orders += [Order(assay, when, request.source, status == "completed") for assay in assays]

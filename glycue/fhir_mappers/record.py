@@ -6,23 +6,25 @@ from contextlib import suppress
 from itertools import repeat
 from typing import NamedTuple, TypeVar
 
-from glycue.fhir_mappers.chart import Ignored
+from glycue.chart.facts import ANYTHING, Ignored
+from glycue.chart.notes import SetAside
+from glycue.chart.terminology import each
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
+    Copy,
     Entry,
     Json,
     Outline,
     decode_entry,
     decode_outline,
     is_misspelt,
+    newest,
     salvage,
 )
 from glycue.fhir_mappers.outcomes import EHR_ERROR, why_incomplete, withheld_sources
-from glycue.fhir_mappers.references import LONGEST_ADDRESS, relative
-from glycue.fhir_mappers.resources import OperationOutcome, Resource, each
-from glycue.fhir_mappers.sources import SOURCES
-from glycue.fhir_mappers.versions import Copy, newest
+from glycue.fhir_mappers.resources import LONGEST_ADDRESS, OperationOutcome, Resource, relative
+from glycue.fhir_mappers.sources import SOURCES, part_of_record
 
 R = TypeVar("R", bound=Resource)
 
@@ -45,6 +47,8 @@ class Page(NamedTuple):
 
 
 class Record:
+    """One patient's FHIR resources."""
+
     def __init__(self, asked: Collection[str] = SOURCES) -> None:
         """`asked` are the prefetch keys of the sources that the site has."""
         self._asked = asked
@@ -99,7 +103,7 @@ class Record:
         return Page(links.get("next") or None, problem, owed, searched if searched in TYPES_READ else None)
 
     def add_entry(self, json: Json, depth: int = 0) -> str | None:
-        """Returns a problem if the entry shows that its search is incomplete."""
+        """Take in one entry. Returns a problem if it shows that its search is incomplete."""
         try:
             entry = decode_entry(json)
         except UNREADABLE as error:
@@ -125,13 +129,16 @@ class Record:
             page = self.add(entry.resource, depth=depth + 1)
             return page.problem or (TRUNCATED if page.next_url else None)
         if not kind or is_misspelt(kind):
-            self.malformed.append(Ignored("Bundle.entry", f"malformed: {error}", lost="entry"))
+            self.malformed.append(Ignored("Bundle.entry", SetAside.MALFORMED(error=error), ANYTHING))
         elif kind in TYPES_READ and (salvaged := salvage(entry)):
             readable, broken = salvaged
             self._keep(readable, json)
-            self.malformed += [Ignored(readable.resource.source, f"its {name} is malformed") for name in broken]
+            self.malformed += [
+                Ignored(readable.resource.source, SetAside.MALFORMED_FIELD(field=name)) for name in broken
+            ]
         elif kind in TYPES_READ:
-            self.malformed.append(Ignored(f"{kind}/{resource.id or '(no id)'}", f"malformed: {error}", lost=kind))
+            source = f"{kind}/{resource.id or '(no id)'}"
+            self.malformed.append(Ignored(source, SetAside.MALFORMED(error=error), part_of_record(kind)))
         return None
 
     def _keep(self, entry: Entry, json: Json) -> None:

@@ -3,43 +3,21 @@
 Servers send nulls, objects in place of arrays and dates of any shape, so these types are looser than FHIR's.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Raw, Struct, field
 
-T = TypeVar("T")
+from glycue.chart.results import Quantity
+from glycue.chart.terminology import CodeableConcept, Coding, each
+
+LONGEST_ADDRESS = 2000
 
 # Left as it came, so that a malformed date costs the date and not the whole diagnosis.
 DateText = Any
 
 
-def each(repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
-    """The items of a repeating field. Epic sends some of these as a single object."""
-    if isinstance(repeating, tuple):
-        return repeating
-    return () if repeating is None else (repeating,)
-
-
 class Element(Struct, rename="camel", gc=False):
     pass
-
-
-class Coding(Element):
-    system: str | None = None
-    code: str | int | None = None
-    display: str | None = None
-
-
-class CodeableConcept(Element):
-    coding: tuple[Coding, ...] | Coding | None = None
-    text: str | None = None
-
-    def codes(self) -> set[str]:
-        """For statuses and categories, whose codes need no system."""
-        return {str(coding.code).lower() for coding in each(self.coding)}
-
-    def names(self) -> list[str]:
-        return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
 
 
 Concepts = tuple[CodeableConcept, ...] | CodeableConcept | None
@@ -55,6 +33,11 @@ class Identifier(Element):
     value: str | None = None
 
 
+def relative(reference: str) -> str:
+    """Type/id, without the server's address or a version. Other forms, such as urn:uuid:, are unchanged."""
+    return "/".join(reference.partition("/_history/")[0].split("/")[-2:])
+
+
 class Reference(Element):
     reference: str | None = None
     identifier: Identifier | None = None
@@ -64,13 +47,6 @@ class Reference(Element):
 class Period(Element):
     start: DateText = None
     end: DateText = None
-
-
-class Quantity(Element):
-    value: float | str | None = None
-    comparator: str | None = None
-    unit: str | None = None
-    code: str | None = None
 
 
 class Extension(Element):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import quote
 
-from glycue.fhir_mappers.terminology import Terminology
+from glycue.chart.terminology import Terminology
 from glycue.predictors.catalogue import PREDICTORS
 
 PATIENT_TOKEN = "{{context.patientId}}"
@@ -13,7 +13,8 @@ _PAGE_SIZE = "&_count=200"  # The most that Oracle gives.
 
 
 class Source(NamedTuple):
-    label: str
+    """The FHIR search for one part of the record."""
+
     resource_type: str
     extra_concepts: tuple[str, ...] = ()
     """Value sets that the rules need, beside those of the predictors that name this source."""
@@ -22,37 +23,42 @@ class Source(NamedTuple):
     """The parts of its type that it needs, of those that Epic grants one by one. With none listed, any is needed."""
 
 
-def _labs(label: str, *extra_concepts: str) -> Source:
-    return Source(label, "Observation", extra_concepts, epic_parts=("Labs",))
+def _labs(*extra_concepts: str) -> Source:
+    return Source("Observation", extra_concepts, epic_parts=("Labs",))
 
 
 # HbA1c and glucose have searches of their own, so that years of vital signs cannot push them off page one.
 SOURCES = {
-    "patient": Source("the patient", "Patient"),
-    "conditions": Source("diagnoses", "Condition", epic_parts=("Problems", "Encounter Diagnosis")),
-    "hba1c": _labs("HbA1c results", "hba1c_other", "hba1c_jds", "hba1c_order"),
-    "glucose": _labs("glucose results", "two_hour_glucose", "fasting_status", "fasting_glucose_order"),
-    "meterGlucose": _labs("meter glucose", "meter_glucose", "meter_fasting_glucose"),
-    "chemistry": _labs("chemistry and lipids"),
-    "bloodCount": _labs("blood counts"),
-    "bodySize": Source("height and weight", "Observation", epic_parts=("Vitals",)),
+    "patient": Source("Patient"),
+    "conditions": Source("Condition", epic_parts=("Problems", "Encounter Diagnosis")),
+    "hba1c": _labs("hba1c_other", "hba1c_jds", "hba1c_order"),
+    "glucose": _labs("two_hour_glucose", "fasting_status", "fasting_glucose_order"),
+    "meterGlucose": _labs("meter_glucose", "meter_fasting_glucose"),
+    "chemistry": _labs(),
+    "bloodCount": _labs(),
+    "bodySize": Source("Observation", epic_parts=("Vitals",)),
     # Oracle finds a blood pressure only by the code of its panel.
-    "bloodPressure": Source("blood pressure", "Observation", ("bp_panel",), epic_parts=("Vitals",)),
+    "bloodPressure": Source("Observation", ("bp_panel",), epic_parts=("Vitals",)),
     "socialHistory": Source(
-        "smoking and pregnancy status",
         "Observation",
         ("pregnancy_status", "due_date"),
         epic_parts=("Social History", "Smoking History"),
     ),
-    "medicationRequests": Source("prescriptions", "MedicationRequest"),
-    "medicationStatements": Source("reported medications", "MedicationStatement"),
-    "orders": Source("orders", "ServiceRequest", epic_parts=("Orders",)),
-    "procedures": Source("procedures", "Procedure", epic_parts=("Orders", "Surgeries")),
-    "familyHistory": Source("family history", "FamilyMemberHistory"),
-    "admissions": Source("admissions", "Encounter", filters=f"&class={','.join(ADMISSION_CLASSES)}"),
+    "medicationRequests": Source("MedicationRequest"),
+    "medicationStatements": Source("MedicationStatement"),
+    "orders": Source("ServiceRequest", epic_parts=("Orders",)),
+    "procedures": Source("Procedure", epic_parts=("Orders", "Surgeries")),
+    "familyHistory": Source("FamilyMemberHistory"),
+    "admissions": Source("Encounter", filters=f"&class={','.join(ADMISSION_CLASSES)}"),
 }
 ALWAYS_ASKED = ("patient", "conditions", "hba1c", "glucose")
 """A decision can depend on these, so a site cannot leave them out."""
+
+
+def part_of_record(resource_type: str) -> str:
+    """What a lost resource of this type may have belonged to."""
+    parts = [key for key, source in SOURCES.items() if source.resource_type == resource_type]
+    return parts[0] if len(parts) == 1 else "results" if parts else "other"
 
 
 def templates(terminology: Terminology, *, absent: Collection[str], takes_count: Collection[str]) -> dict[str, str]:

@@ -1,15 +1,15 @@
 """A patient's first HbA1c that a model would have decided on, with the chart as it stood before it."""
 
-from glycue.fhir_mappers.chart import Chart, Result
-from glycue.fhir_mappers.dates import UNDATED, Now, When, first_date, same_draw
-from glycue.fhir_mappers.mapper import read_chart
-from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.resources import Condition
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from glycue.chart.dates import UNDATED, Now, When, same_draw
+from glycue.chart.facts import Chart, Finding, Result
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Assessment, LabTest
 from glycue.screening.drugs import GLUCOSE_LOWERING
-from glycue.screening.rules import screen
 
 _NOT_OF_BLOOD = {
     name for name, known in PREDICTORS.items() if known.source in {"bodySize", "bloodPressure", "socialHistory"}
@@ -18,15 +18,14 @@ _OF_THE_TEST = ("hba1c_done", "unreadable_high_hba1c")
 
 
 def first_test(
-    record: Record, chart: Chart, pipeline: Pipeline, *, with_draw: bool
+    chart: Chart, chart_on: Callable[[Now], Chart], pipeline: Pipeline, *, with_draw: bool
 ) -> tuple[Result, Assessment] | None:
-    """`with_draw` leaves in the other labs of the same draw, which the hook would not have had."""
+    """That test, and the assessment before it. `with_draw` leaves in the draw's other labs, which the hook lacks."""
     for test in chart.results.get("hba1c", ()):
         if test.when.is_partial:
             continue
-        then = read_chart(record, chart.patient_id, Now.on(test.when.day), pipeline.terminology)
-        _turn_back(then, test.when, with_draw, _recorded_since(record, test.when))
-        [assessment] = screen([then], pipeline.policy)
+        then = _before(chart_on(Now.on(test.when.day)), test.when, with_draw)
+        [assessment] = pipeline.assess([then])
         if assessment.by_model and assessment.test is LabTest.HBA1C:
             return test, assessment
         if then.found("diabetes"):
@@ -41,22 +40,23 @@ def is_undatable(chart: Chart) -> bool:
     return bool(chart.results.get("hba1c")) and UNDATED in starts
 
 
-def _recorded_since(record: Record, drawn: When) -> set[str]:
-    """An onset can be dated back, to before anyone knew."""
-    return {each.source for each in record.resources(Condition) if first_date(each.recorded_date).day >= drawn.day}
+def _before(chart: Chart, drawn: When, with_draw: bool) -> Chart:
+    """The chart at the visit, before the test was ordered. What was diagnosed or prescribed that day may follow it."""
 
+    def was_measured(result: Result) -> bool:
+        is_held_back = result.concept == "hba1c" or not (with_draw or result.concept in _NOT_OF_BLOOD)
+        return not is_held_back or (result.when < drawn and not same_draw(result.when, drawn))
 
-def _turn_back(chart: Chart, drawn: When, with_draw: bool, unrecorded: set[str]) -> None:
-    """To the visit, before the test was ordered. What was diagnosed or prescribed that day may follow from it."""
-    for concept, results in chart.results.items():
-        if concept == "hba1c" or not (with_draw or concept in _NOT_OF_BLOOD):
-            results[:] = [result for result in results if result.when < drawn and not same_draw(result.when, drawn)]
-    for concept, findings in chart.findings.items():
-        findings[:] = [
-            finding
-            for finding in findings
-            if finding.start.day < drawn.day or not (concept in _OF_THE_TEST or finding.source.startswith("Condition/"))
-            if finding.source not in unrecorded
-        ]
-    chart.drugs[:] = [drug for drug in chart.drugs if drug.start.day < drawn.day]
-    chart.orders[:] = [order for order in chart.orders if order.assay != "hba1c"]
+    def was_known(concept: str, finding: Finding) -> bool:
+        if finding.diagnosed:
+            # An onset can be dated back, to before anyone knew.
+            return max(finding.start.day, finding.diagnosed.day) < drawn.day
+        return finding.start.day < drawn.day or concept not in _OF_THE_TEST
+
+    return replace(
+        chart,
+        results={name: tuple(filter(was_measured, own)) for name, own in chart.results.items()},
+        findings={name: tuple(filter(partial(was_known, name), own)) for name, own in chart.findings.items()},
+        drugs=tuple(drug for drug in chart.drugs if drug.start.day < drawn.day),
+        orders=tuple(order for order in chart.orders if order.assay != "hba1c"),
+    )

@@ -7,8 +7,7 @@ import msgspec
 from fsspec import AbstractFileSystem
 
 from glycue.fhir_mappers.decoding import UNREADABLE
-from glycue.fhir_mappers.references import relative
-from glycue.fhir_mappers.resources import Identifier, Reference
+from glycue.fhir_mappers.resources import Identifier, Reference, relative
 from glycue.population.damage import is_condition
 from glycue.population.shuffle import HELD_BYTES, Spiller, Spills, gather
 from glycue.population.tally import Tally

@@ -1,8 +1,8 @@
 """The last pass: a share of the patients is assessed, and written as that share of each result."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
-from glycue.fhir_mappers.dates import Now
-from glycue.fhir_mappers.mapper import read_chart
+from glycue.chart.dates import Now
+from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.fhir_mappers.sources import SOURCES
@@ -25,11 +25,9 @@ from glycue.population.shuffle import gather
 from glycue.population.sifting import LOST
 from glycue.population.tally import RISK_BANDS, Tally
 from glycue.screening.assessment import Assessment
-from glycue.screening.rules import screen
 
 ASSESSMENTS, FIRST_TESTS, RISKS, ENTRIES = "assessments", "first-tests", "risks", "entries"
 _SCORED_AT_ONCE = 250
-_FOR_A_SITE_TO_MEND = re.compile(r"unit|malformed|could not be identified|text, not a number|another patient")
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,8 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
     tally, assessed, tests, risks = Tally(), list[dict[str, Any]](), list[dict[str, Any]](), list[dict[str, Any]]()
     records, entries = _records(task, gather(work, paths, share), tally), list[dict[str, Any]]()
     while batch := list(islice(records, _SCORED_AT_ONCE)):
-        charts = [read_chart(record, patient, task.now, task.pipeline.terminology) for patient, record in batch]
-        screened = screen(charts, task.pipeline.policy)
+        charts = [task.pipeline.chart(record, patient, task.now) for patient, record in batch]
+        screened = task.pipeline.assess(charts)
         if task.ehr:
             # Only a run that is recorded waits for SQLAlchemy to load.
             from glycue.population import keeping
@@ -68,7 +66,8 @@ def assess_share(task: Task, work: AbstractFileSystem, paths: Sequence[str], sha
             assessed.append(rows.assessed(found, number))
             risks += [risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
-            if task.first_tests and (test := first_test(record, chart, task.pipeline, with_draw=task.with_draw)):
+            chart_on = partial(task.pipeline.chart, record, chart.patient_id)
+            if task.first_tests and (test := first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
                 tests.append(rows.tested(*test))
             elif task.first_tests:
                 tally.counts["undated"] += is_undatable(chart)
@@ -94,7 +93,7 @@ def _records(task: Task, groups: Iterable[tuple[str, list[bytes]]], tally: Tally
                 record.add_entry(item)
         if patient in task.troubled:
             record.unread |= unread_for("", "the server reported an error about this patient")
-        if any(record.resources(Patient)) or any(bad.lost == "Patient" for bad in record.malformed):
+        if any(record.resources(Patient)) or any(bad.lost == "patient" for bad in record.malformed):
             yield patient, record
         elif not all(item.startswith(LOST) for item in items):
             tally.counts["absent patients"] += 1
@@ -114,5 +113,5 @@ def _count(found: Assessment, tally: Tally) -> None:
         tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
         tally.missing.update(found.missing)
     for ignored in found.ignored:
-        if _FOR_A_SITE_TO_MEND.search(ignored.why):
+        if ignored.reason.kind in FOR_A_SITE_TO_MEND:
             tally.set_aside[f"{ignored.source.partition('/')[0]}: {ignored.why}"] += 1

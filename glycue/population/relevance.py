@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from glycue.fhir_mappers.answers import is_assertion
-from glycue.fhir_mappers.conditions import diagnoses_in
+from glycue.chart.findings import diagnoses_in
+from glycue.chart.terminology import CodeableConcept, Coding, Terminology, each, is_standard, unrecognised
 from glycue.fhir_mappers.decoding import UNREADABLE
+from glycue.fhir_mappers.observations import is_assertion
 from glycue.fhir_mappers.orders import assays_ordered
-from glycue.fhir_mappers.resources import CodeableConcept, Coding, Component, each
+from glycue.fhir_mappers.resources import Component
 from glycue.fhir_mappers.sources import ADMISSION_CLASSES
-from glycue.fhir_mappers.terminology import Terminology, describe_codes, is_standard
 from glycue.population.links import decoded
 
 _LONGEST_NAME = 80
@@ -45,8 +45,9 @@ def judge(kind: str, code: bytes, terminology: Terminology) -> Verdict:
     )
     if is_known or is_standard(concept):
         return Verdict(counts)
+    why = unrecognised(concept)
     name = next(iter(concept.names() if concept else ()), "")[:_LONGEST_NAME]
-    return Verdict(counts, f"{kind} {describe_codes(concept).removeprefix('unrecognised code ')} {name}".strip())
+    return Verdict(counts, f"{kind} {why.fields.get('codes', why)} {name}".strip())
 
 
 def has_component_that_counts(components: bytes, terminology: Terminology) -> bool:

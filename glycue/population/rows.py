@@ -5,8 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from glycue.fhir_mappers.chart import Result
-from glycue.fhir_mappers.resources import Patient, each
+from glycue.chart.facts import Result
+from glycue.chart.terminology import each
+from glycue.fhir_mappers.resources import Patient
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment
 

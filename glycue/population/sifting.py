@@ -15,6 +15,7 @@ import msgspec
 from fsspec import AbstractFileSystem
 from msgspec import Raw, Struct, field
 
+from glycue.chart.terminology import Terminology, each
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -24,9 +25,8 @@ from glycue.fhir_mappers.decoding import (
     without_half_characters,
 )
 from glycue.fhir_mappers.outcomes import why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import Identifier, Issue, each
+from glycue.fhir_mappers.resources import Identifier, Issue
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
-from glycue.fhir_mappers.terminology import Terminology
 from glycue.population import files
 from glycue.population.damage import traces
 from glycue.population.files import Form, Piece

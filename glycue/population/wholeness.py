@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from glycue.chart.facts import SOURCE_LABELS
 from glycue.ehr.bulk_address import is_partial
 from glycue.ehr.bulk_manifest import REQUIRED_TYPES, Manifest
 from glycue.errors import ExportError
@@ -152,7 +153,7 @@ def cautions(export: Export, tally: Tally, gaps: Gaps) -> Iterator[str]:
         "Files passed over, as they are not JSON": len(tally.skipped),
     }
     yield from in_words(counted)
-    if withheld := sorted(SOURCES[key].label for key in tally.withheld):
+    if withheld := sorted(SOURCE_LABELS[key] for key in tally.withheld):
         yield f"The server withheld {', '.join(withheld)}. What is missing there counts as unknown, for everyone."
     unknown = {SOURCES[key].resource_type for key in gaps.unread}
     if absent := sorted(kind for kind in OPTIONAL_TYPES - unknown if not tally.resources[kind]):

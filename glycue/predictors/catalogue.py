@@ -2,35 +2,49 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import sub, truediv
 
-from glycue.predictors import units
-from glycue.predictors.formulas import Numbers
+from glycue.predictors import formulas, units
+from glycue.predictors.formulas import Derivation, Numbers, Reads
 from glycue.predictors.units import RATIO, SAME, Conversion, amount
 
 LOOK_BACK_MONTHS = 24
 RED_CELLS, _PRESSURE = "red cells", "blood pressure"
+_RACES = ("asian", "black", "hispanic", "white", "other")
 
 Value = float | str | bool
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """One named value of a patient."""
+
     name: str
     """Also the name of its value set, where Observations carry it."""
     label: str
     source: str
-    """The prefetch key that brings it."""
+    """The part of the record that holds it."""
     look_back: int | None = field(default=LOOK_BACK_MONTHS, kw_only=True)
     """Months for which a value feeds a model; None is for ever."""
     factor: str | None = field(default=None, kw_only=True)
     """Predictors that only make sense together are explained under one heading."""
+    derived: Derivation | None = field(default=None, kw_only=True)
 
     def show(self, value: Value, unit: str | None = None) -> str:
         return str(value)
 
+    def encode(self, value: Value) -> float:
+        """The value as a number, as formulas and models take it."""
+        return float(value)
+
+    def decode(self, number: float) -> Value:
+        return float(number)
+
 
 @dataclass(frozen=True)
 class Measure(Predictor):
+    """A number, in a fixed unit."""
+
     unit: str
     plausible: tuple[float, float]
     other_units: Mapping[str, Conversion] = field(default_factory=dict)
@@ -61,14 +75,24 @@ class Measure(Predictor):
 
 @dataclass(frozen=True)
 class Choice(Predictor):
+    """One of a few named levels."""
+
     levels: tuple[str, ...]
 
     def show(self, value: Value, unit: str | None = None) -> str:
         return str(value).capitalize() if self.name == "race" else str(value)
 
+    def encode(self, value: Value) -> float:
+        return float(self.levels.index(str(value)))
+
+    def decode(self, number: float) -> Value:
+        return self.levels[int(number)]
+
 
 @dataclass(frozen=True)
 class Flag(Predictor):
+    """A yes or a no."""
+
     concepts: tuple[str, ...] = ()
     """The value sets of diagnoses or drugs that make it true."""
     look_back: int | None = field(default=None, kw_only=True)
@@ -76,21 +100,42 @@ class Flag(Predictor):
     def show(self, value: Value, unit: str | None = None) -> str:
         return "yes" if value else "no"
 
+    def decode(self, number: float) -> Value:
+        return bool(number)
 
-def _cholesterol(name: str, label: str, plausible: tuple[float, float]) -> Measure:
-    return Measure(name, label, "chemistry", "mg/dL", plausible, units.CHOLESTEROL, factor="lipids")
+
+def _cholesterol(name: str, label: str, plausible: tuple[float, float], derived: Derivation | None = None) -> Measure:
+    return Measure(name, label, "chemistry", "mg/dL", plausible, units.CHOLESTEROL, factor="lipids", derived=derived)
 
 
 _DECLARATIONS = (
     Measure("age", "age", "patient", "years", (0, 120), look_back=None),
     Choice("sex", "sex", "patient", ("male", "female"), look_back=None),
-    Choice("race", "race", "patient", ("asian", "black", "hispanic", "white", "other"), look_back=None),
-    Measure("bmi", "BMI", "bodySize", "kg/m2", (10, 100), unit_goes_without_saying=True),
+    Choice(
+        "race", "race", "patient", _RACES, look_back=None, derived=Derivation(("ethnicity",), formulas.same, wins=True)
+    ),
+    Measure(
+        "bmi",
+        "BMI",
+        "bodySize",
+        "kg/m2",
+        (10, 100),
+        unit_goes_without_saying=True,
+        derived=Derivation(("weight", "height"), lambda kg, cm: kg / (cm / 100) ** 2, "from weight and height"),
+    ),
     Measure("weight", "weight", "bodySize", "kg", (25, 400), units.MASS, usual=(25, 125)),
     Measure("height", "height", "bodySize", "cm", (100, 250), units.LENGTH, look_back=None),
     Measure("waist", "waist", "bodySize", "cm", (40, 220), units.LENGTH, usual=(55, 220)),
     Measure("hip", "hip", "bodySize", "cm", (50, 220), units.LENGTH, usual=(65, 220)),
-    Measure("whr", "waist-to-hip ratio", "bodySize", RATIO, (0.5, 1.5), unit_goes_without_saying=True),
+    Measure(
+        "whr",
+        "waist-to-hip ratio",
+        "bodySize",
+        RATIO,
+        (0.5, 1.5),
+        unit_goes_without_saying=True,
+        derived=Derivation(("waist", "hip"), truediv, "from waist and hip"),
+    ),
     Measure(
         "sbp", "systolic pressure", "bloodPressure", "mmHg", (50, 300), unit_goes_without_saying=True, factor=_PRESSURE
     ),
@@ -98,16 +143,52 @@ _DECLARATIONS = (
         "dbp", "diastolic pressure", "bloodPressure", "mmHg", (20, 200), unit_goes_without_saying=True, factor=_PRESSURE
     ),
     Measure("hba1c", "HbA1c", "hba1c", "%", (3, 20), units.HBA1C, look_back=None),
-    Measure("glucose", "glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
+    # The models were fitted on a chemistry panel's glucose, so on one day that wins over a fasting one.
+    Measure(
+        "glucose",
+        "glucose",
+        "glucose",
+        "mg/dL",
+        (20, 1500),
+        units.GLUCOSE,
+        derived=Derivation(("fasting_glucose",), formulas.same, "fasting", reads=Reads.ONE_SAMPLE),
+    ),
     Measure("fasting_glucose", "fasting glucose", "glucose", "mg/dL", (20, 1500), units.GLUCOSE),
-    Flag("ifg", "impaired fasting glucose", "glucose", look_back=LOOK_BACK_MONTHS),
+    Flag(
+        "ifg",
+        "impaired fasting glucose",
+        "glucose",
+        look_back=LOOK_BACK_MONTHS,
+        derived=Derivation(
+            ("fasting_glucose",),
+            formulas.is_prediabetic,
+            "from a glucose known to be fasting: 100-125 mg/dL, 5.6-6.9 mmol/L",
+            reads=Reads.RANGE,
+            undefined="fasting_glucose is in the diabetic range",
+        ),
+    ),
     _cholesterol("total_cholesterol", "total cholesterol", (50, 1000)),
     _cholesterol("hdl", "HDL cholesterol", (5, 200)),
-    _cholesterol("non_hdl", "non-HDL cholesterol", (10, 995)),
+    _cholesterol(
+        "non_hdl",
+        "non-HDL cholesterol",
+        (10, 995),
+        Derivation(("total_cholesterol", "hdl"), sub, "total minus HDL", wins=True, reads=Reads.ONE_SAMPLE),
+    ),
     _cholesterol("ldl", "LDL cholesterol", (5, 900)),
     Measure("triglycerides", "triglycerides", "chemistry", "mg/dL", (10, 10_000), units.TRIGLYCERIDES, factor="lipids"),
     Measure("creatinine", "creatinine", "chemistry", "mg/dL", (0.1, 25), units.CREATININE),
-    Measure("egfr", "eGFR", "chemistry", "mL/min/1.73m2", (1, 200), unit_goes_without_saying=True),
+    Measure(
+        "egfr",
+        "eGFR",
+        "chemistry",
+        "mL/min/1.73m2",
+        (1, 200),
+        unit_goes_without_saying=True,
+        derived=Derivation(
+            ("creatinine", "age", "sex"), formulas.egfr, "CKD-EPI 2021, from creatinine {creatinine}", wins=True
+        ),
+    ),
     Measure("alt", "ALT", "chemistry", "U/L", (1, 10_000)),
     Measure("ast", "AST", "chemistry", "U/L", (1, 10_000)),
     Measure(
@@ -177,7 +258,12 @@ _DECLARATIONS = (
     Flag("pcos", "polycystic ovary syndrome", "conditions", ("pcos",)),
     Flag("antihypertensive", "blood pressure drug", "medicationRequests", ("antihypertensive",), factor=_PRESSURE),
     Flag("steroids", "systemic steroid", "medicationRequests", ("corticosteroid_systemic",)),
-    Flag("family_history", "diabetes in a parent, sibling or child", "familyHistory"),
+    Flag(
+        "family_history",
+        "diabetes in a parent, sibling or child",
+        "familyHistory",
+        derived=Derivation(("parent_diabetes", "sibling_diabetes"), formulas.either, any_part_will_do=True),
+    ),
     Flag("parent_diabetes", "diabetes in a parent", "familyHistory"),
     Flag("sibling_diabetes", "diabetes in a sibling", "familyHistory"),
     Flag("second_degree_diabetes", "diabetes in a second-degree relative", "familyHistory"),
@@ -187,6 +273,10 @@ PREDICTORS: Mapping[str, Predictor] = {predictor.name: predictor for predictor i
 MEASURES: Mapping[str, Measure] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Measure)}
 CHOICES: Mapping[str, Choice] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Choice)}
 FLAGS: Mapping[str, Flag] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Flag)}
+DERIVATIONS: Mapping[str, Derivation] = {name: p.derived for name, p in PREDICTORS.items() if p.derived}
+"""In the order of declaration, so a predictor that is derived from a derived one comes after it."""
+PARTS = {**PREDICTORS, "ethnicity": Choice("ethnicity", "ethnicity", "patient", _RACES, look_back=None)}
+"""What a derivation can read. Ethnicity is hispanic or unknown, and feeds no model but through race."""
 
 
 def by_factor(names: Iterable[str]) -> dict[str, list[str]]:

@@ -1,6 +1,6 @@
 """The tests of blood sugar and their ranges (ADA Standards of Care, outside pregnancy)."""
 
-from enum import Enum, auto
+from enum import Enum
 from math import inf
 from typing import NamedTuple
 
@@ -8,12 +8,16 @@ from glycue.predictors.catalogue import MEASURES, Measure
 
 
 class Range(Enum):
-    NORMAL = auto()
-    PREDIABETIC = auto()
-    DIABETIC = auto()
+    """Where a test of blood sugar falls. The values are those that formulas and tables use."""
+
+    NORMAL = 0
+    PREDIABETIC = 1
+    DIABETIC = 2
 
 
 class Assay(NamedTuple):
+    """One test of blood sugar."""
+
     label: str
     measure: Measure
     cut_offs: dict[str, tuple[float, float]]
@@ -55,6 +59,6 @@ def classify(assay: str, number: float, unit: str, comparator: str = "") -> Rang
 
 
 def might_be_diabetic(assay: str, number: float) -> bool:
-    """For a number whose unit is unknown: it is in the diabetic range as people report it in some usual unit."""
+    """Whether a number with no known unit is in the diabetic range as people report it in some usual unit."""
     cut_offs = (diabetic for unit, (_, diabetic) in ASSAYS[assay].cut_offs.items() if unit != "g/L")
     return any(diabetic <= number <= 3.5 * diabetic for diabetic in cut_offs)

@@ -5,13 +5,15 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
-from glycue.fhir_mappers.chart import Ignored, Result
-from glycue.fhir_mappers.known import Known
+from glycue.chart.facts import Ignored, Known, Result
+from glycue.messages import Message
 from glycue.models.model import Model
 from glycue.predictors.glycemia import ASSAYS
 
 
 class Decision(StrEnum):
+    """Whether a test is due."""
+
     NOT_ELIGIBLE = "not-eligible"
     CONFIRM = "confirm"
     INSUFFICIENT_DATA = "insufficient-data"
@@ -22,6 +24,8 @@ class Decision(StrEnum):
 
 
 class LabTest(StrEnum):
+    """A test that a card can offer."""
+
     HBA1C = "hba1c"
     FASTING_GLUCOSE = "fasting-glucose"
 
@@ -40,6 +44,8 @@ class LabTest(StrEnum):
 
 @dataclass(frozen=True)
 class Estimate:
+    """A model's risk for one patient."""
+
     model: Model
     risk: float
     threshold: float
@@ -56,7 +62,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Advice:
-    """In a few words, none of them from the record."""
+    """What a card says to do, in a few words and none of them from the record."""
 
     finding: str
     action: str
@@ -65,12 +71,14 @@ class Advice:
 
 @dataclass
 class Assessment:
+    """The decision for one patient, with all that it rests on."""
+
     patient: str
     as_of: date
     decision: Decision
     test: LabTest
-    reasons: list[str]
-    """Sentences. The first is the ground of the decision."""
+    grounds: list[Message]
+    """The reasons. The first is the ground of the decision."""
     estimate: Estimate | None
     predictors: dict[str, Known]
     missing: list[str]
@@ -84,13 +92,20 @@ class Assessment:
     """Whether the risk made the decision, and no rule before it."""
     alarm: str | None = None
     """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
-    drug_names: tuple[str, ...] = ()
-    """The only text of the record's own that the reasons quote."""
-    last_hba1c: date = date.min
-    """The day of the latest in the chart, trusted or not."""
+    blood_sugar: dict[str, tuple[Result, ...]] = field(default_factory=dict)
+    """By assay, every result as the rules read it, trusted or not."""
     trusted_hba1c: list[Result] = field(default_factory=list)
     """Oldest first. Empty if what would cast doubt on one, or come before it, could not be read."""
     cards: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def reasons(self) -> list[str]:
+        """The grounds, as sentences."""
+        return list(map(str, self.grounds))
+
+    @property
+    def last_hba1c(self) -> date:
+        return max((result.when.day for result in self.blood_sugar["hba1c"]), default=date.min)
 
     @property
     def risk(self) -> float | None:
@@ -119,12 +134,12 @@ class Assessment:
 
 
 def percent(probability: float) -> str:
-    """No model here is good enough to claim certainty."""
+    """A risk in words. No model here is good enough to claim certainty."""
     if probability < 0.005:
         return "under 1%"
     return "over 99%" if probability >= 0.995 else f"{probability:.0%}"
 
 
 def sentence_case(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves HbA1c, BMI and eGFR as they are."""
+    """The text with a capital. Unlike `str.capitalize`, it leaves HbA1c, BMI and eGFR as they are."""
     return text if text.startswith("eGFR") else text[0].upper() + text[1:]

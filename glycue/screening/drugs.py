@@ -1,6 +1,6 @@
 """What a patient's glucose-lowering drugs say about diabetes."""
 
-from glycue.fhir_mappers.chart import Chart, Drug
+from glycue.chart.facts import Chart, Drug
 from glycue.screening.pregnancy import Pregnancies
 
 _ONLY_FOR_DIABETES = {
@@ -23,7 +23,7 @@ GLUCOSE_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
 
 
 def glucose_lowering(chart: Chart) -> list[Drug]:
-    """Insulin in hospital is left out: it treats high potassium and stress, and stops at discharge."""
+    """The drugs that lower glucose, but for insulin in hospital: that treats high potassium and stress."""
     return [
         drug
         for drug in chart.drugs
@@ -32,6 +32,6 @@ def glucose_lowering(chart: Chart) -> list[Drug]:
 
 
 def means_diabetes(drug: Drug, pregnancies: Pregnancies) -> bool:
-    """An order from a pregnancy was for gestational diabetes, and is often never closed."""
+    """Whether the drug implies diabetes. One from a pregnancy was for gestational diabetes, and is often left open."""
     classes = drug.classes & GLUCOSE_LOWERING
     return (len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)) and not pregnancies.on(drug.start.day)

@@ -22,6 +22,8 @@ class Rules(BaseModel):
 
 @dataclass(frozen=True)
 class Policy:
+    """A site's models, rules and thresholds."""
+
     models: tuple[Model, ...]
     """In order of preference."""
     rules: Rules = field(default_factory=Rules)

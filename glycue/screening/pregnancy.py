@@ -1,11 +1,11 @@
 """When a patient was pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable
 from datetime import date
 
-from glycue.fhir_mappers.chart import Chart, Finding
-from glycue.fhir_mappers.dates import UNDATED, completed_years
-from glycue.screening.periods import Period, Periods, shifted
+from glycue.chart.dates import UNDATED, Span, Spans, completed_years, shifted
+from glycue.chart.facts import Chart, Finding
 
 DIABETES_OF_PREGNANCY = ("gestational_diabetes", "diabetes_in_pregnancy_unspecified")
 _TERM_DAYS, _LONGEST_DAYS = 40 * 7, 42 * 7
@@ -15,6 +15,8 @@ _OLDEST_ON_A_WEAK_SIGN = 54
 
 
 class Pregnancies:
+    """The pregnancies that a chart shows or implies."""
+
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
         self.deliveries = _deliveries(chart)
@@ -25,8 +27,8 @@ class Pregnancies:
         signs += [(sign, _BEFORE_A_COMPLICATION_DAYS) for sign in complications if self._implies_pregnancy(sign)]
         spans = [(shifted(sign.start.day, -lead), self._last_day(sign)) for sign, lead in signs]
         spans += [(shifted(day, -_TERM_DAYS), shifted(day, -1)) for day in _days(chart.found("delivery"))]
-        self.periods = [Period(first, last, "pregnancy") for first, last in spans]
-        self._periods = Periods(self.periods)
+        self.periods = [Span(first, last, "pregnancy") for first, last in spans]
+        self._periods = Spans(self.periods)
 
     def on(self, day: date) -> bool:
         return self._periods.on(day) is not None
@@ -34,13 +36,13 @@ class Pregnancies:
     def now(self) -> bool:
         chart = self._chart
         undated = any(sign.active and sign.start is UNDATED for sign in chart.found("pregnancy"))
-        if undated and not (self._endings or self._denials) and (chart.age or 0) <= _OLDEST_ON_A_WEAK_SIGN:
+        if undated and not (self._endings or self._denials) and (chart.person.age or 0) <= _OLDEST_ON_A_WEAK_SIGN:
             return True
         return any(period.last >= chart.now.today for period in self.periods)
 
     def _implies_pregnancy(self, complication: Finding) -> bool:
-        """These are also coded at the visits after a pregnancy, and as history decades later."""
-        day, birth = complication.start.day, self._chart.birth
+        """Whether a complication shows one. They are also coded after a pregnancy, and as history decades later."""
+        day, birth = complication.start.day, self._chart.person.birth
         young_enough = birth is UNDATED or completed_years(birth.day, day) <= _OLDEST_ON_A_WEAK_SIGN
         return complication.start is not UNDATED and young_enough and not _within_a_year_after(self._endings, day)
 
@@ -54,7 +56,7 @@ class Pregnancies:
 
 
 def _deliveries(chart: Chart) -> list[date]:
-    """A postpartum visit, or the day on which a pregnancy was closed, stands in where no delivery is recorded."""
+    """The days of delivery. Where none is recorded, a postpartum visit or a pregnancy's closing stands in."""
     deliveries = _days(chart.found("delivery"))
     closed = [
         sign.end.day if sign.start is UNDATED else min(sign.end.day, shifted(sign.start.day, _LONGEST_DAYS))
@@ -72,5 +74,5 @@ def _within_a_year_after(events: list[date], day: date) -> bool:
     return bool(earlier) and (day - events[earlier - 1]).days <= 365
 
 
-def _days(findings: list[Finding]) -> list[date]:
+def _days(findings: Iterable[Finding]) -> list[date]:
     return sorted(finding.start.day for finding in findings if finding.start is not UNDATED)

@@ -23,6 +23,8 @@ _DAYS_SHOWN, _DAYS_OF_REST = 3, 30
 
 
 class Quiet(StrEnum):
+    """Why a card is held back."""
+
     SILENT_MODE = "silent-mode"
     ACUTE_CARE = "acute-care"
     ANSWERED = "answered"
@@ -40,7 +42,7 @@ class Shown(NamedTuple):
 
 
 def was_answered(alarm: str | None, today: date, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> bool:
-    """A warning is answered only by an answer to one about the same result, which is its `alarm`."""
+    """Whether an answer still holds. For a warning it must be to one about the same result, which is its `alarm`."""
     return any(
         0 <= (today - card.answered_on).days < quiet_days.get(card.answer or OTHER, quiet_days[OTHER])
         for card in history

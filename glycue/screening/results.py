@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from glycue.fhir_mappers.chart import Chart, Result, on
-from glycue.fhir_mappers.dates import When, same_draw
+from glycue.chart.dates import Spans, When, on, same_draw
+from glycue.chart.facts import Chart, Result
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
-from glycue.screening.periods import Periods
 from glycue.screening.pregnancy import Pregnancies
 
 
@@ -20,7 +19,7 @@ class Hint(NamedTuple):
     doubt: str
 
 
-def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Periods) -> tuple[list[Result], list[Hint]]:
+def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Spans) -> tuple[list[Result], list[Hint]]:
     """The results that can be trusted, oldest first, and the hints among the rest."""
     trusted: list[Result] = []
     hints: list[Hint] = []
@@ -46,7 +45,7 @@ def _unreadable(chart: Chart, assay: str) -> Iterator[Hint]:
         yield Hint(found.start, finding, "its value or unit could not be used")
 
 
-def _doubt(result: Result, pregnancies: Pregnancies, distortions: Periods) -> str | None:
+def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> str | None:
     if result.concept == "hba1c":
         cause = distortions.on(result.when.day)
         return cause and f"HbA1c misleads with {cause}"
@@ -89,5 +88,5 @@ def _all(unsettled: dict[str, list[Result]]) -> list[Result]:
 
 
 def meet_criteria(high: Iterable[Result]) -> bool:
-    """Two abnormal diagnostic results, from one sample or two."""
+    """Whether there are two abnormal diagnostic results, from one sample or two."""
     return sum(ASSAYS[result.concept].diagnostic for result in high) >= 2

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from glycue.fhir_mappers.chart import Drug
-from glycue.fhir_mappers.known import Known
+from glycue.chart.facts import Drug, Known
+from glycue.messages import Message
 from glycue.models.model import Model
 from glycue.models.population import Values
 from glycue.models.protocol import logit
 from glycue.predictors.catalogue import FLAGS, PREDICTORS, RED_CELLS, by_factor
-from glycue.screening.assessment import Estimate
+from glycue.screening.assessment import Estimate, percent
 from glycue.screening.policy import Policy
+from glycue.screening.reasons import Reason
 
 # In log-odds: about a tenth more in the odds.
 _WORTH_NAMING = 0.1
@@ -23,11 +24,13 @@ _RAISED_GLUCOSE = 140
 
 @dataclass
 class ModelChoice:
+    """The model for one patient, or why there is none."""
+
     model: Model | None = None
     values: Values = field(default_factory=dict)
     estimate: Estimate | None = None
     """Set by `estimate_all`, if there is a model."""
-    passed_over: list[str] = field(default_factory=list)
+    passed_over: list[Message] = field(default_factory=list)
     """Why each model before this one does not apply."""
     missing: list[str] = field(default_factory=list)
 
@@ -35,14 +38,14 @@ class ModelChoice:
 def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Known], policy: Policy) -> ModelChoice:
     """The first listed model whose population and required inputs fit. `drugs` are those that lower glucose."""
     if (age or 0) > policy.rules.max_model_age:
-        return ModelChoice(passed_over=[f"No model is applied above age {policy.rules.max_model_age}."])
+        return ModelChoice(passed_over=[Reason.TOO_OLD_FOR_MODELS(age=policy.rules.max_model_age)])
     if drugs:
-        return ModelChoice(passed_over=[f"No model was built on people who take {drugs[-1].name}."])
+        return ModelChoice(passed_over=[Reason.NO_MODEL_ON_DRUG(drug=drugs[-1].name)])
     values = {name: known.value for name, known in predictors.items()}
     choice, fitting = ModelChoice(values=values), list[Model]()
     for model in policy.models:
         if outside := model.population.why_outside(values):
-            choice.passed_over.append(f"{model.id} does not cover patients with {outside}.")
+            choice.passed_over.append(Reason.OUTSIDE_POPULATION(model=model.id, what=outside))
         elif lacking := model.lacks(values):
             choice.passed_over.append(needs(model, lacking))
             choice.missing += () if fitting else model.estimator.inputs
@@ -55,12 +58,12 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
     return choice
 
 
-def needs(model: Model, lacking: list[str]) -> str:
-    return f"{model.id} needs {', '.join(PREDICTORS[name].label for name in lacking)}."
+def needs(model: Model, lacking: list[str]) -> Message:
+    return Reason.MODEL_NEEDS(model=model.id, inputs=", ".join(PREDICTORS[name].label for name in lacking))
 
 
 def estimate_all(choices: Sequence[ModelChoice], policy: Policy) -> None:
-    """Each model scores all its patients at once."""
+    """Gives each choice its estimate. Each model scores all its patients at once."""
     for model in policy.models:
         if not (own := [choice for choice in choices if choice.model is model]):
             continue
@@ -81,7 +84,21 @@ def _best_informed(models: list[Model], values: Values) -> Model:
     return next((model for model in models if values.keys() >= set(model.defers_without)), models[0])
 
 
-def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:
+def explain(estimate: Estimate, predictors: Mapping[str, Known]) -> list[Message]:
+    """The risk against the threshold, and what raises it."""
+    side = "reaches" if estimate.reaches_threshold else "is below"
+    risk, threshold = percent(estimate.risk), percent(estimate.threshold)
+    if risk == threshold:
+        side = "just reaches" if estimate.reaches_threshold else "is just below"
+    factors = _main_factors(estimate, predictors)
+    return [
+        Reason.RISK(outcome=estimate.model.card.predicts, risk=risk, side=side, threshold=threshold),
+        *graded(estimate, predictors),
+        *([Reason.MAIN_FACTORS(factors="; ".join(factors))] if factors else []),
+    ]
+
+
+def _main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:
     """What raises this patient's risk most, such as "BMI 33.1 kg/m2"."""
     factors = by_factor(name for name in estimate.contributions if name in predictors)
     weights = {factor: sum(estimate.contributions[name] for name in names) for factor, names in factors.items()}
@@ -92,21 +109,21 @@ def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[st
 
 
 def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
-    """A group is named with those of its values that raise the risk."""
+    """A factor in words. A group is named with those of its values that raise the risk."""
     present = [known for known in members if known.value is not False] or members
     phrases = [_phrase(known) for known in present if estimate.contributions[known.name] > 0]
     return phrases[0] if len(phrases) == 1 else f"{factor} ({', '.join(phrases or map(_phrase, present))})"
 
 
-def graded(estimate: Estimate, predictors: Mapping[str, Known]) -> Iterator[str]:
+def graded(estimate: Estimate, predictors: Mapping[str, Known]) -> Iterator[Message]:
     """What the model gives beside the risk."""
     details, in_doubt = estimate.details, any(name not in predictors for name in estimate.contributions)
     if ratio := details.get("relative_risk"):
-        yield f"That is {ratio:.1f} times the risk of similar people of this age and sex without diabetes."
+        yield Reason.RELATIVE_RISK(ratio=ratio)
     if grade := details.get("grade"):
-        yield f"Risk grade: {'at least ' * (in_doubt and grade != 'high')}{grade}."
+        yield Reason.GRADE(grade=f"at least {grade}" if in_doubt and grade != "high" else grade)
     if band := details.get("band"):
-        yield f"Risk band, from the nearest patients: {band}."
+        yield Reason.BAND(band=band)
 
 
 def lowered_by_red_cells(estimate: Estimate) -> bool:

@@ -92,11 +92,9 @@ def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha
 
 
 def _explanation(assessment: Assessment) -> dict[str, Any]:
-    """With no free text from the record, where anyone's name might be."""
+    """What is kept of an assessment: no free text from the record, where anyone's name might be."""
     found = assessment.to_dict()
-    for name in sorted(assessment.drug_names, key=len, reverse=True):
-        for verb in ("takes", "take"):
-            found["reasons"] = [text.replace(f"{verb} {name}", f"{verb} a diabetes drug") for text in found["reasons"]]
+    found["reasons"] = [reason.without_record_text() for reason in assessment.grounds]
     found["summary"] = cards[0]["summary"] if (cards := found.pop("cards")) else None
     return found | {"ignored": [ignored.source for ignored in assessment.ignored]}
 

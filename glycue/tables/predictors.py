@@ -1,54 +1,24 @@
-"""Table -> predictors, from their own columns or from their parts, by the formulas that the hook uses."""
+"""Table -> predictors, from their own columns or from their parts, by the derivations that charts use."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, partial
 from math import isnan, nan
-from typing import NamedTuple
 
 import numpy as np
 
 from glycue.errors import InputError
 from glycue.models.protocol import Column
-from glycue.predictors import formulas
-from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
+from glycue.predictors.catalogue import CHOICES, DERIVATIONS, MEASURES, PARTS, PREDICTORS, Choice, Value
+from glycue.predictors.formulas import PARTS_OF_WHOLES, Reads
 from glycue.tables import cells
 from glycue.tables.columns import Reading
-from glycue.tables.headings import ETHNICITY, recognise
+from glycue.tables.headings import recognise
 from glycue.tables.layout import Layout
 from glycue.tables.problems import Rows, listed, merged, where
 from glycue.tables.table import Table
 
 Assumptions = Mapping[str, Value]
 """By predictor, the value to take where the table has none."""
-
-_FEMALE = CHOICES["sex"].levels.index("female")
-
-
-class Derivation(NamedTuple):
-    parts: tuple[str, ...]
-    formula: Callable[..., Column]
-    preferred: bool = False
-    """To a reported value, as in a chart where both are of one day."""
-
-
-def _egfr(creatinine: Column, age: Column, sex: Column) -> Column:
-    return np.where(np.isnan(sex), nan, formulas.egfr(creatinine, age, sex == _FEMALE))
-
-
-def _either(first: Column, second: Column) -> Column:
-    return np.where(np.fmax(first, second) == 1, 1, first + second)
-
-
-DERIVATIONS = {
-    "bmi": Derivation(("weight", "height"), formulas.bmi),
-    "whr": Derivation(("waist", "hip"), formulas.whr),
-    "non_hdl": Derivation(("total_cholesterol", "hdl"), formulas.non_hdl, preferred=True),
-    "egfr": Derivation(("creatinine", "age", "sex"), _egfr, preferred=True),
-    "glucose": Derivation(("fasting_glucose",), np.copy),
-    "ifg": Derivation(("fasting_glucose",), np.copy),
-    "race": Derivation((ETHNICITY,), np.copy, preferred=True),
-    "family_history": Derivation(("parent_diabetes", "sibling_diabetes"), _either),
-}
 
 
 class TablePredictors:
@@ -86,8 +56,8 @@ class TablePredictors:
         return column.ranges(assay, unit)
 
     def _can_derive(self, name: str) -> bool:
-        parts = DERIVATIONS[name].parts if name in DERIVATIONS else ()
-        return bool(parts) and (any if name == "family_history" else all)(map(self.has, parts))
+        derivation = DERIVATIONS.get(name)
+        return bool(derivation and (any if derivation.any_part_will_do else all)(map(self.has, derivation.parts)))
 
     def _with_assumptions(self, name: str) -> tuple[Reading, dict[str, Rows]]:
         """They come after everything that was recorded. A bad cell is not an empty one, and stays bad."""
@@ -103,7 +73,7 @@ class TablePredictors:
 
     def _without_assumptions(self, name: str) -> Reading:
         reading = self._best(name) if self._can_derive(name) else self._reported(name)
-        for part, whole in formulas.PARTS_OF_WHOLES:
+        for part, whole in PARTS_OF_WHOLES:
             if part == name:
                 reading = reading.without(
                     reading.values >= self._recorded(whole).values, f"{part} is not below {whole}"
@@ -112,7 +82,7 @@ class TablePredictors:
 
     def _best(self, name: str) -> Reading:
         sources = [partial(self._reported, name), partial(self._derived, name, self._recorded)]
-        first, second = reversed(sources) if DERIVATIONS[name].preferred else sources
+        first, second = reversed(sources) if DERIVATIONS[name].wins else sources
         reading = first()
         # Another measurement can stand in for a bad one, but race cannot for an ethnicity that may be Hispanic.
         if not (gaps := reading.empty if name == "race" else np.isnan(reading.values)).any():
@@ -128,17 +98,20 @@ class TablePredictors:
         if measure := MEASURES.get(name):
             values, problems = column.amounts(measure, unit)
             return Reading(np.floor(values) if name == "age" else values, problems)
-        return column.levels(name) if name in CHOICES or name == ETHNICITY else column.flags()
+        return column.levels(name) if isinstance(PARTS[name], Choice) else column.flags()
 
     def _derived(self, name: str, read: Callable[[str], Reading]) -> Reading:
-        parts = list(map(read, DERIVATIONS[name].parts))
-        columns = [self.ranges("fasting_glucose")] if name == "ifg" else [part.values for part in parts]
-        reading = Reading(DERIVATIONS[name].formula(*columns), merged(*(part.problems for part in parts)))
+        derivation = DERIVATIONS[name]
+        parts = list(map(read, derivation.parts))
+        columns = [
+            self.ranges(part) if derivation.reads is Reads.RANGE else read(part).values for part in derivation.parts
+        ]
+        reading = Reading(derivation.formula(*columns), merged(*(part.problems for part in parts)))
+        if derivation.undefined:
+            reading = reading.without(np.isnan(reading.values) & ~np.isnan(columns).any(axis=0), derivation.undefined)
         if measure := MEASURES.get(name):
             implausible = ~np.isnan(reading.values) & ~measure.is_plausible(reading.values)
-            return reading.without(implausible, f"{name} from {listed(DERIVATIONS[name].parts)} is implausible")
-        if name == "ifg":
-            return reading.without(reading.values == 2, "fasting_glucose is in the diabetic range")
+            return reading.without(implausible, f"{name} from {listed(derivation.parts)} is implausible")
         return reading
 
 

@@ -14,11 +14,11 @@ from glycue.models.model import Model, encode
 from glycue.models.population import Population
 from glycue.models.protocol import Column, Details
 from glycue.models.registry import ModelSource, load_model
-from glycue.predictors.catalogue import FLAGS, PREDICTORS
+from glycue.predictors.catalogue import DERIVATIONS, FLAGS, PREDICTORS
 from glycue.tables.columns import BOUND, Reading
 from glycue.tables.formats import TableSource, format_of, read_table, write_table
 from glycue.tables.headings import squash
-from glycue.tables.predictors import DERIVATIONS, Assumptions, TablePredictors
+from glycue.tables.predictors import Assumptions, TablePredictors
 from glycue.tables.problems import Problems, any_of, listed, merged, where
 from glycue.tables.table import ArrowColumn, Table
 

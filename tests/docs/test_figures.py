@@ -5,13 +5,14 @@ import re
 import pytest
 
 import glycue
+from glycue.chart.terminology import tables_by_concept
 from glycue.fhir_mappers.sources import SOURCES
-from glycue.fhir_mappers.terminology import tables_by_concept
 from glycue.models.registry import built_in_ids
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.policy import Rules
 from glycue.screening.quiet import QUIET_DAYS
-from glycue.workbench.papers.catalogue import Sources, reproduce
+from glycue.workbench.papers.catalogue import reproduce
+from glycue.workbench.papers.shipping import Sources
 from tests.docs.manual import PAGES, ROOT
 
 

@@ -138,7 +138,7 @@ def test_code_5_no_listed_look_alike_is_taken_for_the_real_thing(data):
 def test_code_6_a_plain_glucose_is_not_known_to_be_fasting():
     found = assess(glucose(130))
     assert not found.predictors.keys() & {"ifg", "fasting_glucose"}
-    assert found.predictors["glucose"].note == "not known to be fasting"
+    assert str(found.predictors["glucose"].note) == "not known to be fasting"
     assert found.decision != "confirm"
 
 

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 
-from glycue.fhir_mappers.terminology import Terminology, tables_by_concept
+from glycue.chart.terminology import Terminology, tables_by_concept
 from glycue.predictors.catalogue import FLAGS, MEASURES
 from tests.fake_ehr import FakeEhr, cards, listed
 from tests.records import coded, observation

@@ -46,7 +46,7 @@ def test_unit_3_both_kinds_of_inch(unit):
 @pytest.mark.parametrize(("code", "name"), [("39156-5", "bmi"), ("8480-6", "sbp"), ("98979-8", "egfr")])
 def test_unit_4_is_assumed_where_only_one_is_in_use(code, name, unit):
     known = assess(observation(code, 90, unit)).predictors[name]
-    assert (known.value, known.note) == (90, "unit assumed")
+    assert (known.value, str(known.note)) == (90, "unit assumed")
 
 
 @pytest.mark.parametrize("unit", ["1", None])

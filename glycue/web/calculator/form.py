@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
 
-from glycue.predictors.catalogue import FLAGS, MEASURES, PREDICTORS
-from glycue.tables.predictors import DERIVATIONS
+from glycue.predictors.catalogue import DERIVATIONS, FLAGS, MEASURES, PREDICTORS
 from glycue.tables.problems import listed
 from glycue.web.calculator.offers import Offer
 from glycue.web.fields import Field, System, read_field
@@ -79,7 +78,7 @@ class Form:
         hint = _HINTS.get(name, "") if self.fields[name].unit not in ("cm", "m") else ""
         if not (sources := self.sources(name)):
             return hint
-        if DERIVATIONS[name].preferred:
+        if DERIVATIONS[name].wins:
             return f"Used only if it cannot be found from {sources}."
         return f"{hint} If {'blank' if name in MEASURES else 'not known'}, it is found from {sources}.".strip()
 

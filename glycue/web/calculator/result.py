@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import isnan
 
+from glycue.chart.facts import Known
 from glycue.errors import InputError
-from glycue.fhir_mappers.known import Known
-from glycue.predictors.catalogue import CHOICES, FLAGS, PREDICTORS, Value
+from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS, Range, classify
 from glycue.screening.assessment import Estimate, percent, sentence_case
 from glycue.screening.risk import graded
@@ -87,7 +87,7 @@ def _result(form: Form, predictors: TablePredictors, scores: Scores) -> Result:
     model, value = scores.model, float(scores.results[0])
     inputs = [name for name in form.fields if name in model.estimator.inputs]
     known = {
-        name: Known(name, _decoded(name, number), reported_unit=form.fields[name].unit)
+        name: Known(name, PREDICTORS[name].decode(number), reported_unit=form.fields[name].unit)
         for name in inputs
         if not isnan(number := float(predictors[name].values[0]))
     }
@@ -104,10 +104,4 @@ def _result(form: Form, predictors: TablePredictors, scores: Scores) -> Result:
     contributions = model.predict(**values).contributions
     bearing = {name: contributions[name] for name in model.inputs_for(values)}
     estimate = Estimate(model, value, form.offer.threshold, bearing, {name: x[0] for name, x in scores.details.items()})
-    return replace(result, factors=factors(bearing, shown), grades=list(graded(estimate, known)))
-
-
-def _decoded(name: str, number: float) -> Value:
-    if name in CHOICES:
-        return CHOICES[name].levels[int(number)]
-    return bool(number) if name in FLAGS else number
+    return replace(result, factors=factors(bearing, shown), grades=list(map(str, graded(estimate, known))))

@@ -3,10 +3,11 @@
 from datetime import date
 from typing import NamedTuple
 
-from glycue.fhir_mappers.chart import Chart, Result
-from glycue.fhir_mappers.dates import UNDATED
+from glycue.chart.dates import UNDATED
+from glycue.chart.facts import Result
 from glycue.predictors.glycemia import ASSAYS
 from glycue.predictors.units import amount
+from glycue.screening.assessment import Assessment
 
 MOST_POINTS = 200
 _PLOTS = {"HbA1c": ("hba1c",), "Glucose": ("fasting_glucose", "glucose", "two_hour_glucose")}
@@ -31,21 +32,23 @@ class Plot(NamedTuple):
     left_out: int
 
 
-def plots(chart: Chart) -> list[Plot]:
+def plots(assessment: Assessment) -> list[Plot]:
     found = {
-        title: [result for assay in assays for result in chart.results.get(assay, ()) if result.when is not UNDATED]
+        title: [result for assay in assays for result in assessment.blood_sugar[assay] if result.when is not UNDATED]
         for title, assays in _PLOTS.items()
     }
-    return [_plot(title, sorted(results, key=Result.place), chart) for title, results in found.items() if results]
+    return [
+        _plot(title, sorted(results, key=Result.place), assessment.as_of) for title, results in found.items() if results
+    ]
 
 
-def _plot(title: str, every: list[Result], chart: Chart) -> Plot:
+def _plot(title: str, every: list[Result], as_of: date) -> Plot:
     results, ranged = every[-MOST_POINTS:], _PLOTS[title][0]
     assay, unit = ASSAYS[ranged], results[-1].unit
     cut_offs = {assay.measure.convert(cut_off, unit): amount(cut_off, unit) for cut_off in assay.cut_offs[unit]}
     values = [*cut_offs, *(result.value for result in results)]
     margin = _MARGIN * (max(values) - min(values))
-    today = chart.now.today.toordinal()
+    today = as_of.toordinal()
     first = min(results[0].when.day.toordinal(), today - _SHORTEST_DAYS)
 
     def y(value: float) -> float:

@@ -5,8 +5,9 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from glycue.chart.terminology import each
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.resources import Patient, each
+from glycue.fhir_mappers.resources import Patient
 
 
 class _Name(Struct):

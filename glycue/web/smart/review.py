@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from glycue.fhir_mappers.chart import Chart, Ignored, Result
+from glycue.chart.facts import Chart, Ignored, Result
+from glycue.chart.notes import SetAside
+from glycue.messages import Message
 from glycue.models.registry import built_in_ids, load_model
+from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision, Estimate
 from glycue.screening.drugs import glucose_lowering
 from glycue.screening.policy import Policy
 from glycue.screening.risk import choose_model, estimate_all, needs
-from glycue.screening.rules import screen
 
 _MODELLED = {Decision.RECOMMEND, Decision.BELOW_THRESHOLD, Decision.NO_MODEL}
 
@@ -19,28 +21,28 @@ _MODELLED = {Decision.RECOMMEND, Decision.BELOW_THRESHOLD, Decision.NO_MODEL}
 class Review:
     name: str
     chart: Chart
-    policy: Policy
+    pipeline: Pipeline
 
     @cached_property
     def with_entered(self) -> Assessment:
-        return screen([self.chart], self.policy)[0]
+        return self.pipeline.assess([self.chart])[0]
 
     @cached_property
     def assessment(self) -> Assessment:
-        return self._never_quieter(self.with_entered, self.policy)
+        return self._never_quieter(self.with_entered, self.pipeline)
 
     @cached_property
     def grounds(self) -> Assessment:
-        """As it would be with no order open, so that placing one does not take the explanation away."""
+        """The assessment as it would be with no order open, so that placing one does not take the explanation away."""
         if self.assessment.decision is not Decision.UP_TO_DATE:
             return self.assessment
-        policy = replace(self.policy, rules=self.policy.rules.model_copy(update={"open_order_days": 0}))
-        return self._never_quieter(screen([self.chart], policy)[0], policy)
+        pipeline = self.pipeline.with_rules(open_order_days=0)
+        return self._never_quieter(pipeline.assess([self.chart])[0], pipeline)
 
-    def _never_quieter(self, with_entered: Assessment, policy: Policy) -> Assessment:
-        """Entered values can bring in a model with another outcome, which must not take the card's advice away."""
+    def _never_quieter(self, with_entered: Assessment, pipeline: Pipeline) -> Assessment:
+        """The assessment to show. Entered values can bring in another model, which must not take advice away."""
         if self.chart.entered and not with_entered.advice:
-            [chart_alone] = screen([replace(self.chart, entered={})], policy)
+            [chart_alone] = pipeline.assess([replace(self.chart, entered={})])
             return chart_alone if chart_alone.advice else with_entered
         return with_entered
 
@@ -56,7 +58,7 @@ class Review:
 
     @property
     def ignored(self) -> list[Ignored]:
-        why = "HbA1c misleads in this patient, or did when this was drawn"
+        why = SetAside.MISLEADING_HBA1C()
         is_decided = self.assessment.unread.keys().isdisjoint({"conditions", "hba1c"})
         return self.with_entered.ignored + [Ignored(result.source, why) for result in self.doubtful if is_decided]
 
@@ -78,13 +80,13 @@ class Review:
             known.is_entered for name, known in self.with_entered.predictors.items() if name in estimate.contributions
         )
 
-    def other_models(self) -> tuple[list[Estimate], list[str]]:
+    def other_models(self) -> tuple[list[Estimate], list[Message]]:
         """The estimates of those that apply, and why the rest do not."""
         estimates: list[Estimate] = []
-        passed_over: list[str] = []
+        passed_over: list[Message] = []
         predictors, drugs = self.with_entered.predictors, glucose_lowering(self.chart)
         for policy in self._one_for_each_other_model():
-            choice = choose_model(self.chart.age, drugs, predictors, policy)
+            choice = choose_model(self.chart.person.age, drugs, predictors, policy)
             if choice.model and (lacking := [name for name in choice.model.defers_without if name not in predictors]):
                 passed_over.append(needs(choice.model, lacking))
             else:
@@ -97,6 +99,6 @@ class Review:
     def _one_for_each_other_model(self) -> Iterator[Policy]:
         if self.is_modelled:
             shown = not self.leaves_out_entered and self.grounds.estimate and self.grounds.estimate.model
-            for model in {m.id: m for m in (*map(load_model, built_in_ids()), *self.policy.models)}.values():
+            for model in {m.id: m for m in (*map(load_model, built_in_ids()), *self.pipeline.policy.models)}.values():
                 if model.gives_cards and model is not shown:
-                    yield replace(self.policy, models=(model,))
+                    yield replace(self.pipeline.policy, models=(model,))

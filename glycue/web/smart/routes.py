@@ -115,7 +115,7 @@ class App:
         chart = await without_stalling(record.size, partial(self._pipeline.chart, record, session.patient))
         if chart.unread:
             log.warning("sources not read in full", extra={"sources": chart.unread})
-        return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline.policy)
+        return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline)
 
     async def _overview(
         self,
@@ -139,7 +139,7 @@ class App:
             was_sent=await Order(self._database, session, grounds.test).was_sent(),
             factors=factors(grounds.estimate.contributions, shown) if grounds.estimate else [],
             gaps=list(gaps(grounds)),
-            plots=plots(review.chart),
+            plots=plots(review.assessment),
             fields=fields or entered_fields(session.form, self._units),
             predictors=PREDICTORS,
         )

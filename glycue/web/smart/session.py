@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from glycue.cards.orders import Visit
 from glycue.ehr.smart import Grant
-from glycue.fhir_mappers.references import relative
+from glycue.fhir_mappers.resources import relative
 from glycue.hook_request import is_lay, patient_named, visit_of
-from glycue.predictors import formulas
-from glycue.predictors.catalogue import MEASURES
+from glycue.predictors.catalogue import DERIVATIONS, MEASURES
 from glycue.screening.assessment import LabTest
 from glycue.web.fields import Field, System, read_field
 from glycue.web.smart import problems
@@ -47,6 +46,10 @@ class Session(Struct):
 
 def entered_fields(form: dict[str, str], system: System) -> list[Field]:
     waist, hip, *others = (read_field(name, form, system) for name in ENTERABLE)
-    if waist.value and hip.value and not MEASURES["whr"].is_plausible(formulas.whr(waist.value, hip.value)):
+    if (
+        waist.value
+        and hip.value
+        and not MEASURES["whr"].is_plausible(DERIVATIONS["whr"].formula(waist.value, hip.value))
+    ):
         hip = replace(hip, error="This does not fit the waist. Check both, and their units.")
     return [waist, hip, *others]

@@ -6,13 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self, TypeVar
 
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
-from glycue.fhir_mappers.resources import CodeableConcept, Coding, each
+from glycue.chart.notes import SetAside
+from glycue.messages import Message
 from glycue.predictors.catalogue import MEASURES
 from glycue.predictors.units import unit_named
+
+T = TypeVar("T")
 
 LOINC = "http://loinc.org"
 SNOMED = "http://snomed.info/sct"
@@ -55,7 +59,38 @@ _NOTHING: frozenset[str] = frozenset()
 _TABLES = ("observations", "answers", "conditions", "medications", "orders", "races", "relatives")
 
 
+def each(repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
+    """The items of a repeating field. Epic sends some of these as a single object."""
+    if isinstance(repeating, tuple):
+        return repeating
+    return () if repeating is None else (repeating,)
+
+
+class Coding(Struct, gc=False):
+    """A code, in the system that it belongs to."""
+
+    system: str | None = None
+    code: str | int | None = None
+    display: str | None = None
+
+
+class CodeableConcept(Struct, gc=False):
+    """One thing as a record names it: by any number of codes, and in words."""
+
+    coding: tuple[Coding, ...] | Coding | None = None
+    text: str | None = None
+
+    def codes(self) -> set[str]:
+        """The bare codes, for statuses and categories, which need no system."""
+        return {str(coding.code).lower() for coding in each(self.coding)}
+
+    def names(self) -> list[str]:
+        return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
+
+
 class Row(NamedTuple):
+    """One code of a value set."""
+
     concept: str
     system: str
     code: str
@@ -108,6 +143,8 @@ def _bare(code: str) -> str:
 
 
 class CodeTable:
+    """Value sets of one sort, such as those of drugs, for looking up a code."""
+
     def __init__(self, rows: Iterable[Row]) -> None:
         self._rows = tuple(rows)
         concepts: defaultdict[tuple[str | None, str | int | None], set[str]] = defaultdict(set)
@@ -146,10 +183,11 @@ def is_standard(concept: CodeableConcept | None) -> bool:
     return any(coding.code and _system_of(coding) in _OIDS.values() for coding in codings)
 
 
-def describe_codes(concept: CodeableConcept | None) -> str:
+def unrecognised(concept: CodeableConcept | None) -> Message:
+    """The reason for setting aside what no value set knows."""
     codings = each(concept.coding) if concept else ()
     codes = [f"{coding.system or ''}|{coding.code}" for coding in codings[:3] if coding.code]
-    return f"unrecognised code {', '.join(codes)}" if codes else "no code"
+    return SetAside.UNKNOWN_CODE(codes=", ".join(codes)) if codes else SetAside.NO_CODE()
 
 
 class Terminology:

@@ -1,8 +1,11 @@
-"""FHIR dates as instants that can be compared, and the day on which a chart is read."""
+"""Dates as instants that can be compared, the day on which a chart is read, and stretches of time."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
@@ -32,6 +35,8 @@ UNDATED = When(float("-inf"), date.min, "")
 
 
 class Now(NamedTuple):
+    """The day on which a chart is read."""
+
     today: date
     last_day: date
     """Whatever is dated after this has not happened yet."""
@@ -73,12 +78,12 @@ def last_possible_day(when: When) -> date:
 
 
 def same_draw(one: When, other: When) -> bool:
-    """Results of one blood draw carry times hours apart, and not always in one time zone."""
+    """Whether they are of one blood draw, whose results carry times hours apart, and not always in one time zone."""
     return one.day == other.day or abs(one.instant - other.instant) < 12 * 3600
 
 
 def is_later(one: When, other: When) -> bool:
-    """Later, and not of the same draw."""
+    """Whether one is later, and not of the same draw."""
     return one.instant > other.instant and not same_draw(one, other)
 
 
@@ -89,3 +94,41 @@ def completed_years(birth: date, day: date) -> int:
 @lru_cache(maxsize=256)
 def months_before(day: date, months: int) -> date:
     return day - relativedelta(months=months)
+
+
+def on(when: When) -> str:
+    """A date as the end of a phrase."""
+    if not when.text:
+        return "(undated)"
+    return f"in {when.text}" if when.is_partial else f"on {when.text}"
+
+
+class Span(NamedTuple):
+    """A stretch of a patient's life, with both its days."""
+
+    first: date
+    last: date
+    label: str
+
+
+def shifted(day: date, days: int) -> date:
+    return day + timedelta(days=days)
+
+
+def _ends_later(one: Span, other: Span) -> Span:
+    return other if other.last > one.last else one
+
+
+class Spans:
+    """Stretches of time, for asking what held on the day of a result."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        ordered = sorted(spans)
+        self._firsts = [span.first for span in ordered]
+        self._last_to_end = list(accumulate(ordered, _ends_later))
+
+    def on(self, day: date) -> str | None:
+        """The label of a span that holds this day."""
+        begun = bisect_right(self._firsts, day)
+        span = self._last_to_end[begun - 1] if begun else None
+        return span.label if span and day <= span.last else None

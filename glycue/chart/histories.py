@@ -5,9 +5,8 @@ A flag is false only where its sources were read in full. Otherwise it is unknow
 
 from collections.abc import Iterator, Sequence
 
-from glycue.fhir_mappers.chart import Chart, Drug, Finding
-from glycue.fhir_mappers.known import Known
-from glycue.fhir_mappers.sources import SOURCES
+from glycue.chart.facts import ANYTHING, Chart, Drug, Finding, Ignored, Known
+from glycue.chart.notes import Note, SetAside
 from glycue.predictors.catalogue import FLAGS
 
 _PARENTS = {"mother", "father", "parent"}
@@ -24,9 +23,7 @@ def history_flags(chart: Chart) -> Iterator[Known]:
     lost = {ignored.lost for ignored in chart.ignored}
 
     def read_in_full(*keys: str) -> bool:
-        return "entry" not in lost and not any(
-            key in chart.unread or SOURCES[key].resource_type in lost for key in keys
-        )
+        return ANYTHING not in lost and not any(key in chart.unread or key in lost for key in keys)
 
     diagnoses_read = read_in_full("conditions")
     drugs_read = read_in_full("medicationRequests", "medicationStatements") and not chart.has_uncoded_drugs
@@ -47,7 +44,7 @@ def history_flags(chart: Chart) -> Iterator[Known]:
 
 
 def _family(chart: Chart, read_in_full: bool) -> Iterator[Known]:
-    """An empty family history was not taken. "No" needs a completed history of both parents."""
+    """Diabetes in relatives. An empty history was not taken, and "no" needs a completed one of both parents."""
     if not (chart.relatives or chart.found("family_history_diabetes")):
         return
     recorded = {relation for relative in chart.relatives for relation in relative.relationship}
@@ -61,12 +58,12 @@ def _family(chart: Chart, read_in_full: bool) -> Iterator[Known]:
             yield Known(name, True, tuple(relative.source for relative in affected), affected[-1].when)
         elif coded:
             if name == "family_history":
-                yield Known(name, True, (coded[-1].source,), coded[-1].start, note="which relative is not stated")
+                yield Known(name, True, (coded[-1].source,), coded[-1].start, note=Note.UNNAMED_RELATIVE())
         elif parents_known and relations >= _PARENTS:
             yield Known(name, False, tuple(relative.source for relative in relatives), relatives[-1].when)
 
 
-def smoking(chart: Chart) -> Iterator[Known]:
+def smoking(chart: Chart, ignored: list[Ignored]) -> Iterator[Known]:
     """The latest answer, leaving aside "unknown". "Non-smoker" is former after any smoking, and else unknown."""
     answers = [
         (findings[-1].start, rank, status, findings[-1].source)
@@ -83,4 +80,4 @@ def smoking(chart: Chart) -> Iterator[Known]:
     elif never := chart.found("smoking_never"):
         yield Known("smoking", "never", (never[-1].source,), never[-1].start)
     else:
-        chart.ignore(source, '"non-smoker" does not tell a former smoker from one who never smoked')
+        ignored.append(Ignored(source, SetAside.NON_SMOKER()))

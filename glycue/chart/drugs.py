@@ -1,0 +1,91 @@
+"""Which drug a prescription is for, and whether the patient still takes it."""
+
+import re
+from typing import NamedTuple
+
+from glycue.chart.builder import ChartBuilder
+from glycue.chart.dates import UNDATED, When, last_possible_day
+from glycue.chart.facts import Drug
+from glycue.chart.notes import SetAside
+from glycue.chart.terminology import DRUG_NAME, CodeableConcept, CodeTable, is_standard
+from glycue.messages import Message, RecordText
+
+_WORD = re.compile(r"[a-z]+")
+_NOT_INSULIN = re.compile(
+    r"non-?insulin|insulin[- ]like|insulin (?:u-?\d+ )?(?:syringe|needle|pen needle)|needle, insulin"
+)
+_LONGEST_NAME = 200
+_SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
+_NONE = frozenset[str]()
+
+
+class DrugIdentity(NamedTuple):
+    """What a drug's codes and names say that it is."""
+
+    by_code: frozenset[str] = _NONE
+    by_name: frozenset[str] = _NONE
+    name: str = ""
+    has_standard_code: bool = False
+
+    @classmethod
+    def of(cls, concept: CodeableConcept | None, table: CodeTable) -> "DrugIdentity":
+        names = [name[:_LONGEST_NAME] for name in concept.names()] if concept else []
+        by_code = table.match(concept)
+        words = () if by_code or not names else _WORD.findall(_NOT_INSULIN.sub("", " ".join(names).lower()))
+        by_name = _NONE.union(*[table.lookup(DRUG_NAME, word) for word in set(words)])
+        return cls(by_code, by_name, names[0] if names else "", is_standard(concept))
+
+    @property
+    def classes(self) -> frozenset[str]:
+        """Its classes. Whole words of the name count only for products newer than the value sets."""
+        return self.by_code or self.by_name
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.name) or self.has_standard_code
+
+    def joined(self, other: "DrugIdentity") -> "DrugIdentity":
+        return DrugIdentity(
+            self.by_code | other.by_code,
+            self.by_name | other.by_name,
+            self.name or other.name,
+            self.has_standard_code or other.has_standard_code,
+        )
+
+
+class Course(NamedTuple):
+    """A prescription, or a report that a drug is taken, which its source does not mark as stopped."""
+
+    start: When
+    end: When
+    is_prescription: bool
+    """If so, its end is the last day to collect a supply."""
+    inpatient: bool
+    status_is_unknown: bool = False
+
+
+def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: str) -> None:
+    """Adds a drug of one of Glycue's classes, unless it has lapsed."""
+    if drug.is_known and not drug.classes:
+        chart.has_uncoded_drugs |= not drug.has_standard_code
+    elif why := _why_lapsed(course, chart):
+        chart.ignore(source, why)
+    elif not drug.classes:
+        part = "medicationRequests" if course.is_prescription else "medicationStatements"
+        chart.ignore(source, SetAside.UNKNOWN_DRUG(), lost=part)
+    elif chart.has_happened(course.start, source):
+        name = RecordText(drug.name or " and ".join(sorted(drug.classes)).replace("_", " "), "a diabetes drug")
+        chart.drugs.append(Drug(drug.classes, name, course.start, source, course.inpatient))
+
+
+def _why_lapsed(course: Course, chart: ChartBuilder) -> Message | None:
+    """Why it is taken to be over. Old orders are left open, and one for insulin would stop all screening for good."""
+    start, end, grace_days = course.start, course.end, _SUPPLY_LASTS_DAYS * course.is_prescription
+    if end is not UNDATED and chart.days_since(last_possible_day(end)) > grace_days:
+        return SetAside.ENDED(end=end.text)
+    age = 0 if start is UNDATED else chart.days_since(start.day)
+    if course.inpatient and age > _STAY_LASTS_DAYS:
+        return SetAside.OLD_INPATIENT_ORDER(start=start.text)
+    if course.status_is_unknown and age > 2 * _SUPPLY_LASTS_DAYS:
+        return SetAside.LONG_UNKNOWN(start=start.text)
+    return None

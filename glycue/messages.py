@@ -1,0 +1,43 @@
+"""Reasons, notes and errors as data: a kind and its fields. Words are for people, and no code reads them."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+
+class Kind(Enum):
+    """The base of each list of messages. A member's value is its wording, and calling it gives the message."""
+
+    def __call__(self, **fields: Any) -> "Message":
+        return Message(self, fields)
+
+
+class RecordText(NamedTuple):
+    """Free text from a record, where anyone's name might be. Only a message's own wording shows it."""
+
+    text: str
+    stand_in: str
+
+    def __str__(self) -> str:
+        return self.stand_in
+
+
+class Message(Struct, frozen=True):
+    """One reason, note or error. `str` puts it into words."""
+
+    kind: Kind
+    fields: Mapping[str, Any]
+
+    def __hash__(self) -> int:
+        return hash((self.kind, *self.fields.values()))
+
+    def __str__(self) -> str:
+        shown = {name: value.text if isinstance(value, RecordText) else value for name, value in self.fields.items()}
+        return str(self.kind.value.format_map(shown))
+
+    def without_record_text(self) -> str:
+        """The words, with a stand-in for each quotation from the record."""
+        shown = {name: x.without_record_text() if isinstance(x, Message) else x for name, x in self.fields.items()}
+        return str(self.kind.value.format_map(shown))
