@@ -12,7 +12,7 @@ from glycue.errors import InputError
 
 
 def read_limited(path: Path, most_bytes: int) -> bytes:
-    """Unzipped if its name ends in .gz. The limit is on what comes out."""
+    """A file's bytes, unzipped if its name ends in .gz. The limit is on what comes out."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             content: bytes = file.read(most_bytes + 1)

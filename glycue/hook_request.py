@@ -21,6 +21,8 @@ _CLINICIAN = re.compile(rf"Practitioner(?:Role)?/{_ID}")
 
 
 class Context(Struct, rename="camel"):
+    """Who and what a hook call is about."""
+
     patient_id: str
     user_id: str | None = None
     encounter_id: str | int | None = None
@@ -29,6 +31,8 @@ class Context(Struct, rename="camel"):
 
 
 class Authorization(Struct):
+    """The token for the FHIR server."""
+
     access_token: Annotated[str, Meta(pattern=r"^[!-~]*\Z")] | None = None
     """It goes into a header, so it holds no spaces, line breaks or letters outside ASCII."""
 
@@ -37,6 +41,8 @@ class Authorization(Struct):
 
 
 class HookRequest(Struct, rename="camel"):
+    """The body of a hook call."""
+
     hook: str
     hook_instance: str
     context: Context
@@ -64,7 +70,7 @@ def visit_of(user: str | None, encounter_id: str | int | None) -> Visit:
 
 
 def is_lay(user: str | None) -> bool:
-    """A patient portal fires the same hook, and can launch the same app."""
+    """Whether the user is a patient or a relative. A portal fires the same hook, and can launch the same app."""
     return relative(user or "").startswith(("Patient/", "RelatedPerson/"))
 
 
@@ -76,7 +82,7 @@ _decode = msgspec.json.Decoder(HookRequest).decode
 
 
 def parse_request(body: bytes) -> HookRequest:
-    """No error repeats anything from the body."""
+    """The request in a body. No error repeats anything from it."""
     if is_too_dense(body):
         raise InputError(f"Not a CDS Hooks request: {TOO_DENSE}.")
     try:

@@ -34,7 +34,7 @@ _PREFIX = "GLYCUE_"
 
 
 def _listed(value: object) -> object:
-    """A variable gives a list as a,b or as ["a", "b"]."""
+    """A list, which a variable gives as a,b or as ["a", "b"]."""
     if not isinstance(value, str):
         return value
     return [item for part in value.strip("[] ").split(",") if (item := part.strip("\"' "))]
@@ -62,7 +62,7 @@ _LIST = BeforeValidator(_listed)
 
 
 class Settings(BaseSettings):
-    """Each setting is described in docs/settings.md."""
+    """A site's settings, each of which is described in docs/settings.md."""
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
@@ -121,7 +121,7 @@ class Settings(BaseSettings):
 
 
 class _FileSettings(Settings):
-    """Its arguments come from a file, so here the environment overrides them."""
+    """Settings whose arguments come from a file, so that the environment overrides them."""
 
     @classmethod
     def settings_customise_sources(
@@ -136,7 +136,7 @@ class _FileSettings(Settings):
 
 
 def load_settings(path: str | PathLike[str] | None = None) -> Settings:
-    """From this file, or else the one that GLYCUE_CONFIG names, and from the environment."""
+    """The settings from this file, or else the one that GLYCUE_CONFIG names, and from the environment."""
     path = path or os.environ.get(CONFIG_VARIABLE)
     _refuse_misspelt_variables()
     try:
@@ -151,7 +151,7 @@ def load_settings(path: str | PathLike[str] | None = None) -> Settings:
 
 
 def hidden_inputs(without: Collection[str] | None) -> Collection[str]:
-    """Those named, or else those that the site's settings turn off."""
+    """The predictors to hide from a model: those named, or else those that the site's settings turn off."""
     return load_settings().unused_predictors if without is None else without
 
 
@@ -193,7 +193,7 @@ def _explain(error: Any) -> str:
 
 
 def _refuse_misspelt_variables() -> None:
-    """Other GLYCUE_* variables are let be: Kubernetes sets some for any service of this name."""
+    """Refuses near misses only: Kubernetes sets other GLYCUE_* variables for any service of this name."""
     rules = [f"rules__{name}" for name in Rules.model_fields]
     known = [*Settings.model_fields, *rules, "config"]
     for variable in os.environ:

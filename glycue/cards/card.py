@@ -32,6 +32,8 @@ OVERRIDE_REASONS = {
 
 @dataclass(frozen=True)
 class CardStyle:
+    """What a site's EHR needs of a card."""
+
     order_codes: OrderCodes
     selection_behavior: SelectionBehavior
     order_fields: Mapping[str, Any]
@@ -73,7 +75,7 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
 
 
 def with_app_link(card: Card, launch_url: str) -> Card:
-    """The app gets the card's id back from the EHR, so that an order placed there counts as accepting the card."""
+    """The card with a link to the app, which gets the card's id back so that an order there counts as accepting."""
     link = {"label": "Explain this advice", "url": launch_url, "type": "smart", "appContext": card["uuid"]}
     return card | {"links": [link]}
 

@@ -17,10 +17,10 @@ _MARKUP = re.compile("|".join(r"\.(?<=[wW]{3}\.)" if mark == "." else re.escape(
 
 
 def printable(text: str) -> str:
-    """On one line, without control characters."""
+    """The text on one line, without control characters."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def escape(text: str) -> str:
-    """For use within a line, after text of our own."""
+    """The text as Markdown, for use within a line after text of our own."""
     return _MARKUP.sub(lambda mark: _LITERALS[mark[0]], printable(text))

@@ -10,6 +10,8 @@ from glycue.screening.assessment import Assessment, LabTest
 
 
 class OrderCode(BaseModel):
+    """The code under which a test is ordered."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     system: Text
@@ -45,7 +47,7 @@ class Visit(NamedTuple):
 
 
 def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
-    """A draft: it becomes an order only when a clinician signs it."""
+    """A draft ServiceRequest, which becomes an order only when a clinician signs it."""
     references = {"encounter": visit.encounter, "requester": visit.clinician}
     return {
         "resourceType": "ServiceRequest",

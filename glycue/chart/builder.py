@@ -80,7 +80,7 @@ class ChartBuilder:
         return with_known_fasting(chart)
 
     def _standing(self, results: list[Result]) -> list[Result]:
-        """Those not corrected since. Some interfaces send a correction as a new result, and leave the first."""
+        """The results not corrected since. Some interfaces send a correction as a new result, and leave the first."""
         corrections = {result.when.instant for result in results if result.corrected and _names_one_sample(result)}
         if not corrections:
             return results

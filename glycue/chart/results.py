@@ -94,7 +94,7 @@ def add_result(
 
 
 def _as_number(quantity: Quantity) -> Quantity:
-    """Text counts only if it is wholly a comparator, a number and a unit: the first digits of prose are no result."""
+    """The quantity with a number for its value. Text must be wholly a comparator, a number and a unit."""
     if not isinstance(quantity.value, str):
         return quantity
     text = quantity.value.strip()

@@ -37,11 +37,15 @@ _STATUS_ORDER = {"amended": 1, "corrected": 1, "cancelled": 2, "entered-in-error
 
 
 class Link(Element):
+    """One of a Bundle's links."""
+
     relation: str | None = None
     url: str | None = None
 
 
 class Response(Element):
+    """The status of an entry in a batch's answer."""
+
     status: str | int | None = None
 
 
@@ -75,6 +79,8 @@ class Outline(Element):
 
 
 class Entry(Element):
+    """An entry of a Bundle, with a resource that Glycue reads."""
+
     resource: AnyResource
     full_url: str | None = None
 

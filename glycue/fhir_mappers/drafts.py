@@ -38,7 +38,7 @@ _LONGEST_NAME = 300
 def planned_draw(
     drafts: Record, selections: Collection[str] | None, today: date, terminology: Terminology
 ) -> PlannedDraw | None:
-    """With `selections`, only those drafts can be the draw. A test counts wherever it is among the drafts."""
+    """The draw among the drafts, or among the `selections` of them. A test counts wherever it is drafted."""
     live = [draft for draft in drafts.resources(ServiceRequest) if not (draft.do_not_perform or is_withdrawn(draft))]
     chosen = {relative(reference) for reference in selections or ()}
     chosen |= {found.source for reference in selections or () if (found := drafts.find(ServiceRequest, reference))}

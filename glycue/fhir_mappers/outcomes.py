@@ -13,7 +13,7 @@ _OTHER_HOSPITALS = "outside record"
 
 
 def why_incomplete(issue: Issue) -> str | None:
-    """None for a mere warning, such as Epic's for an empty search, and for one that `withheld_sources` can place."""
+    """Why the search is incomplete. A mere warning is no cause, nor one that `withheld_sources` can place."""
     if issue.severity in {"error", "fatal"} or issue.code in _INCOMPLETE:
         return EHR_ERROR
     if _is_withholding(issue) and not _PART.search(text := _text(issue)) and _OTHER_HOSPITALS not in text:

@@ -146,7 +146,7 @@ class MedicationUse(AboutPatient):
 
 
 def is_order(request: "MedicationRequest | ServiceRequest") -> bool:
-    """Neither a mere proposal, nor an instruction not to."""
+    """Whether it is neither a mere proposal, nor an instruction not to."""
     return not request.do_not_perform and request.intent not in {"proposal", "option"}
 
 

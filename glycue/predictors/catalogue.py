@@ -56,12 +56,12 @@ class Measure(Predictor):
         return SAME if unit == self.unit else self.other_units.get(unit or "")
 
     def convert(self, value: Numbers, unit: str | None) -> Numbers:
-        """From one of its units to its own."""
+        """A value in one of its units, in its own."""
         factor, offset = self.conversion(unit) or SAME
         return value * factor + offset
 
     def in_unit(self, value: float, unit: str | None) -> float:
-        """From its own unit to one of its others."""
+        """A value in its own unit, in one of its others."""
         factor, offset = self.conversion(unit) or SAME
         return (value - offset) / factor
 

@@ -57,7 +57,7 @@ def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> str 
 
 
 def unsettled_results(trusted: list[Result], test: LabTest, *, treated: bool) -> list[Result]:
-    """Those in the diabetic range that no later test settles, oldest first.
+    """The results in the diabetic range that no later test settles, oldest first.
 
     Only the last two draws of an assay are kept, which is as many as any rule counts.
     """
