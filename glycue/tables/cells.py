@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from math import nan
 from typing import NamedTuple
 
+from glycue.errors import GlycueError
 from glycue.predictors.catalogue import CHOICES, Measure
 from glycue.predictors.units import unit_named
 from glycue.tables.headings import ETHNICITY, squash
 
 
-class BadCellError(Exception):
+class BadCellError(GlycueError):
     """The message completes a sentence that starts with the column's name."""
 
 

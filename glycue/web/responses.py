@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from glycue.errors import InputError, StoreError
+from glycue.errors import GlycueError, InputError, StoreError
 from glycue.pages import environment
 from glycue.screening.assessment import percent, sentence_case
 from glycue.settings import Settings
@@ -20,10 +20,11 @@ TEMPLATES = environment("glycue.web", {"percent": percent, "sentence": sentence_
 log = logging.getLogger("glycue")
 
 
-class ProblemError(Exception):
+class ProblemError(GlycueError):
     """Shown as a page: what happened, and what to do about it. Neither repeats anything from the request."""
 
     def __init__(self, status: int, heading: str, advice: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(heading)
         self.status, self.heading, self.advice, self.headers = status, heading, advice, headers or {}
 
 
