@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from glycue.cli import options
-from glycue.cli.workbench_files import model_files, report_files, save
 from glycue.errors import InputError
 from glycue.files import check_target
-from glycue.workbench.papers.shipping import Sources
 
 if TYPE_CHECKING:
     from glycue.workbench.data.dataset import Dataset
+    from glycue.workbench.results import Fitted, Recalibrated
 
 _OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sites", "follow_up", "horizon", "sheet")
 _OF_A_RECALIBRATION = ("intercept_only", "threshold", "predicts", "repeats", "seed")
@@ -49,7 +48,7 @@ def validate(
     from glycue import load_model, workbench
     from glycue.cli.terminal import show_findings
 
-    written = report_files(out, table, *map(Path, model))
+    written = _report_files(out, table, *map(Path, model))
     models = list(map(load_model, model))
     try:
         thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
@@ -101,18 +100,18 @@ def recalibrate(
     from glycue import load_model, workbench
     from glycue.settings import load_settings
 
-    written, parent = model_files(out, report, table, Path(model)), load_model(model)
+    written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     settings, chosen = load_settings(config), {name: context.params[name] for name in _OF_A_RECALIBRATION}
     chosen |= {"id": model_id, "without": settings.unused_predictors}
     if not from_store:
         _refuse(context.params, ["since"], "anything but --from-store")
-        return save(workbench.recalibrate(_dataset(context.params), parent, everyone=everyone, **chosen), written)
+        return _save(workbench.recalibrate(_dataset(context.params), parent, everyone=everyone, **chosen), written)
     if table:
         raise InputError("Give a table or --from-store, not both.")
     _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "assume", "everyone"], "--from-store")
     from glycue.workbench.from_store import recalibrate_from_store
 
-    return save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
+    return _save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
 
 
 def fit(
@@ -153,8 +152,8 @@ def fit(
     from glycue import workbench
     from glycue.cli.display import show_model
     from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
-    from glycue.workbench.fitting.local import recipe_named
-    from glycue.workbench.papers.catalogue import SHIPPED
+    from glycue.workbench.papers.catalogue import SHIPPED, Sources
+    from glycue.workbench.recipes.catalogue import recipe_named
 
     if method == "routine-ehr" and table:
         raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
@@ -166,8 +165,8 @@ def fit(
         show_model(model)
         return
     _refuse(context.params, ["chinese_cohort"], "anything but rebuilding a built-in refit")
-    recipe, written = recipe_named(method), model_files(out, report, table)
-    if not recipe or table:
+    recipe, written = recipe_named(method), _model_files(out, report, table)
+    if table or recipe.is_regression:
         data = _dataset(context.params, DEVELOPMENT_CYCLES)
     elif recipe.cohort:
         # Only the last cycle measured hips.
@@ -188,7 +187,7 @@ def fit(
         repeats=repeats,
         seed=seed,
     )
-    save(found, written)
+    _save(found, written)
 
 
 def reproduce(
@@ -199,7 +198,7 @@ def reproduce(
 ) -> None:
     """Run a paper's analysis again: rebuild its models, and print our figures beside its own."""
     from glycue.cli.terminal import show_figures
-    from glycue.workbench.papers.catalogue import reproduce
+    from glycue.workbench.papers.catalogue import Sources, reproduce
 
     show_figures(reproduce(paper, Sources(nhanes, chinese_cohort), out), out)
 
@@ -227,3 +226,33 @@ def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_coho
 def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
     if used := sorted(name for name in names if given.get(name)):
         raise InputError(f"--{used[0].removeprefix('model_').replace('_', '-')} does not apply to {purpose}.")
+
+
+def _report_files(report: Path, *sources: Path | None) -> list[Path]:
+    from glycue.workbench.reports.files import report_paths
+
+    for path in (paths := report_paths(report)):
+        check_target(path, *sources)
+    return list(paths)
+
+
+def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[Path]:
+    """The checked paths of the model file, the report and its JSON."""
+    if out.suffix.lower() != ".json":
+        raise InputError(f"{out}: a model file's name must end in .json.")
+    check_target(out, *sources)
+    reports = _report_files(report or out.with_name(f"{out.stem}-report.html"), *sources)
+    if out.resolve() == reports[1].resolve():
+        raise InputError(f"The report's JSON would overwrite {out}. Give the report another name.")
+    return [out, *reports]
+
+
+def _save(found: "Recalibrated | Fitted | Fitted", written: list[Path]) -> None:
+    from glycue.cli.terminal import show_findings
+    from glycue.models.registry import PROFILES, save_model
+
+    save_model(found.model, written[0])
+    found.save(written[1])
+    setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
+    wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
+    show_findings(found.findings, written, (wording, setting) if found.model.gives_cards else ())

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from glycue.models.complete import Axis, OnCompleteRows, coordinates, squared_distances
 from glycue.models.logistic import Logistic
 from glycue.models.network import Probability
-from glycue.models.protocol import Column, Columns, Details, labels
-from glycue.models.strict import Strict, require, require_plausible
+from glycue.models.protocol import Column, Columns, Details, Strict, labels, require, require_plausible
 from glycue.predictors.catalogue import CHOICES
 
 GRADES = ("none", "low", "medium", "high")
@@ -24,7 +23,7 @@ _SEXES = CHOICES["sex"].levels
 
 
 def peer_group(columns: Columns) -> NDArray[np.intp]:
-    """Of the 24, the men's first."""
+    """Each patient's group of sex and age, as a number under 24. The men's come first."""
     return np.asarray(np.digitize(columns["age"], AGE_GROUPS[1:]) + len(AGE_GROUPS) * (columns["sex"] == 1))
 
 
@@ -77,7 +76,7 @@ class Clusters(OnCompleteRows, tag="clusters", frozen=True):
         return {"relative_risk": relative_risk, "grade": self.grades(columns, relative_risk)}
 
     def grades(self, columns: Columns, relative_risk: Column) -> NDArray[np.object_]:
-        """An unknown value could only raise a grade. So it is the least it can be, and "none" needs the glucose."""
+        """Each patient's least possible grade, as an unknown value could only raise it. "None" needs the glucose."""
 
         def above(name: str, value: float) -> NDArray[np.bool_]:
             # Rounding undoes the error of a conversion.

@@ -7,9 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, Explanation, in_order, logit
-from glycue.models.shapley import shapley
-from glycue.models.strict import Strict, require
+from glycue.models.protocol import Column, Columns, Explanation, Strict, in_order, logit, require, shapley
 from glycue.predictors.catalogue import CHOICES, PREDICTORS
 
 MOST_INPUTS = 14
@@ -73,7 +71,7 @@ class OnCompleteRows(Strict, tag_field="kind", dict=True, frozen=True):
 
 
 class Axis(Strict, frozen=True):
-    """A measure, a flag, or whether a choice is at one level."""
+    """One dimension of distance: a measure, a flag, or whether a choice is at one level."""
 
     input: str
     centre: float
@@ -90,7 +88,7 @@ class Axis(Strict, frozen=True):
 
 
 def coordinates(axes: Sequence[Axis], columns: Columns) -> Column:
-    """A row for each patient."""
+    """Each patient's place on these axes, as a row."""
     return np.column_stack([axis.place(columns) for axis in axes])
 
 

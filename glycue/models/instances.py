@@ -10,8 +10,7 @@ from msgspec import Meta
 from glycue.errors import MissingExtraError
 from glycue.models.complete import Axis, OnCompleteRows, coordinates, squared_distances
 from glycue.models.network import Probability
-from glycue.models.protocol import Column, Columns, Details, expit, labels
-from glycue.models.strict import require
+from glycue.models.protocol import Column, Columns, Details, expit, labels, require
 
 BANDS = ("low", "borderline", "high")
 BANDS_FROM = (0.25, 0.5)
@@ -71,7 +70,7 @@ class Neighbours(HoldsPatients, tag="nearest-neighbours", frozen=True):
 
 
 class SupportVectors(HoldsPatients, tag="support-vectors", frozen=True):
-    """The log-odds are the intercept, plus each point's weight × exp(-gamma × its squared distance)."""
+    """A radial SVM: the log-odds are the intercept, plus each point's weight × exp(-gamma × its squared distance)."""
 
     weights: tuple[float, ...]
     gamma: Annotated[float, Meta(gt=0)]

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from glycue.models.protocol import Column, Columns, Explanation, expit, in_order
-from glycue.models.strict import Strict, require
+from glycue.models.protocol import Column, Columns, Explanation, Strict, expit, in_order, require
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
 
 Effects = Iterator[tuple[str, Column]]
@@ -32,7 +31,7 @@ class Term(Strict, tag_field="form", frozen=True):
         raise NotImplementedError
 
     def numeric(self) -> tuple[str, ...]:
-        """Those of its inputs that it takes as numbers."""
+        """The inputs that it takes as numbers."""
         return self.names()
 
     def value(self, columns: Columns) -> Column:

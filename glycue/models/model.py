@@ -11,25 +11,47 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from glycue.errors import ModelError
-from glycue.models.boosted import Boosted
 from glycue.models.clusters import Clusters
-from glycue.models.forest import Forest
+from glycue.models.complete import OnCompleteRows
 from glycue.models.instances import HoldsPatients, Neighbours, SupportVectors
 from glycue.models.logistic import Logistic
 from glycue.models.network import Network
 from glycue.models.points import Points
 from glycue.models.population import Population, Values
-from glycue.models.protocol import Column, Columns, Details, RiskModel, details_of
+from glycue.models.protocol import Column, Columns, Details, RiskModel, Strict, details_of, require
 from glycue.models.recalibration import Recalibrated, Recalibration
-from glycue.models.routed import Routed
-from glycue.models.strict import Strict, require
-from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
+from glycue.models.trees import Boosted, Forest
+from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES, PREDICTORS, Value
+
+Stage = Logistic | Network | Neighbours | SupportVectors
 
 FORMAT: Literal[1] = 1
 LONGEST_PREDICTS = 60
 ID_PATTERN = r"^[a-z0-9][a-z0-9.-]{0,63}\Z"
 
 Disease = Literal["diabetes", "hypertension"]
+
+
+class Routed(OnCompleteRows, tag="routed", frozen=True):
+    """Two models, and a diagnosis that says which of them a patient gets."""
+
+    by: str
+    no: Stage
+    yes: Stage
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.by in FLAGS, f"{self.by} is not a yes-or-no predictor")
+        self._check_inputs([self.by, *self.no.inputs, *self.yes.inputs])
+
+    def _risk(self, columns: Columns) -> Column:
+        return np.where(columns[self.by], self.yes.risk(columns), self.no.risk(columns))
+
+    def details(self, columns: Columns) -> Details:
+        no, yes = details_of(self.no, columns), details_of(self.yes, columns)
+        return {name: np.where(columns[self.by], yes[name], no[name]) for name in no if name in yes}
+
+
 Parameters = Logistic | Network | Points | Boosted | Forest | Clusters | Neighbours | SupportVectors | Routed
 
 
@@ -69,6 +91,8 @@ class Model(Strict, frozen=True):
     """What its outcome is about. Prediabetes counts as diabetes."""
     defers_without: tuple[str, ...] = ()
     """Inputs that it can do without, but so poorly that the hook then goes on to a later model."""
+    fitted_on: tuple[str, ...] = ()
+    """The names of the data sets that it has seen, which are therefore no test of it."""
 
     def __post_init__(self) -> None:
         require("hba1c" not in self.estimator.inputs, "HbA1c is the outcome, and never an input")
@@ -84,7 +108,7 @@ class Model(Strict, frozen=True):
 
     @property
     def is_comparator(self) -> bool:
-        """A rule or a score to set a model beside. It gives no card."""
+        """Whether it is a rule or a score to set a model beside, which gives no card."""
         return isinstance(self.parameters, Points)
 
     @property
@@ -97,7 +121,7 @@ class Model(Strict, frozen=True):
         return bool(self._with_patients)
 
     def holds(self, columns: Columns) -> bool:
-        """Whether those are of these patients."""
+        """Whether its file has the rows of these patients."""
         return any(part.is_among(columns) for part in self._with_patients)
 
     @property
@@ -130,7 +154,7 @@ class Model(Strict, frozen=True):
         return f"{result:.1%}" if self.gives == "risk" else f"{result:g}"
 
     def inputs_for(self, values: Values) -> tuple[str, ...]:
-        """Those that bear on this patient's risk."""
+        """The inputs that bear on this patient's risk."""
         form = self.parameters
         if isinstance(form, Network) and all(values.get(name) is not None for name in form.blanket):
             return form.blanket

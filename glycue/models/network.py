@@ -9,9 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, Explanation, in_order, logit
-from glycue.models.shapley import shapley
-from glycue.models.strict import Strict, require
+from glycue.models.protocol import Column, Columns, Explanation, Strict, in_order, logit, require, shapley
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 
 Probability = Annotated[float, Meta(gt=0, lt=1)]
@@ -24,7 +22,7 @@ _SEXES = CHOICES["sex"].levels
 
 
 class Variable(Strict, frozen=True):
-    """Its states are the levels of a choice, no and yes, or the bands of a measure."""
+    """An input as states: the levels of a choice, no and yes, or the bands of a measure."""
 
     input: str
     cuts: Cuts | dict[str, Cuts] = ()
@@ -98,7 +96,7 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
         return tuple(dict.fromkeys(name for node in self.nodes if node.input in self.parents for name in node.reads))
 
     def states(self, columns: Columns) -> Column:
-        """A row for each node."""
+        """Each patient's states, with a row for each node."""
         return np.array([node.states(columns) for node in self.nodes])
 
     def risk(self, columns: Columns) -> Column:
@@ -106,7 +104,7 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
         return np.where(lacking, np.nan, self._posterior(self.states(columns)))
 
     def explain(self, columns: Columns) -> Explanation:
-        """From a patient of whom nothing is known. An input that the others shield from the outcome adds nothing."""
+        """The risks, and what each input adds for a patient of whom nothing is known. A shielded one adds nothing."""
         unknown = np.full(len(self.nodes), np.nan)
         values = np.array([shapley(self._posterior, self._unshielded(own), unknown) for own in self.states(columns).T])
         contributions = in_order(self.inputs, dict(zip(self._places, values.T, strict=True)))
@@ -114,7 +112,7 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
 
     @cached_property
     def tables(self) -> list[tuple[Column, list[int]]]:
-        """Each node's, and last the outcome's, with the nodes along its axes."""
+        """The table of each node, and last the outcome's, with the nodes along its axes."""
         families: list[tuple[Any, tuple[str, ...]]] = [
             (node.chances, (*node.parents, node.input)) for node in self.nodes
         ]
@@ -154,7 +152,7 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
         return np.asarray(found)
 
     def _factors(self, codes: Any) -> list[Any]:
-        """For einsum: the tables, and for each node the states that a patient may be in."""
+        """The operands of einsum: the tables, and for each node the states that a patient may be in."""
         outcome, patient = len(self.nodes), len(self.nodes) + 1
         *tables, (risks, blanket) = self.tables
         tables.append((np.stack([1 - risks, risks], axis=-1), [*blanket, outcome]))

@@ -10,8 +10,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from glycue.models.protocol import Column, Columns, Explanation, expit, in_order
-from glycue.models.strict import Strict, require
+from glycue.models.protocol import Column, Columns, Explanation, Strict, expit, in_order, require
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES
 
 _UNKNOWN = 0.5
@@ -88,7 +87,7 @@ class Points(Strict, tag_field="kind", tag="points", dict=True, frozen=True):
 
     @property
     def required(self) -> tuple[str, ...]:
-        """Which of the others are needed depends on the patient."""
+        """The inputs that every total needs. Which of the others are needed depends on the patient."""
         return tuple(self.per_unit)
 
     def total(self, columns: Columns) -> Column:

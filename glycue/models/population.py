@@ -1,9 +1,9 @@
-"""Whom a model is for."""
+"""The population of a model: whom it is for."""
 
 from collections.abc import Mapping
 from math import inf
 
-from glycue.models.strict import Strict, require, require_plausible
+from glycue.models.protocol import Strict, require, require_plausible
 from glycue.predictors.catalogue import CHOICES, FLAGS, MEASURES, PREDICTORS, Value
 from glycue.predictors.formulas import Numbers
 
@@ -45,7 +45,7 @@ class Population(Strict, frozen=True):
         return (age < self.min_age) | (age >= (self.max_age or inf) + 1)
 
     def why_outside(self, values: Values) -> str | None:
-        """Completes "It does not cover patients with ..."."""
+        """What puts a patient outside it, in words that complete "It does not cover patients with ..."."""
         age = values.get("age")
         if age is not None and self.excludes_age(float(age)):
             return f"age {int(age)}"

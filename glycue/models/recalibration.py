@@ -5,8 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from glycue.models.protocol import Column, Columns, Explanation, RiskModel, expit, logit
-from glycue.models.strict import Strict
+from glycue.models.protocol import Column, Columns, Explanation, RiskModel, Strict, expit, logit
 
 
 class Recalibration(Strict, frozen=True):

@@ -60,7 +60,7 @@ def _read(path: Path) -> Model:
 
 
 def _moderate(text: str) -> float:
-    """Beyond these sizes the arithmetic of a model overflows, and a risk comes out as NaN."""
+    """A number of a model file. Beyond these sizes the arithmetic overflows, and a risk comes out as NaN."""
     number = float(text)
     if number and not _SMALLEST <= abs(number) <= _LARGEST:
         raise ValueError(f"{text[:30]} is neither 0 nor of a size from {_SMALLEST:g} to {_LARGEST:g}")
@@ -72,13 +72,13 @@ def _moderate_int(text: str) -> int:
 
 
 def as_json(model: Model) -> bytes:
-    """With one line for each term or tree."""
+    """A model's file, with one line for each term or tree."""
     indented = msgspec.json.format(msgspec.json.encode(model), indent=2)
     return re.sub(rb"(,?)\n {8,}|\n {6}(?=[\]}])", lambda gap: b", " if gap[1] else b"", indented) + b"\n"
 
 
 def fingerprint(model: Model) -> str:
-    """Its version: the SHA-256 of its file as Glycue writes it."""
+    """A model's version: the SHA-256 of its file as Glycue writes it."""
     return sha256(as_json(model)).hexdigest()
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from glycue.models.registry import save_model
     from glycue.workbench.data.cohorts import nhanes_dataset
     from glycue.workbench.data.tables import read_dataset
-    from glycue.workbench.fitting.local import fit
+    from glycue.workbench.fitting.run import fit
     from glycue.workbench.recalibration import recalibrate
     from glycue.workbench.validation import validate
 
@@ -24,7 +24,7 @@ _HOMES = {
     "save_model": "glycue.models.registry",
     "nhanes_dataset": "glycue.workbench.data.cohorts",
     "read_dataset": "glycue.workbench.data.tables",
-    "fit": "glycue.workbench.fitting.local",
+    "fit": "glycue.workbench.fitting.run",
     "recalibrate": "glycue.workbench.recalibration",
     "validate": "glycue.workbench.validation",
 }

@@ -1,31 +1,40 @@
-"""The plain sentences that open a report."""
+"""The plain sentences that open a report.
 
-import re
-from collections.abc import Iterator, Sequence
+The first is advice. docs/validation.md states its yardsticks, which no guideline sets.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 
 from glycue.models.model import Model
 from glycue.models.network import Network
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.problems import listed
-from glycue.workbench import advice
-from glycue.workbench.advice import SLOPE, Figures, is_off
+from glycue.workbench.data.cohorts import fitted_on
 from glycue.workbench.data.dataset import Dataset
-from glycue.workbench.description import Description
-from glycue.workbench.performance import SampleSize
-from glycue.workbench.results import AFTER, BEFORE, Fitted, Group, Recalibrated, Refitted, Validation
-from glycue.workbench.stats.estimates import Estimate
-from glycue.workbench.stats.sample_size import for_development
+from glycue.workbench.performance import Performance, SampleSize
+from glycue.workbench.results import AFTER, BEFORE, Description, Fitted, Group, Recalibrated, Validation
+from glycue.workbench.stats.sampling import Estimate
 
 _GROUP_RATIO = (0.8, 1.25)
 _MANY_LEFT_OUT = 0.1
+
+Figures = Mapping[str, Estimate]
+Band = tuple[float, float]
+
+_SLOPE: Band = (0.85, 1.15)
+_BANDS = {"observed_over_expected": (0.9, 1.1), "slope": _SLOPE}
+_USEFUL_C, _INCREDIBLE_C = 0.7, 0.97
+_ICI = 0.05
+_LEAST_RATE = 0.2
+"""Of sensitivity and of specificity, for a threshold that sorts anyone."""
 
 
 def validation_findings(found: Validation, models: Sequence[Model], data: Dataset) -> list[str]:
     model = models[0]
     own = found.overall.models[model.id]
     sentences = [
-        advice.after_validation(model, own),
+        _advice_after_validation(model, own),
         f"{_who(found.data)} {_ranking(own.measures['c'])}",
         _calibration(own.measures, found.data.prevalence),
         f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, found.data.prevalence)}",
@@ -42,19 +51,16 @@ def validation_findings(found: Validation, models: Sequence[Model], data: Datase
 
 
 def _warn_if_no_test(sentences: list[str], models: Sequence[Model], data: Dataset) -> None:
-    fitted_here = [each.id for each in models if _was_fitted_on(each, data)]
+    fitted_here = [each.id for each in models if fitted_on(each) & {data.name, *data.sources}]
     if fitted_here and data.nhanes_cycles:
         sentences.insert(0, f"This is no test of {listed(fitted_here)}: these same cycles were used for fitting.")
     elif fitted_here:
         sentences.insert(1, f"If this is the {data.name} that {listed(fitted_here)} was fitted on, it is no test.")
 
 
-def _was_fitted_on(model: Model, data: Dataset) -> bool:
-    sources = " ".join([model.card.development, *(f"of {step.data}." for step in model.lineage)])
-    if not data.nhanes_cycles:
-        return f"of {data.name}." in sources
-    spans = re.findall(r"(\d{4})-(\d{4})", sources) if "NHANES" in sources else []
-    return any(first <= cycle[:4] <= last for first, last in spans for cycle in data.nhanes_cycles)
+def accuracy_of(figures: Figures) -> str:
+    """The sensitivity and specificity, as a model's card words them."""
+    return f"sensitivity {figures['sensitivity'].value:.1%}, specificity {figures['specificity'].value:.1%}"
 
 
 def _who(data: Description) -> str:
@@ -75,7 +81,7 @@ def _calibration(figures: Figures, prevalence: float) -> str:
     sentence = (
         f"It expected {100 * prevalence / ratio.value:.1f} cases in 100 people, and there were {100 * prevalence:.1f}."
     )
-    if is_off(slope := figures["slope"], SLOPE) and slope.value > 0:
+    if _is_off(slope := figures["slope"], _SLOPE) and slope.value > 0:
         sentence += (
             f" Its risks are too {'extreme' if slope.value < 1 else 'close together'} (slope {slope.value:.2f})."
         )
@@ -99,7 +105,7 @@ def _comparisons(overall: Group) -> Iterator[str]:
 
 
 def _groups(found: Validation, model_id: str) -> str:
-    """Against everyone, since recalibration mends what all groups share."""
+    """The sentence on groups whose risks are off. It is against everyone, as recalibration mends what all share."""
     name = "observed_over_expected"
     if not (overall := found.overall.models[model_id].measures.get(name)):
         return ""
@@ -107,7 +113,7 @@ def _groups(found: Validation, model_id: str) -> str:
         f"{group.by} {group.level} ({ratio.value:.2f} times the cases expected)"
         for group in found.groups[1:]
         if group.models and (ratio := group.models[model_id].measures.get(name))
-        if is_off(ratio, _GROUP_RATIO, overall.value)
+        if _is_off(ratio, _GROUP_RATIO, overall.value)
     ]
     return f"Its risks are clearly off for {listed(off)}, which recalibration will not even out." if off else ""
 
@@ -146,7 +152,7 @@ def recalibration_findings(found: Recalibrated, parent: Model, data: Dataset) ->
     before, after = (found.overall.models[stage] for stage in (BEFORE, AFTER))
     was, now, prevalence = before.measures, after.measures, found.data.prevalence
     sentences = [
-        advice.after_recalibration(found),
+        _advice_after_recalibration(found),
         f"{_who(found.data)} For people left out of the fit, the mean gap between predicted and observed risk went "
         f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points. "
         "The order of patients does not change.",
@@ -162,41 +168,94 @@ def recalibration_findings(found: Recalibrated, parent: Model, data: Dataset) ->
 
 
 def fit_findings(found: Fitted) -> list[str]:
-    inputs = [PREDICTORS[name].label for name in found.model.estimator.inputs]
-    c, slope = found.measures["c"], found.measures["slope"].corrected
-    corrected = {measure: own.corrected for measure, own in found.measures.items()}
-    spread = "across splits" if found.check == "splits" else "95% interval"
-    return [
-        advice.after_fit(found.model.id, corrected, found.effective_size >= max(found.to_develop.values())),
-        f"It uses {len(inputs)} of {len(found.selected)} candidates: {listed(inputs)}.",
-        f"{_who(found.data)} {_ranking(c.corrected, spread)} That allows for overfitting; "
-        f"on its own rows the figure is {c.apparent.value:.0%}.",
-        f"Its calibration slope is {slope.value:.2f}, where 1 is ideal. "
-        * isfinite(slope.value)
-        + "In another sample like this one, a person's "
-        f"risk would differ by {100 * found.instability.mean_absolute_error:.1f} percentage points on average.",
-        _enough(found.effective_size, max(found.to_develop.values()), f"for {found.parameters} candidate parameters"),
-        *_caveats(found.data),
-    ]
-
-
-def recipe_findings(found: Refitted, candidates: int) -> list[str]:
-    model, prevalence = found.model, found.data.prevalence
-    own = found.overall.models[model.id]
-    form = model.parameters
+    model, figures, prevalence = found.model, found.figures, found.data.prevalence
+    form, effective, needed = model.parameters, found.effective_size, max(found.to_develop.values())
     inputs = [PREDICTORS[name].label for name in (form.parents if isinstance(form, Network) else form.required)]
-    needed = max(for_development(candidates, prevalence, own.measures["c"].value).values())
-    effective = own.sample_size.effective if own.sample_size else 0
-    sentences = [
-        advice.after_fit(model.id, own.measures, effective >= needed),
-        f"Its risk rests on {listed(inputs)}.",
-        f"{_who(found.data)} {_ranking(own.measures['c'])} These figures are of people left out of the fit.",
-        _calibration(own.measures, prevalence),
-        f"At its threshold of {model.show(model.threshold)}, {_yield(own.measures, prevalence)}",
-        " ".join(_comparisons(found.overall)),
-        _enough(effective, needed, f"for even one parameter for each of {candidates} candidates")
-        * (effective < needed),
-        "The model file holds patients' values. Guard it as patient data." * model.holds_patients,
-        *_caveats(found.data),
-    ]
-    return list(filter(None, sentences))
+    who = f"{_who(found.data)} {_ranking(figures['c'], 'across splits' if found.check == 'splits' else '95% interval')}"
+    if found.instability:
+        slope, apparent = figures["slope"].value, found.measures["c"].apparent.value
+        checked = [
+            f"It uses {len(inputs)} of {len(found.selected)} candidates: {listed(inputs)}.",
+            f"{who} That allows for overfitting; on its own rows the figure is {apparent:.0%}.",
+            f"Its calibration slope is {slope:.2f}, where 1 is ideal. "
+            * isfinite(slope)
+            + "In another sample like this one, a person's "
+            f"risk would differ by {100 * found.instability.mean_absolute_error:.1f} percentage points on average.",
+            _enough(effective, needed, f"for {found.parameters} candidate parameters"),
+        ]
+    else:
+        checked = [
+            f"Its risk rests on {listed(inputs)}.",
+            f"{who} These figures are of people left out of the fit.",
+            _calibration(figures, prevalence),
+            f"At its threshold of {model.show(model.threshold)}, {_yield(figures, prevalence)}",
+            " ".join(_comparisons(found.overall)),
+            _enough(effective, needed, f"for even one parameter for each of {found.parameters} candidates")
+            * (effective < needed),
+            "The model file holds patients' values. Guard it as patient data." * model.holds_patients,
+        ]
+    return [_advice_after_fit(model.id, figures, effective >= needed), *filter(None, checked), *_caveats(found.data)]
+
+
+def _is_off(estimate: Estimate, band: Band, expected: float = 1) -> bool:
+    """Whether a figure is off by more than matters, and by more than chance."""
+    return estimate.excludes(expected) and not band[0] <= estimate.value / expected <= band[1]
+
+
+def _advice_after_validation(model: Model, found: Performance) -> str:
+    figures, size, name = found.measures, found.sample_size, model.id
+    if not size:
+        return f"{name} is a rule or a score, so only its ranking and its cut-off can be judged."
+    if warning := _on_ranking(name, figures["c"]):
+        return warning
+    if any(_is_off(figures[measure], band) for measure, band in _BANDS.items()):
+        return f"Recalibrate {name} before you switch it on: its risks do not match these patients."
+    in_band = all(low <= figures[measure].value <= high for measure, (low, high) in _BANDS.items())
+    if not in_band or size.effective < max(size.to_validate.values()):
+        return f"Add patients before you decide: these are too few to show whether {name} fits them."
+    if figures["ici"].value > _ICI:
+        return f"Refit {name} before you switch it on: its risks are right on average, but not along their range."
+    if warning := _on_threshold(name, figures):
+        return warning
+    if figures["c"].value < _USEFUL_C:
+        return f"The risks of {name} match these patients overall, but it separates them only weakly."
+    return f"These figures support a trial of {name} as it is: it ranks these patients well, and fits them overall."
+
+
+def _advice_after_recalibration(found: Recalibrated) -> str:
+    was, now = (found.overall.models[stage].measures for stage in (BEFORE, AFTER))
+    parent, child = found.step.parent, found.model.id
+    if warning := _on_ranking(parent, was["c"]):
+        return f"{warning} Recalibration cannot mend that."
+    needed = was["observed_over_expected"].excludes(1) or (found.step.slope != 1 and was["slope"].excludes(1))
+    if not (needed and now["brier"].value < was["brier"].value):
+        return f"These patients show no clear gain from this recalibration of {parent}."
+    if _is_off(now["slope"], _SLOPE) and found.step.slope == 1:
+        return f"Recalibrate the slope too: a new intercept is not enough for {parent}."
+    return _on_threshold(child, now) or f"Use {child}: its risks fit these patients better than those of {parent}."
+
+
+def _advice_after_fit(name: str, figures: Figures, is_large_enough: bool) -> str:
+    if not is_large_enough:
+        return f"Do not rely on {name}: the sample is too small for so many candidates, or they predict too little."
+    return (
+        _on_ranking(name, figures["c"])
+        or _on_threshold(name, figures)
+        or f"Validate {name} on later patients before you switch it on: these figures come from its own data."
+    )
+
+
+def _on_ranking(name: str, c: Estimate) -> str:
+    if c.high < 0.5:
+        return f"Check the outcome column: {name} ranks these patients backwards."
+    if c.low > _INCREDIBLE_C:
+        return f"Check whether an input defines the outcome: {name} separates these patients too well to be true."
+    return f"Do not rely on {name} here: it separates these patients poorly." if c.high < _USEFUL_C else ""
+
+
+def _on_threshold(name: str, figures: Figures) -> str:
+    if figures["sensitivity"].value < _LEAST_RATE:
+        return f"Lower the threshold of {name} before you switch it on: as it is, it misses nearly every case."
+    if figures["specificity"].value < _LEAST_RATE:
+        return f"Raise the threshold of {name} before you switch it on: as it is, it tests nearly everyone."
+    return ""

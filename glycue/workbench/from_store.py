@@ -24,7 +24,7 @@ _CAUTION = (
 def recalibrate_from_store(
     settings: Settings, model: Model, arm: str, since: date | None, **options: Any
 ) -> Recalibrated:
-    """On the risks that this version of the model gave at the time. By default, over the monitor's period."""
+    """Recalibrate the risks that this version of the model gave at the time, by default over the monitor's period."""
     if not totals.predicts_the_outcome(model):
         raise InputError(
             f"The store holds HbA1c results, and the outcome of {model.id} is another: {model.card.outcome}"

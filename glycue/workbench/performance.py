@@ -3,20 +3,20 @@
 import numpy as np
 from msgspec import Struct
 
-from glycue.models.intervals import wilson
+from glycue.models.groups import wilson
 from glycue.models.logistic import Logistic
 from glycue.models.model import Model
 from glycue.models.protocol import Column, logit
 from glycue.workbench.stats import calibration, discrimination, sample_size
-from glycue.workbench.stats.comparison import delong, net_gain, placements
-from glycue.workbench.stats.estimates import Estimate, bootstrap_bounds, bootstrap_test, from_bootstrap
+from glycue.workbench.stats.discrimination import delong, net_gain, placements
 from glycue.workbench.stats.measures import CURVE, Measures, Subject, possible, quietly
-from glycue.workbench.stats.sampling import Sampling
+from glycue.workbench.stats.sampling import Estimate, Sampling, bootstrap_bounds, bootstrap_test, from_bootstrap
 
 Curve = dict[str, list[float]]
 
 _RISK_THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _SENSITIVITIES = (0.9, 0.8, 0.7)
+_OWN_THRESHOLD = "the model's own"
 _MOST_SCORES = 60
 _CURVE_POINTS = 120
 WORTH_TESTING_AT = np.arange(1, 71) / 100
@@ -31,6 +31,10 @@ class OperatingPoint(Struct):
     ppv: float
     npv: float
     tests_per_case: float
+
+    @property
+    def is_own(self) -> bool:
+        return self.chosen_as == _OWN_THRESHOLD
 
 
 class SampleSize(Struct):
@@ -83,7 +87,7 @@ def _placements(subject: Subject) -> Column:
 
 def _operating_points(model: Model, subject: Subject) -> list[OperatingPoint]:
     counts = subject.tallied[0]
-    chosen = [(subject.threshold, "the model's own")]
+    chosen = [(subject.threshold, _OWN_THRESHOLD)]
     # A rule has only the one.
     if len(counts.results) > 2 or model.gives == "risk":
         chosen += [(discrimination.youden_threshold(counts), "Youden")]
@@ -131,7 +135,7 @@ def _sample_size(model: Model, subject: Subject, sampling: Sampling) -> SampleSi
 def compare(
     first: Subject, other: Subject, samples: dict[Subject, Measures], sampling: Sampling
 ) -> dict[str, Estimate]:
-    """Each is above zero where the first model is the better."""
+    """The differences between two models. Each is above zero where the first is the better."""
     outcome = first.outcome
     tested = (first.results >= first.threshold).astype(float) - (other.results >= other.threshold)
     found = {

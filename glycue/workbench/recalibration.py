@@ -13,16 +13,24 @@ from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
 from glycue.settings import hidden_inputs
 from glycue.tables.problems import Rows
+from glycue.workbench.data.cohorts import fitted_on
 from glycue.workbench.data.dataset import Dataset, Sample
-from glycue.workbench.description import describe
-from glycue.workbench.findings import recalibration_findings
-from glycue.workbench.results import AFTER, APPARENT, BEFORE, EVERYONE, Group, ModelSummary, Recalibrated
+from glycue.workbench.findings import accuracy_of, recalibration_findings
+from glycue.workbench.results import (
+    AFTER,
+    APPARENT,
+    BEFORE,
+    Description,
+    Group,
+    ModelSummary,
+    Recalibrated,
+)
 from glycue.workbench.stats import calibration
 from glycue.workbench.stats.discrimination import c_statistic
 from glycue.workbench.stats.measures import quietly
 from glycue.workbench.stats.repeats import check_repeats
 from glycue.workbench.stats.tally import tally
-from glycue.workbench.validation import analyse, scored_sample
+from glycue.workbench.validation import analyse_everyone, scored_sample
 
 _FOLDS = 10
 
@@ -41,7 +49,7 @@ def recalibrate(
     without: Collection[str] | None = None,
     risks: Column | None = None,
 ) -> Recalibrated:
-    """The new model is fitted on everyone. Its figures come from ten fits, each judged on the tenth left out of it.
+    """Fit a model's intercept and slope on everyone. The figures are of ten fits, each judged on the tenth left out.
 
     `risks` are those that the model gave each row at the time, and take the place of its predictors.
     """
@@ -76,13 +84,15 @@ def recalibrate(
     for fold in np.unique(folds):
         held_out[folds == fold] = fitted(folds != fold).apply(risk[folds == fold])
     stages = [replace(parent, id=BEFORE), replace(renamed, id=AFTER), replace(renamed, id=APPARENT)]
-    results, whole = [risk, held_out, step.apply(risk)], {EVERYONE: np.ones(len(risk), bool)}
-    [overall] = analyse(sample, stages, results, {"outcome": sample.outcome}, whole, repeats, seed)
+    overall = analyse_everyone(sample, stages, [risk, held_out, step.apply(risk)], repeats, seed)
     overall.first_against.clear()
     child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall, predicts))
+    if data.nhanes_cycles:
+        # The step records only the data's name, from which its cycles cannot be told.
+        child = replace(child, fitted_on=tuple(sorted({*fitted_on(parent), *data.sources})))
     found = Recalibrated(
         [],
-        describe(sample, parent.estimator.inputs if risks is None else (), seed, repeats),
+        Description.of(sample, parent.estimator.inputs if risks is None else (), seed, repeats),
         list(map(ModelSummary.of, stages)),
         [overall],
         step,
@@ -93,7 +103,7 @@ def recalibrate(
 
 
 def check_local(model_id: str, threshold: float | None, predicts: str) -> None:
-    """What a user chooses about a new model, before the work is done."""
+    """Refuse a bad id, threshold or wording for a new model, before the work is done."""
     if model_id in built_in_ids():
         raise InputError(f"{model_id} is the id of a built-in model. Choose another, so that cards tell them apart.")
     if not re.match(ID_PATTERN, model_id):
@@ -125,7 +135,7 @@ def _card(parent: Model, child: Model, step: Recalibration, overall: Group, pred
     caveat = "The figures in the limits below are from before any recalibration."
     return replace(
         parent.card,
-        name=f"{parent.card.name.removesuffix(', recalibrated')}, recalibrated",
+        name=parent.card.name + ", recalibrated" * (parent.card.origin != "recalibrated"),
         origin="recalibrated",
         predicts=predicts,
         outcome=f"In the data: {step.outcome}." if predicts != parent.card.predicts else parent.card.outcome,
@@ -133,10 +143,7 @@ def _card(parent: Model, child: Model, step: Recalibration, overall: Group, pred
             f"Recalibrated on {step.people:,} people; C {before['c'].value:.3f} there, and cross-validated "
             f"observed/expected {after['observed_over_expected'].value:.2f}."
         ),
-        threshold=(
-            f"{whose} Cross-validated: sensitivity {after['sensitivity'].value:.1%}, "
-            f"specificity {after['specificity'].value:.1%}."
-        ),
+        threshold=f"{whose} Cross-validated: {accuracy_of(after)}.",
         limits=tuple(
             dict.fromkeys(
                 (caveat, *(f"It was recalibrated without {name}." for name in step.without), *parent.card.limits)

@@ -1,22 +1,77 @@
-"""What `validate`, `recalibrate` and `fit` find. These are the JSON files, key for key."""
+"""The results of `validate`, `recalibrate`, `fit` and `reproduce`. They are the JSON files, key for key."""
 
+from collections.abc import Iterable
+from importlib import metadata
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import msgspec
+import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from glycue.models.model import Model
 from glycue.models.recalibration import Recalibration
-from glycue.workbench.description import Description
+from glycue.predictors.catalogue import CHOICES, FLAGS
+from glycue.workbench.data.dataset import Sample
 from glycue.workbench.performance import Curve, Performance
 from glycue.workbench.reports.files import save_report
-from glycue.workbench.sections import Section
-from glycue.workbench.stats.estimates import Estimate
+from glycue.workbench.reports.sections import Section
+from glycue.workbench.stats.sampling import Estimate
 
 EVERYONE = ("all", "everyone")
 BEFORE, AFTER, APPARENT = "before", "after", "apparent"
+
+
+class Description(Struct):
+    """Who an analysis was run on."""
+
+    name: str
+    outcome: str
+    diabetes: str | None
+    columns_recognised: list[str]
+    rows: int
+    left_out: dict[str, int]
+    people: int
+    cases: int
+    prevalence: float
+    weighted: bool
+    clusters: int | None
+    assumed: dict[str, int]
+    """For how many people."""
+    seed: int
+    repeats: int
+    glycue: str = field(default_factory=lambda: metadata.version("glycue"))
+
+    @classmethod
+    def of(cls, sample: Sample, inputs: Iterable[str], seed: int, repeats: int) -> Self:
+        dataset, sampling = sample.dataset, sample.sampling
+        assumed = {}
+        for name, rows in dataset.predictors.assumed_for(inputs).items():
+            if (used := rows[sample.rows]).any():
+                assumed[f"{name} = {_show(name, sample[name][used][0])}"] = int(used.sum())
+        return cls(
+            name=dataset.name,
+            outcome=dataset.outcome_is,
+            diabetes=dataset.diabetes_is,
+            columns_recognised=dataset.predictors.layout.recognised,
+            rows=len(dataset.outcome),
+            left_out=sample.left_out,
+            people=len(sample.rows),
+            cases=int(sample.outcome.sum()),
+            prevalence=float(np.average(sample.outcome, weights=sampling.weights)),
+            weighted=sampling.is_weighted,
+            clusters=len(sampling.stratum) if sampling.is_clustered else None,
+            assumed=assumed,
+            seed=seed,
+            repeats=repeats,
+        )
+
+
+def _show(name: str, value: float) -> str:
+    if name in CHOICES:
+        return CHOICES[name].levels[int(value)]
+    return FLAGS[name].show(value) if name in FLAGS else f"{value:g}"
 
 
 class Figure(NamedTuple):
@@ -52,21 +107,23 @@ class Group(Struct):
     first_against: dict[str, dict[str, Estimate]] = field(default_factory=dict)
 
 
-class Result(Struct, tag_field="report"):
+class WorkbenchReport(Struct, tag_field="report"):
+    """What every command of the workbench finds. Its tag names its template."""
+
     findings: list[str]
     data: Description
 
     def to_dict(self) -> dict[str, Any]:
-        """A figure that could not be estimated is None. A model that holds patients is left out."""
+        """The JSON as a dict. A figure that could not be estimated is None. A model that holds patients is left out."""
         fields = {name: x for name, x in asdict(self).items() if not (isinstance(x, Model) and x.holds_patients)}
         return dict(msgspec.json.decode(msgspec.json.encode({"report": self.__struct_config__.tag} | fields)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """The HTML report, and beside it the same figures as JSON."""
-        save_report(self, path)
+        """Write the HTML report, and beside it the same figures as JSON."""
+        save_report(path, f"{self.__struct_config__.tag}.html", self, self.to_dict())
 
 
-class Validation(Result, tag="validation"):
+class Validation(WorkbenchReport, tag="validation"):
     models: list[ModelSummary]
     groups: list[Group]
     """The first is everyone, with the main outcome."""
@@ -81,24 +138,13 @@ class Validation(Result, tag="validation"):
 
 
 class Recalibrated(Validation, tag="recalibration"):
-    """Its models are the one before, the one after on rows left out of the fit, and the one after on its own rows."""
+    """A recalibration. Its models are the one before, and the one after on rows left out and on its own rows."""
 
     step: Recalibration
     model: Model
 
 
-class Refitted(Validation, tag="recipe"):
-    """Its models are the recipe's and then its rivals, each on rows left out of the fit."""
-
-    remarks: list[str]
-    sections: list[Section]
-    model: Model
-
-    def section(self, title: str) -> Section:
-        return next(section for section in self.sections if section.title == title)
-
-
-class Study(Result, tag="study"):
+class Study(WorkbenchReport, tag="study"):
     """A paper's analysis, run again."""
 
     paper: str
@@ -120,17 +166,34 @@ class Instability(Struct):
     """The curves of some refits, at the risks of `Fitted.calibration`."""
 
 
-class Fitted(Result, tag="fit"):
+class Fitted(Validation, tag="fit"):
+    """A new model, with the figures of its check against overfitting.
+
+    The check on folds fills `groups` and `sections`, for the model and then its rivals. The others fill the rest.
+    """
+
     method: str
     check: str
+    threshold_is: str
     remarks: list[str]
-    selected: dict[str, float]
-    """For each candidate, the share of refits that kept it."""
-    path: list[dict[str, Any]]
-    measures: dict[str, Checked]
-    calibration: Curve
-    instability: Instability
-    effective_size: int
-    parameters: int
-    to_develop: dict[str, int]
     model: Model
+    effective_size: int = 0
+    parameters: int = 0
+    to_develop: dict[str, int] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+    selected: dict[str, float] = field(default_factory=dict)
+    """For each candidate, the share of refits that kept it."""
+    path: list[dict[str, Any]] = field(default_factory=list)
+    measures: dict[str, Checked] = field(default_factory=dict)
+    calibration: Curve = field(default_factory=dict)
+    instability: Instability | None = None
+
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        """The model's measures with overfitting allowed for, by either check."""
+        if self.groups:
+            return self.overall.models[self.model.id].measures
+        return {name: own.corrected for name, own in self.measures.items()}
+
+    def section(self, title: str) -> Section:
+        return next(section for section in self.sections if section.title == title)

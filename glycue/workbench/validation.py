@@ -1,4 +1,4 @@
-"""Models on a site's own patients: side by side, for everyone and by group."""
+"""Validation of models on a site's own patients: side by side, for everyone and by group."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from os import PathLike
@@ -16,10 +16,9 @@ from glycue.settings import hidden_inputs
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
 from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
-from glycue.workbench.description import describe
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
-from glycue.workbench.results import EVERYONE, Group, ModelSummary, Validation
+from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validation
 from glycue.workbench.stats.measures import Subject, bootstrap
 from glycue.workbench.stats.repeats import check_repeats
 
@@ -34,7 +33,7 @@ def validate(
     repeats: int = 1000,
     seed: int = 0,
 ) -> Validation:
-    """On the people whom every model can score. The first model is compared with each of the others."""
+    """Judge models on the people whom every one can score. The first is compared with each of the others."""
     check_repeats(repeats, seed)
     without = hidden_inputs(without)
     several = [models] if isinstance(models, Model | str | PathLike) else models
@@ -44,7 +43,7 @@ def validate(
     remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
     groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
     inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
-    found = Validation([], describe(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
+    found = Validation([], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
     found.findings = validation_findings(found, loaded, data) + remarks
     return found
 
@@ -62,7 +61,7 @@ def scored_sample(
             raise lacks_columns(data.predictors.table, scores.model.id, scores.absent, without)
     sample = data.sample(*(scores.problems for scores in scored))
     for model in models:
-        if model.holds({name: sample[name] for name in model.estimator.required}):
+        if model.holds(sample.columns(model.estimator.required)):
             raise InputError(
                 f"{model.id} holds these very patients, and would find each in itself. Use other patients."
             )
@@ -79,7 +78,7 @@ def analyse(
     repeats: int,
     seed: int,
 ) -> list[Group]:
-    """Calibration is judged against the first outcome alone."""
+    """The figures of each model for each outcome and group. Calibration is judged against the first outcome alone."""
     found, planned = [], []
     for order, (name, outcome) in enumerate(outcomes.items()):
         for (by, level), members in groups.items():
@@ -103,6 +102,14 @@ def analyse(
             if subject is not subjects[0]:
                 group.first_against[model.id] = compare(subjects[0], subject, samples, sampling)
     return found
+
+
+def analyse_everyone(
+    sample: Sample, models: Sequence[Model], results: Sequence[Column], repeats: int, seed: int
+) -> Group:
+    """The figures of each model for the whole sample and its main outcome."""
+    whole = {EVERYONE: np.ones(len(sample.rows), bool)}
+    return analyse(sample, models, results, {"outcome": sample.outcome}, whole, repeats, seed)[0]
 
 
 def _groups(sample: Sample, remarks: list[str]) -> Iterator[tuple[tuple[str, str], Rows]]:

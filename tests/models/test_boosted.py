@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import glycue
-from glycue.models.boosted import Boosted, Steps
 from glycue.models.model import encode
 from glycue.models.protocol import logit
 from glycue.models.registry import as_json
-from glycue.models.splits import Split
+from glycue.models.trees import Boosted, Split, Steps
 from glycue.predictors.catalogue import MEASURES
-from glycue.workbench.fitting import trees
+from glycue.workbench.learners import trees
 from tests.models.test_contract import patients
 
 MODEL = glycue.load_model("routine-ehr")

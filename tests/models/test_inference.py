@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from pytest import approx
 
 import glycue
-from glycue.models.protocol import expit, logit
-from glycue.models.shapley import shapley
-from glycue.models.splits import Split
+from glycue.models.protocol import expit, logit, shapley
+from glycue.models.trees import Split
 from glycue.predictors.catalogue import CHOICES
 
 NETWORK = glycue.load_model("guangzhou-bn-refit").parameters

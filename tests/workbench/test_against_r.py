@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 
 import glycue
 from glycue import workbench
-from glycue.workbench.fitting.lasso import lasso_on_folds
+from glycue.workbench.learners.lasso import lasso_on_folds
 from glycue.workbench.stats.sample_size import for_development, for_validation, normal
 from tests.workbench.people import linear_model
 

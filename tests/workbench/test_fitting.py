@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
@@ -122,3 +123,19 @@ def test_a_table_far_too_small_still_gets_an_honest_report(method, tmp_path):
     found = fit(people(90, slope=2, shift=1), method)
     found.save(tmp_path / "fit.html")
     assert "too small" in (tmp_path / "fit.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("method", ["splines", "kuwait-lr"])
+def test_a_models_own_table_is_called_no_test_whatever_its_card_says(method):
+    own, later, other = (workbench.read_dataset(people(seed=seed), name=f"{seed}.csv") for seed in range(3))
+    model = workbench.fit(own, method, repeats=10).model
+    model = replace(model, card=replace(model.card, development="4,000 people of 2.csv."))
+    model = workbench.recalibrate(later, model, repeats=10).model
+    said = [" ".join(workbench.validate(data, model, repeats=10).findings) for data in (own, later, other)]
+    assert ["it is no test" in text for text in said] == [True, True, False]
+
+
+def test_every_method_gives_the_same_keys():
+    regression, recipe = (fit(people(), method).to_dict() for method in ("splines", "kuwait-lr"))
+    assert regression.keys() == recipe.keys()
+    assert (regression["check"], recipe["check"]) == ("bootstrap", "folds")

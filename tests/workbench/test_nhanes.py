@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from glycue import InputError
-from glycue.workbench.data import nhanes_files
+from glycue.workbench.data import nhanes
 from glycue.workbench.data.cohorts import casacchia_cohort, nhanes_dataset, screening_cohort
 from glycue.workbench.data.nhanes import CYCLES, load_nhanes
 
@@ -117,8 +117,8 @@ def cdc(data, tmp_path, monkeypatch):
 
     with HTTPServer(("127.0.0.1", 0), Files) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(nhanes_files, "CDC", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(nhanes_files, "user_cache_path", lambda _: tmp_path)
+        monkeypatch.setattr(nhanes, "CDC", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(nhanes, "user_cache_path", lambda _: tmp_path)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield asked, broken
         server.shutdown()

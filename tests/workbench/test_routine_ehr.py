@@ -6,8 +6,9 @@ from pytest import approx
 import glycue
 from glycue.workbench.data.cohorts import TEST_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
-from glycue.workbench.fitting.gaps import INPUTS, PATTERNS, with_gaps
 from glycue.workbench.papers import routine_ehr
+from glycue.workbench.papers.shipping import Sources
+from glycue.workbench.recipes.routine_ehr import INPUTS, PATTERNS, with_gaps
 from tests import records
 from tests.fake_ehr import FakeEhr, cards
 
@@ -64,7 +65,7 @@ def test_participants_get_the_same_risk_through_the_hook_as_through_score(partic
 
 
 def test_the_shipped_file_is_what_its_recipe_gives(data, participants):
-    fitted, shipped = routine_ehr.rebuild(data / "nhanes"), glycue.load_model("routine-ehr")
+    fitted, shipped = routine_ehr.rebuild(Sources(data / "nhanes")), glycue.load_model("routine-ehr")
     assert (fitted.card, fitted.threshold, fitted.population) == (shipped.card, shipped.threshold, shipped.population)
     ours, theirs = (glycue.score(participants, model)["risk"].to_numpy() for model in (fitted, shipped))
     assert ours == approx(theirs, abs=1e-4, nan_ok=True)

@@ -7,6 +7,9 @@ from glycue.models.registry import built_in_ids, load_model
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Policy
 
+_WITHOUT_ACCURACY = {"ada-criteria", "ada-test", "cambridge", "findrisc", "guangzhou-bn", "ncdrs", "uspstf"}
+"""The built-in models whose cards give no sensitivity or specificity."""
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -21,14 +24,14 @@ class Offer:
 
     @property
     def threshold(self) -> float:
-        """A site's thresholds are risks, and so mean nothing for a score."""
+        """The site's threshold, or else the model's. A site's are risks, and so mean nothing for a score."""
         own = self.model.threshold
         return self.policy.thresholds.get(self.model.id, own) if self.model.gives == "risk" else own
 
     @property
     def states_accuracy(self) -> bool:
-        """Whether its card has figures for its own threshold."""
-        return "sensitivity" in self.model.card.threshold.lower()
+        """Whether its card may have figures for its own threshold. Every card that the workbench writes has them."""
+        return self.model.id not in _WITHOUT_ACCURACY
 
     @property
     def required(self) -> set[str]:
@@ -41,7 +44,7 @@ class Offer:
 
 
 def offers(policy: Policy) -> dict[str, Offer]:
-    """By id, in groups. The site's own come first, and take the place of a built-in model of the same id."""
+    """The models on offer by id, in groups. The site's own come first, and replace a built-in of the same id."""
     found: dict[str, Offer] = {}
     built_in = sorted(map(load_model, built_in_ids()), key=lambda model: (model.is_comparator, model.disease))
     for model in (*policy.models, *built_in):

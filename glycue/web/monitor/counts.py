@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import sqrt
 from typing import NamedTuple
 
-from glycue.models.intervals import wilson
+from glycue.models.groups import wilson
 from glycue.store.totals import Cell
 
 FEWEST_TESTS = 200

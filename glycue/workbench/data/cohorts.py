@@ -1,5 +1,6 @@
-"""Who in NHANES a model is fitted on, and who it is tested on."""
+"""The open cohorts on which models are fitted and tested: samples of NHANES, and one from China."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -9,7 +10,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from glycue.errors import InputError
-from glycue.models.registry import load_model
+from glycue.models.model import Model
+from glycue.models.registry import built_in_ids, load_model
 from glycue.predictors.catalogue import MEASURES
 from glycue.tables.predictors import Assumptions
 from glycue.workbench.data.dataset import PREDICTS, Dataset
@@ -28,6 +30,21 @@ NOT_ASKED: Assumptions = {
     "fruit_servings": 30,
 }
 """What these files lack. A report names each assumption that it relied on."""
+
+CHINESE_COHORT = "the Rich Healthcare cohort"
+CHINESE_CITATION = "Chen Y, et al. BMJ Open 2018;8:e021768. Data: doi:10.5061/dryad.ft8750v (CC0)."
+_CHINESE_MEASURES = {
+    "Age": ("age", "years"),
+    "BMI": ("bmi", "kg/m2"),
+    "SBP": ("sbp", "mmHg"),
+    "DBP": ("dbp", "mmHg"),
+    "FPG": ("fasting_glucose", "mmol/L"),
+    "Cholesterol": ("total_cholesterol", "mmol/L"),
+    "Triglyceride": ("triglycerides", "mmol/L"),
+    "HDL": ("hdl", "mmol/L"),
+    "LDL": ("ldl", "mmol/L"),
+}
+_CHINESE_CODES = ("Gender", "smoke", "history", "site", "diabetes", "yr_f")
 
 
 def _undiagnosed(people: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +75,7 @@ def _reaches(people: pd.DataFrame, hba1c: float, mmol_per_litre: float) -> "pd.S
 
 
 def _hong_kong(people: pd.DataFrame) -> pd.DataFrame:
-    """With the exclusions and the outcome of Dong et al. 2022."""
+    """The fasting sample, with the exclusions and the outcome of Dong et al. 2022."""
     chosen = _undiagnosed(_fasting(people))
     chosen = chosen[~chosen[list(load_model("hong-kong-lr").population.excludes)].any(axis=1)]
     return chosen.assign(outcome=_reaches(chosen, 5.7, 6.1), diabetes=_reaches(chosen, 6.5, 7))
@@ -70,7 +87,7 @@ def _beijing(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def _kuwait(people: pd.DataFrame) -> pd.DataFrame:
-    """Family history is asked from the age of 20."""
+    """Adults who are not pregnant, from the age of 20, when family history is first asked."""
     return people[~people["pregnant"] & (people["age"] >= 20)].drop(columns="hba1c")
 
 
@@ -121,7 +138,7 @@ def nhanes_dataset(
     weighted: bool = True,
     assume: Assumptions | None = None,
 ) -> Dataset:
-    """By default 2017-2020. Without a folder, the files are downloaded from CDC and cached."""
+    """A cohort of NHANES, by default of 2017-2020. Without a folder, the files are downloaded from CDC and cached."""
     if cohort not in _COHORTS:
         raise InputError(f"{cohort} is not one of the cohorts: {', '.join(_COHORTS)}.")
     select, weights, who, outcome = _COHORTS[cohort]
@@ -141,4 +158,51 @@ def nhanes_dataset(
         diabetes_is = dataset.diabetes_is and "HbA1c of 6.5% or more, or fasting glucose of 7.0 mmol/L or more"
         named = {"outcome_is": outcome[1], "predicts": outcome[2], "diabetes_is": diabetes_is}
         dataset = replace(dataset, **named, disease=dataset.disease or "diabetes")  # type: ignore[arg-type]
-    return replace(dataset if weighted else dataset.unweighted(), nhanes_cycles=cycles)
+    return replace(dataset if weighted else dataset.unweighted(), nhanes_cycles=cycles, sources=_sources(cycles))
+
+
+def _sources(cycles: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"NHANES {cycle}" for cycle in cycles)
+
+
+def fitted_on(model: Model) -> set[str]:
+    """The `sources` of the data sets that a model was fitted or recalibrated on, as far as they are known."""
+    original = model.lineage[0].parent if model.lineage else model.id
+    return {*(model.fitted_on or _built_in_sources(original)), *(step.data for step in model.lineage)}
+
+
+def _built_in_sources(model_id: str) -> tuple[str, ...]:
+    """The sources of a built-in model. Its file cannot gain them: stores find its outcomes by the file's hash."""
+    exceptions = {
+        "routine-ehr": _sources(DEVELOPMENT_CYCLES + TEST_CYCLES),
+        "hong-kong-xgb-refit": _sources(TEST_CYCLES),
+        "guangzhou-bn-refit": (CHINESE_COHORT,),
+    }
+    is_ours = model_id in built_in_ids() and load_model(model_id).card.origin != "published"
+    return exceptions.get(model_id, _sources(DEVELOPMENT_CYCLES)) if is_ours else ()
+
+
+def chinese_dataset(path: str | PathLike[str] | None, horizon: float | None = None) -> Dataset:
+    """The Rich Healthcare cohort of Chen et al. 2018: 211,833 Chinese adults who were followed for new diabetes."""
+    if not path:
+        raise InputError("This needs the Chinese cohort. Name its CSV file with --chinese-cohort; see docs/papers.md.")
+    try:
+        raw = pd.read_csv(path, usecols=[*_CHINESE_MEASURES, *_CHINESE_CODES], dtype=float)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"Cannot read {path} as {CHINESE_COHORT}: {error}") from None
+    people = pd.DataFrame(
+        {
+            f"{name} ({unit})": raw[code].where(MEASURES[name].is_plausible(MEASURES[name].convert(raw[code], unit)))
+            for code, (name, unit) in _CHINESE_MEASURES.items()
+        }
+    )
+    people["sex"] = raw["Gender"].map({1: "male", 2: "female"})
+    people["smoking"] = raw["smoke"].map({1: "current", 2: "former", 3: "never"})
+    # It records no diagnoses, so the reading of the day stands in.
+    people["hypertension"] = (raw["SBP"].convert_dtypes() >= 140) | (raw["DBP"].convert_dtypes() >= 90)
+    people[["family_history", "site", "diabetes", "years"]] = raw[
+        ["history", "site", "diabetes", "yr_f"]
+    ].convert_dtypes()
+    return read_dataset(
+        people, outcome="diabetes", sites="site", follow_up="years", horizon=horizon, name=CHINESE_COHORT
+    )

@@ -1,5 +1,6 @@
 """People with a known outcome, and the sample of them that an analysis can use."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,10 +43,12 @@ class Dataset:
     """With one, the outcome is having it by then."""
     sites: Column | None
     site_names: tuple[str, ...]
+    sources: tuple[str, ...]
+    """What a model fitted on it records as `fitted_on`: its name, or its cycles of NHANES."""
     nhanes_cycles: tuple[str, ...] = ()
 
     def unweighted(self) -> "Dataset":
-        """As a simple sample."""
+        """The same people as a simple sample."""
         return replace(self, weights=None, strata=None, clusters=None)
 
     def without_sites(self) -> "Dataset":
@@ -55,7 +58,7 @@ class Dataset:
         return replace(self, unusable=merged(self.unusable, {why: rows}))
 
     def check_outcome(self, user: str, disease: Disease) -> None:
-        """That a model or a method can be judged against it."""
+        """Refuse a model or a method that is for another disease than the outcome's."""
         if self.disease not in (None, disease):
             raise InputError(
                 f"{user} is for {disease}, and the outcome of {self.name} is {self.outcome_is}. "
@@ -71,7 +74,7 @@ class Dataset:
         return np.asarray(self.predictors.table.data[heading].to_numpy())
 
     def sample(self, *problems: Problems) -> "Sample":
-        """Each person left out is counted under the first reason that fits."""
+        """The rows with none of these problems. Each person left out is counted under the first reason that fits."""
         kept, left_out = np.ones(len(self.outcome), bool), {}
         for why, rows in merged(self.unusable, *problems).items():
             if count := int((kept & rows).sum()):
@@ -105,6 +108,9 @@ class Sample:
 
     def __getitem__(self, predictor: str) -> Column:
         return self.dataset.predictors[predictor].values[self.rows]
+
+    def columns(self, predictors: Iterable[str]) -> dict[str, Column]:
+        return {name: self[name] for name in predictors}
 
     def extra(self, heading: str) -> NDArray[Any]:
         return self.dataset.extra(heading)[self.rows]

@@ -38,7 +38,10 @@ def read_dataset(
     assume: Assumptions | None = None,
     name: str | None = None,
 ) -> Dataset:
-    """The keywords up to `follow_up` name columns. The outcome is by default the column `outcome`, or else HbA1c."""
+    """A table as a data set. The keywords up to `follow_up` name columns.
+
+    The outcome is by default the column `outcome`, or else HbA1c.
+    """
     if horizon is not None and not (follow_up and 0 < horizon <= _LONGEST_FOLLOW_UP):
         raise InputError("--horizon is a number of years, and needs the column of years that --follow-up names.")
     read = read_table(table, sheet)
@@ -98,11 +101,12 @@ def read_dataset(
         horizon=horizon,
         sites=values.get("sites"),
         site_names=labelled["sites"][1] if sites else (),
+        sources=(read.name,),
     )
 
 
 def _outcome(predictors: TablePredictors, column: TableColumn | None, least_range: int) -> tuple[Reading, str]:
-    """From its own column, or else from the HbA1c. With what it is."""
+    """An outcome, from its own column or else from the HbA1c, and what it is."""
     if not column:
         ranges = predictors.ranges(_HBA1C)
         reached = np.where(np.isnan(ranges), np.nan, ranges >= least_range)

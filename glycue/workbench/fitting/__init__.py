@@ -1,1 +1,1 @@
-"""Fitting logistic models, and checking them on their own data."""
+"""Fitting a model by any recipe: the plan, the checks against overfitting, and the card."""

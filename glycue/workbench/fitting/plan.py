@@ -1,46 +1,107 @@
-"""What a user chooses about any new model, checked before the work is done."""
+"""The plan of a fit: what a user chooses about a new model, checked before the work is done."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from glycue.errors import InputError
 from glycue.models.model import Disease
 from glycue.models.population import Population
-from glycue.models.protocol import Column
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
-from glycue.settings import load_settings
 from glycue.tables.headings import recognise
 from glycue.tables.predictors import stated
-from glycue.tables.problems import any_of
+from glycue.tables.problems import Problems, any_of, listed, merged
 from glycue.tables.scoring import lacks_columns, outside
 from glycue.workbench.data.dataset import Dataset, Sample
-from glycue.workbench.stats.discrimination import youden_threshold
-from glycue.workbench.stats.measures import quietly
-from glycue.workbench.stats.tally import tally
+from glycue.workbench.recipes.recipe import UNDIAGNOSED_ADULTS, Learned, Options, People, Recipe
+from glycue.workbench.results import Fitted
 
-UNTRIED = "It was checked only on the data that it was fitted on, and has had no prospective trial."
-KNOWN_FOR = 0.8
-"""Of the rows, to be a candidate by default. Most models need every input, so a sparse one would silence them."""
+_KNOWN_FOR, _KNOWN_FOR_WITH_GAPS = 0.8, 0.1
+"""The share of rows that a default candidate needs. Most models need every input, so a sparse one silences them."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    method: str
+    recipe: Recipe
+    options: Options
     id: str
     predicts: str
     population: Population
     candidates: tuple[str, ...]
-    disease: Disease = "diabetes"
+    disease: Disease
     remarks: tuple[str, ...] = ()
     threshold: float | None = None
+    check: str = "folds"
     repeats: int = 1000
     seed: int = 0
 
+    def sample(self, data: Dataset) -> Sample:
+        """The rows that the model can be fitted on."""
+        recipe, candidates = self.recipe, self.candidates
+        if not candidates:
+            raise InputError(" ".join([f"{data.name} has none of this method's predictors.", *self.remarks]))
+        if lacking := [name for name in recipe.needs if name not in candidates]:
+            needs = f"This method needs {listed(lacking)} among its candidates, and not in --among."
+            raise InputError(" ".join([needs, *self.remarks]))
+        if len(candidates) > (recipe.most_candidates or len(candidates)):
+            raise InputError(f"This method takes at most {recipe.most_candidates} candidates.")
+        if recipe.takes_horizon:
+            data.check_horizon()
+        elif data.horizon:
+            raise InputError("This method takes no --horizon. Fit without one, and recalibrate with it.")
+        required, optional = ((), candidates) if recipe.takes_gaps else (candidates, ())
+        return complete_rows(data, required, population=self.population, optional=(*optional, *recipe.also_reads))
 
-def narrowed(population: Population, among: Mapping[str, Value]) -> Population:
+
+class Trained(NamedTuple):
+    """A plan's fit to everyone, with the means to check it."""
+
+    sample: Sample
+    people: People
+    learned: Learned
+    check: Callable[[Fitted], Fitted]
+    """Adds the figures that allow for overfitting."""
+
+
+def complete_rows(
+    data: Dataset,
+    candidates: Sequence[str],
+    *left_out: Problems,
+    population: Population = UNDIAGNOSED_ADULTS,
+    optional: Sequence[str] = (),
+) -> Sample:
+    """The rows in the population that have every candidate. What is `optional` may be unknown, but not a bad cell."""
+    _check_columns(data, candidates)
+    readings = {name: data.predictors[name] for name in (*candidates, *optional)}
+    return data.sample(
+        *left_out,
+        outside(data.predictors, population, "the model will not cover"),
+        merged(*(reading.problems for reading in readings.values())),
+        {f"{name} is unknown": np.isnan(readings[name].values) for name in candidates},
+    )
+
+
+def _check_columns(data: Dataset, candidates: Sequence[str]) -> None:
+    if lacking := [name for name in candidates if not data.predictors.has(name)]:
+        raise lacks_columns(data.predictors.table, "The fit", lacking)
+
+
+def options_for(recipe: Recipe, given: Mapping[str, object]) -> Options:
+    known = recipe.options.__struct_fields__
+    try:
+        return msgspec.convert({name.replace("-", "_"): x for name, x in given.items()}, recipe.options, strict=False)
+    except msgspec.ValidationError as error:
+        choices = f"Its options are {listed(known)}." if known else "It has no options."
+        raise InputError(f"Invalid option for this method: {error}. {choices}") from None
+
+
+def narrowed(population: Population, among: Mapping[str, Value], turned_off: Collection[str]) -> Population:
     facts: dict[str, bool | str] = {}
     for name, value in (stated(name, value, "Cannot fit among") for name, value in among.items()):
         if name in MEASURES:
@@ -48,7 +109,7 @@ def narrowed(population: Population, among: Mapping[str, Value]) -> Population:
         facts[name] = CHOICES[name].levels[int(value)] if name in CHOICES else bool(value)
         if population.among.get(name, facts[name]) != facts[name]:
             raise InputError(f"This method is for {population.only()}, which --among contradicts.")
-        if name in load_settings().unused_predictors:
+        if name in turned_off:
             raise InputError(f"Cannot fit among {name}: the setting use_race turns it off.")
     excludes = tuple(name for name in population.excludes if name not in facts)
     return replace(population, among=population.among | facts, excludes=excludes)
@@ -56,25 +117,25 @@ def narrowed(population: Population, among: Mapping[str, Value]) -> Population:
 
 def candidates_for(
     data: Dataset,
-    named: Sequence[str],
-    usual: Sequence[str],
+    recipe: Recipe,
+    named: Sequence[str] | None,
     population: Population,
     disease: Disease,
-    known_for: float,
-) -> tuple[list[str], list[str]]:
-    """Those named, or else the usual ones that the data has. With remarks on any that were left out."""
+    turned_off: Collection[str],
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The candidates: those named, or else the recipe's that the data has. With remarks on any that were left out."""
     never = {"hba1c", disease, *population.excludes}
     if disease in population.among:
         raise InputError(f"Cannot fit among {disease}: it is the outcome.")
-    if named:
+    if named := named or recipe.candidates * recipe.takes_every_candidate:
         candidates, remarks = list(dict.fromkeys(_candidate(text, never) for text in named)), list[str]()
-        if lacking := [name for name in candidates if not data.predictors.has(name)]:
-            raise lacks_columns(data.predictors.table, "The fit", lacking)
+        _check_columns(data, candidates)
     else:
-        candidates, remarks = _available(data, [name for name in usual if name not in never], population, known_for)
-    turned_off = [name for name in load_settings().unused_predictors if name in candidates]
-    remarks += [f"{name} was left out: the settings turn it off." for name in turned_off]
-    return [name for name in candidates if name not in (*turned_off, *population.among)], remarks
+        usual = [name for name in recipe.candidates if name not in never]
+        known_for = _KNOWN_FOR_WITH_GAPS if recipe.takes_gaps else _KNOWN_FOR
+        candidates, remarks = _available(data, usual, population, known_for)
+    remarks += [f"{name} was left out: the settings turn it off." for name in turned_off if name in candidates]
+    return tuple(name for name in candidates if name not in (*turned_off, *population.among)), tuple(remarks)
 
 
 def _candidate(text: str, never: set[str]) -> str:
@@ -107,7 +168,7 @@ def _available(
 
 
 def covered_by(sample: Sample, plan: Plan) -> Population:
-    """A model covers the ages that it was fitted on, and the sex if there was only one."""
+    """The population of the model: the ages that it was fitted on, and the sex if there was only one."""
     ages, population = sample["age"][~np.isnan(sample["age"])], plan.population
     if "sex" in plan.candidates and np.ptp(sex := sample["sex"]) == 0:
         population = replace(population, among=population.among | {"sex": CHOICES["sex"].levels[int(sex[0])]})
@@ -115,17 +176,8 @@ def covered_by(sample: Sample, plan: Plan) -> Population:
 
 
 def cautions(data: Dataset, population: Population) -> Iterator[str]:
-    """A column of that name may hold an old diagnosis or what the test found, so its rows are not left out."""
+    """A caution about rows with diabetes. They are kept, as the column may hold what the test itself found."""
     # The fit does not need the column, which may hold anything.
     with suppress(InputError):
         if not population.with_diabetes and (count := (data.predictors["diabetes"].values == 1).sum()):
             yield f"{count:,} rows have diabetes, and were kept. If it was known before the test, remove them."
-
-
-@quietly
-def youden(risk: Column, outcome: Column, weights: Column) -> float:
-    """To two digits."""
-    best = youden_threshold(tally(risk, outcome, weights)[0])
-    # A model with few distinct risks would test other people if its best were rounded up.
-    step = 10 ** (np.floor(np.log10(max(best, 1e-3))) - 1)
-    return float(np.clip(float(f"{np.floor(best / step + 1e-9) * step:.2g}"), 0.001, 0.99))

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from glycue.models.clusters import GRADES, Clusters
 from glycue.models.model import Model
-from glycue.workbench.data.chinese_cohort import chinese_dataset
-from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
+from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, chinese_dataset, nhanes_dataset
 from glycue.workbench.papers.shipping import Sources, refit, save, summarise, tested_on_nhanes, value
-from glycue.workbench.recipes.beijing.tables import INCIDENCE
-from glycue.workbench.results import Figure, Refitted, Validation
+from glycue.workbench.recipes.beijing import INCIDENCE
+from glycue.workbench.results import Figure, Fitted, Validation
 
 ID = "beijing-clusters-refit"
 _RECIPE = "beijing-clusters"
@@ -32,7 +31,7 @@ def rebuild(sources: Sources) -> Model:
     return _on_nhanes(sources)[0].model
 
 
-def _on_nhanes(sources: Sources) -> tuple[Refitted, Validation]:
+def _on_nhanes(sources: Sources) -> tuple[Fitted, Validation]:
     development, test = (
         nhanes_dataset(sources.nhanes, cycles, cohort="beijing", weighted=False)
         for cycles in (DEVELOPMENT_CYCLES, TEST_CYCLES)

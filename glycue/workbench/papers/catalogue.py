@@ -6,9 +6,9 @@ from pathlib import Path
 
 from glycue.errors import InputError
 from glycue.models.model import Model
-from glycue.workbench.fitting import wells
 from glycue.workbench.papers import beijing, casacchia, guangzhou, hong_kong, kuwait, routine_ehr
 from glycue.workbench.papers.shipping import Sources
+from glycue.workbench.recipes.casacchia import FORMS
 from glycue.workbench.results import Figure
 
 __all__ = ["SHIPPED", "Sources", "reproduce"]
@@ -22,21 +22,15 @@ _PAPERS = {
     routine_ehr.ID: routine_ehr.report,
 }
 
-
-def _wells(model_id: str, sources: Sources) -> Model:
-    return wells.rebuild(model_id, sources.nhanes)
-
-
 SHIPPED: dict[str, Callable[[Sources], Model]] = {
-    routine_ehr.ID: lambda sources: routine_ehr.rebuild(sources.nhanes),
-    **{model_id: partial(_wells, model_id) for model_id in wells.FORMS},
-    **{paper.ID: paper.rebuild for paper in (hong_kong, beijing, guangzhou)},
+    **{paper.ID: paper.rebuild for paper in (routine_ehr, hong_kong, beijing, guangzhou)},
+    **{model_id: partial(casacchia.rebuild, model_id) for model_id in FORMS},
     **{model_id: partial(kuwait.rebuild, model_id) for model_id in kuwait.IDS},
 }
 
 
 def reproduce(paper: str, sources: Sources, out: Path) -> list[Figure]:
-    """Its reports and models are written to the folder `out`."""
+    """Run a paper's analysis again, and write its reports and models to the folder `out`."""
     if paper not in _PAPERS:
         raise InputError(f"{paper} is not one of: {', '.join(_PAPERS)}.")
     out.mkdir(parents=True, exist_ok=True)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from glycue.models.model import Model
 from glycue.models.network import Network
 from glycue.models.registry import load_model
-from glycue.workbench.data.chinese_cohort import CITATION, NAME, chinese_dataset
+from glycue.workbench.data.cohorts import CHINESE_CITATION, CHINESE_COHORT, chinese_dataset
 from glycue.workbench.data.dataset import Dataset
-from glycue.workbench.papers.shipping import Sources, rates, refit, save, summarise, value
+from glycue.workbench.papers.shipping import Sources, built_in, rates, refit, save, summarise, value
 from glycue.workbench.recipes.catalogue import RECIPES
-from glycue.workbench.results import Figure, Refitted
+from glycue.workbench.results import Figure, Fitted
 from glycue.workbench.stats.discrimination import c_of
 from glycue.workbench.stats.follow_up import harrell_c
 from glycue.workbench.validation import scored_sample, validate
@@ -39,13 +39,13 @@ def rebuild(sources: Sources) -> Model:
     return _shipped(chinese_dataset(sources.chinese_cohort, _YEARS)).model
 
 
-def _refit(data: Dataset, **among: str) -> Refitted:
+def _refit(data: Dataset, **among: str) -> Fitted:
     # The cohort's hypertension is a reading, where a chart's is a diagnosis. The pressures themselves are nodes.
     population = replace(RECIPES[_PUBLISHED].population, min_age=50, among=among)
     return refit(_PUBLISHED, data, without=["hypertension"], population=population)
 
 
-def _shipped(data: Dataset) -> Refitted:
+def _shipped(data: Dataset) -> Fitted:
     found = _refit(data)
     card, sites = found.model.card, found.section("By held-out site")
     overall, own = sites.by("everyone"), [row["Harrell's C"] for row in sites.rows[1:] if "C" in row]
@@ -53,9 +53,9 @@ def _shipped(data: Dataset) -> Refitted:
     card = replace(
         card,
         outcome=f"New diabetes within {_YEARS} years: fasting glucose of 7.0 mmol/L or more, or a diagnosis.",
-        citation=f"{card.citation} The people are those of {CITATION}",
+        citation=f"{card.citation} The people are those of {CHINESE_CITATION}",
         development=(
-            f"{overall['People']:,} Chinese adults aged 50 and over of {NAME}. "
+            f"{overall['People']:,} Chinese adults aged 50 and over of {CHINESE_COHORT}. "
             f"{found.data.prevalence:.1%} had the outcome, allowing for follow-up."
         ),
         validation=(
@@ -64,7 +64,7 @@ def _shipped(data: Dataset) -> Refitted:
         ),
         limits=(*_LIMITS, *card.limits),
     )
-    found.model = replace(found.model, card=card, defers_without=("fasting_glucose",))
+    found.model = replace(built_in(found.model, card), defers_without=("fasting_glucose",))
     return found
 
 
@@ -106,6 +106,6 @@ def report(sources: Sources, out: Path) -> list[Figure]:
     return summarise(out, "Wang et al. 2022", found, figures, caveats, found.section("The network"), sites)
 
 
-def _blanket(found: Refitted) -> str:
+def _blanket(found: Fitted) -> str:
     assert isinstance(found.model.parameters, Network)
     return ", ".join(found.model.parameters.parents)

@@ -1,6 +1,7 @@
 """Dong et al. 2022 on NHANES 2017-2020, the one cycle that measured hips."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,10 @@ from glycue.models.registry import load_model
 from glycue.tables.problems import Rows
 from glycue.workbench.data.cohorts import nhanes_dataset
 from glycue.workbench.data.dataset import Dataset
-from glycue.workbench.fitting.methods import complete_rows
+from glycue.workbench.fitting.held_out import folds_of, learn_and_hold_out
+from glycue.workbench.fitting.plan import complete_rows
 from glycue.workbench.papers.shipping import (
     Sources,
-    as_held_out,
     rates,
     refit,
     save,
@@ -22,9 +23,9 @@ from glycue.workbench.papers.shipping import (
     value,
 )
 from glycue.workbench.recipes.catalogue import RECIPES
-from glycue.workbench.recipes.held_out import folds_of, learn_and_hold_out
+from glycue.workbench.recipes.hong_kong import boosted_trees
 from glycue.workbench.recipes.recipe import Options, People
-from glycue.workbench.results import Figure, Refitted, Validation
+from glycue.workbench.results import Figure, Fitted, Validation
 from glycue.workbench.stats.discrimination import c_of
 from glycue.workbench.validation import validate
 
@@ -55,7 +56,7 @@ def _data(sources: Sources, fruit: float = 30) -> Dataset:
 def _thirds(data: Dataset, count: int) -> tuple[People, Rows, list[Rows]]:
     """Those with every candidate, their rows in the data, and so many random thirds of them."""
     sample = complete_rows(data, _CANDIDATES)
-    people = People({name: sample[name] for name in _CANDIDATES}, _CANDIDATES, sample.outcome)
+    people = People(sample.columns(_CANDIDATES), _CANDIDATES, sample.outcome)
     thirds = [folds_of(sample.sampling, sample.outcome, seed, 3)[0] for seed in range(count)]
     return people, np.isin(np.arange(len(data.outcome)), sample.rows), thirds
 
@@ -64,10 +65,12 @@ def _split(data: Dataset) -> tuple[Dataset, Dataset]:
     _, complete, [third] = _thirds(data, 1)
     held_out = complete.copy()
     held_out[complete] = third
-    return data.leaving_out("held out for the test", held_out), data.leaving_out("not held out", ~held_out)
+    # The third is a fair test, although its cycle is the one that the models are fitted on.
+    test = replace(data.leaving_out("not held out", ~held_out), sources=())
+    return data.leaving_out("held out for the test", held_out), test
 
 
-def _refit(name: str, development: Dataset, test: Dataset) -> tuple[Refitted, Validation]:
+def _refit(name: str, development: Dataset, test: Dataset) -> tuple[Fitted, Validation]:
     found = refit(name, development, without=_NOT_IN_NHANES, population=load_model(_LR).population)
     where = "two-thirds of the healthy fasting sample of NHANES 2017-2020"
     return found, tested_on_nhanes(found, test, where, "the other third", _LIMITS)
@@ -76,7 +79,7 @@ def _refit(name: str, development: Dataset, test: Dataset) -> tuple[Refitted, Va
 def report(sources: Sources, out: Path) -> list[Figure]:
     development, test = _split(data := _data(sources))
     (trees, tested), (stepwise, _) = _refit(_XGB, development, test), _refit(_LR, development, test)
-    both = validate(test, [as_held_out(trees.model), as_held_out(stepwise.model)], without=())
+    both = validate(test, [trees.model, stepwise.model], without=())
     save(trees, out, both)
     save(stepwise, out)
     published = validate(data, [_LR, *_COMPARATORS], without=())
@@ -105,7 +108,7 @@ def report(sources: Sources, out: Path) -> list[Figure]:
 
 def _over_splits(data: Dataset) -> str:
     people, _, thirds = _thirds(data, _SPLITS)
-    _, parts = learn_and_hold_out(RECIPES[_XGB].learn, Options(), people, thirds, 0)
+    _, parts = learn_and_hold_out(boosted_trees, Options(), people, thirds, 0)
     found = [
         [c_of(risk, people.outcome[rows]) for risk in (part.risk, *part.rivals.values())]
         for rows, part in zip(thirds, parts, strict=True)

@@ -13,9 +13,8 @@ from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhane
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.papers.shipping import Sources, rates, refit, save, summarise, tested_on_nhanes, value
 from glycue.workbench.recipes.catalogue import RECIPES
-from glycue.workbench.recipes.kuwait import METHODS, name_of, two_stage
-from glycue.workbench.recipes.kuwait.tables import BASELINE
-from glycue.workbench.results import Figure, Refitted, Validation
+from glycue.workbench.recipes.kuwait import ALONE, BASELINE, COIN, LEAK, LEAKED, METHODS, USABLE, name_of
+from glycue.workbench.results import Figure, Fitted, Validation
 from glycue.workbench.validation import validate
 
 # The paper's accuracies: the larger class, and then in the order of METHODS.
@@ -38,7 +37,7 @@ _BANDS = {
 }
 _Surveys = Callable[..., Dataset]
 _SHIPPED_METHODS = ("lr", "mdr")
-IDS = tuple(f"{name_of(disease, method, form)}-refit" for disease, form in _QUESTIONS for method in _SHIPPED_METHODS)
+IDS = {f"{name_of(disease, way, form)}-refit": disease for disease, form in _QUESTIONS for way in _SHIPPED_METHODS}
 _LIMITS = (
     "It is not the authors' model, and has not been tested in Kuwait. US races stand in for their ethnic groups.",
     "Its cases are people with a diagnosis, so its risk is not the chance that someone without one has the disease.",
@@ -56,7 +55,7 @@ _LEGEND = (
 
 
 def rebuild(model_id: str, sources: Sources) -> Model:
-    return _shipped(model_id.removesuffix("-refit"), _surveys(sources))[0].model
+    return _shipped(model_id.removesuffix("-refit"), IDS[model_id], _surveys(sources))[0].model
 
 
 def _surveys(sources: Sources) -> _Surveys:
@@ -67,8 +66,7 @@ def _surveys(sources: Sources) -> _Surveys:
     return read
 
 
-def _shipped(name: str, surveys: _Surveys) -> tuple[Refitted, Validation]:
-    disease = RECIPES[name].disease
+def _shipped(name: str, disease: Disease, surveys: _Surveys) -> tuple[Fitted, Validation]:
     found = refit(name, surveys(disease))
     return found, tested_on_nhanes(found, surveys(disease, TEST_CYCLES), "NHANES 2007-2016", "2017-2020", _LIMITS)
 
@@ -76,7 +74,7 @@ def _shipped(name: str, surveys: _Surveys) -> tuple[Refitted, Validation]:
 def report(sources: Sources, out: Path) -> list[Figure]:
     surveys, figures, general = _surveys(sources), [], {}
     for (disease, form), theirs in _QUESTIONS.items():
-        fits = {method: _written(name_of(disease, method, form), method, surveys, out) for method in METHODS}
+        fits = {method: _written(disease, method, form, surveys, out) for method in METHODS}
         question = f"{disease} {form.replace('-', ' ')}".strip()
         figures.append(Figure(f"{question}: right", theirs, _accuracies(list(fits.values()))))
         ranking = " / ".join(value(found.overall, found.model.id, "c") for found in fits.values())
@@ -88,10 +86,8 @@ def report(sources: Sources, out: Path) -> list[Figure]:
     for (disease, method), theirs in _TWO_STAGE.items():
         found = refit(name_of(disease, method, "two-stage"), surveys(disease))
         save(found, out)
-        leak = found.section(two_stage.LEAK)
-        ours = _percentages(
-            [leak.by(row)["Right"] for row in (two_stage.ALONE, two_stage.USABLE, two_stage.LEAKED, two_stage.COIN)]
-        )
+        leak = found.section(LEAK)
+        ours = _percentages([leak.by(row)["Right"] for row in (ALONE, USABLE, LEAKED, COIN)])
         figures.append(Figure(f"{disease}, {method}: alone / usable / leak / coin", theirs, ours))
     ada = validate(surveys("diabetes", TEST_CYCLES), [general["diabetes"]["lr"].model, "ada-test"], without=())
     ada.save(out / "ada-test.html")
@@ -106,20 +102,21 @@ def report(sources: Sources, out: Path) -> list[Figure]:
     return summarise(out, "Farran et al. 2013", general["diabetes"]["lr"], figures, [_LEGEND, _LEAK, *_LIMITS])
 
 
-def _written(name: str, method: str, surveys: _Surveys, out: Path) -> Refitted:
+def _written(disease: Disease, method: str, form: str, surveys: _Surveys, out: Path) -> Fitted:
+    name = name_of(disease, method, form)
     if method in _SHIPPED_METHODS:
-        found, tested = _shipped(name, surveys)
+        found, tested = _shipped(name, disease, surveys)
         save(found, out, tested)
     else:
-        save(found := refit(name, surveys(RECIPES[name].disease)), out)
+        save(found := refit(name, surveys(disease)), out)
     return found
 
 
-def _right(found: Refitted, row: str = "this model") -> float:
+def _right(found: Fitted, row: str = "this model") -> float:
     return float(found.section("Accuracy").by(row)["Right"])
 
 
-def _accuracies(fits: list[Refitted]) -> str:
+def _accuracies(fits: list[Fitted]) -> str:
     return _percentages([_right(fits[0], BASELINE), *map(_right, fits)])
 
 
@@ -127,7 +124,7 @@ def _percentages(shares: list[float]) -> str:
     return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
-def _bands(disease: Disease, found: Refitted) -> Iterator[Figure]:
+def _bands(disease: Disease, found: Fitted) -> Iterator[Figure]:
     bands = found.section("The bands")
     for side, theirs in _BANDS[disease].items():
         yield Figure(
@@ -135,7 +132,7 @@ def _bands(disease: Disease, found: Refitted) -> Iterator[Figure]:
         )
 
 
-def _by_race(disease: Disease, with_race: Refitted, data: Dataset) -> Iterator[Figure]:
+def _by_race(disease: Disease, with_race: Fitted, data: Dataset) -> Iterator[Figure]:
     for race in ("asian", "black", "hispanic", "white"):
         population = replace(RECIPES[name_of(disease, "lr")].population, among={"race": race})
         fits = [refit(name_of(disease, method), data, population=population, repeats=10) for method in METHODS]

@@ -1,7 +1,6 @@
 """`routine-ehr` from NHANES. Its figures are those of a fit to 2007-2016; what ships is the same fit to 2007-2020."""
 
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -11,19 +10,19 @@ from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
 from glycue.workbench.data.dataset import Dataset
-from glycue.workbench.fitting.gaps import INPUTS, PATTERNS
-from glycue.workbench.fitting.methods import METHODS, complete_rows, fit_once
-from glycue.workbench.fitting.routine import fit_routine
-from glycue.workbench.fitting.wells import (
+from glycue.workbench.fitting.plan import complete_rows
+from glycue.workbench.papers.shipping import (
     AGE_LIMIT,
-    FORMS,
     NHANES_ADULTS,
     SURVEY_LIMIT,
+    Sources,
+    built_in,
     cut_off_like,
     untested_card,
     uspstf_threshold,
 )
-from glycue.workbench.papers.shipping import Sources
+from glycue.workbench.recipes.casacchia import FORMS
+from glycue.workbench.recipes.routine_ehr import INPUTS, PATTERNS, fit_routine
 from glycue.workbench.results import Figure, Group, Validation
 from glycue.workbench.stats.discrimination import c_of
 from glycue.workbench.validation import scored_sample, validate
@@ -45,16 +44,17 @@ _LIMITS = (
 )
 
 
-def rebuild(nhanes: str | PathLike[str] | None) -> Model:
+def rebuild(sources: Sources) -> Model:
+    nhanes = sources.nhanes
     earlier, shipped = (_fitted(nhanes_dataset(nhanes, DEVELOPMENT_CYCLES + later)) for later in ((), TEST_CYCLES))
-    return replace(shipped, card=_with_figures(shipped.card, earlier, nhanes_dataset(nhanes, TEST_CYCLES)))
+    return built_in(shipped, _with_figures(shipped.card, earlier, nhanes_dataset(nhanes, TEST_CYCLES)))
 
 
 def _fitted(data: Dataset) -> Model:
     sample = complete_rows(data, INPUTS)
     parameters = fit_routine(sample)
     recent = complete_rows(data, INPUTS, {"an earlier cycle": data.extra("cycle") < data.nhanes_cycles[-2]})
-    threshold = uspstf_threshold(recent, parameters.risk({name: recent[name] for name in INPUTS}))
+    threshold = uspstf_threshold(recent, parameters.risk(recent.columns(INPUTS)))
     card = untested_card(
         sample,
         name="Glycue's model for routine records",
@@ -67,7 +67,7 @@ def _fitted(data: Dataset) -> Model:
             f"a patient of {parameters.typical['age']:.0f} of whom nothing else is known."
         ),
     )
-    return Model(FORMAT, ID, threshold, NHANES_ADULTS, card, parameters)
+    return Model(FORMAT, ID, threshold, NHANES_ADULTS, card, parameters, fitted_on=data.sources)
 
 
 def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
@@ -161,7 +161,7 @@ def _by_group(found: Validation) -> Iterator[Figure]:
 
 
 def _missed(model: Model, data: Dataset) -> tuple[float, float, float]:
-    """Testing the highest risks, as many as the rule tests."""
+    """The shares of cases missed by the model and by the rule, and of diabetes by the model, with equal tests."""
     sample, (risk, rule) = scored_sample(data, [model, load_model("uspstf")])
     weights, diabetes = sample.sampling.weights, data.diabetes[sample.rows]
     untested = risk <= cut_off_like(rule, risk, weights)
@@ -171,16 +171,16 @@ def _missed(model: Model, data: Dataset) -> tuple[float, float, float]:
 
 
 def _c_for_diabetes(data: Dataset) -> list[float]:
-    """Of both models, refitted without each cycle in turn: the mean over cycles, in those who had all three tests."""
-    wells, cycles, two_hour = FORMS["wells-refit"], data.extra("cycle"), data.extra("two_hour_glucose")
+    """C for diabetes of both models, in those who had all three tests: the mean over cycles, each left out in turn."""
+    (method, wells), cycles, two_hour = FORMS["wells-refit"], data.extra("cycle"), data.extra("two_hour_glucose")
     fasting = data.predictors.ranges("fasting_glucose")
     diabetes = (data.diabetes == 1) | (fasting == 2) | (two_hour >= 200)
     found = []
     for cycle in DEVELOPMENT_CYCLES:
         held_out = {"held out": cycles == cycle}
-        theirs = fit_once(data.unweighted(), METHODS[wells.method], wells.candidates, 0, held_out)
-        refits = (theirs.design.model(theirs.coefficients), fit_routine(complete_rows(data, INPUTS, held_out)))
-        test = complete_rows(data, wells.candidates, {"not tested": (cycles != cycle) | np.isnan(fasting + two_hour)})
-        risks = (refit.risk({name: test[name] for name in refit.inputs}) for refit in refits)
+        theirs = method.fit(complete_rows(data.unweighted(), wells, held_out), wells)
+        refits = (theirs.model, fit_routine(complete_rows(data, INPUTS, held_out)))
+        test = complete_rows(data, wells, {"not tested": (cycles != cycle) | np.isnan(fasting + two_hour)})
+        risks = (refit.risk(test.columns(refit.inputs)) for refit in refits)
         found.append([c_of(risk, diabetes[test.rows]) for risk in risks])
     return list(np.mean(found, axis=0))

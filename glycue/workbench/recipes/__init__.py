@@ -1,1 +1,1 @@
-"""Each paper's method as a recipe for `glycue fit`. A recipe learns; `run` checks it and writes the card."""
+"""Each paper's method as a recipe for `glycue fit`. A recipe learns; `fitting` checks it and writes the card."""

@@ -14,16 +14,16 @@ from glycue.models.logistic import Logistic, Product, Slope
 from glycue.models.network import Network, Variable
 from glycue.models.protocol import Column, Columns
 from glycue.predictors.catalogue import CHOICES, MEASURES
-from glycue.workbench.fitting.design import Design, design_of, rounded, standardised
-from glycue.workbench.fitting.regression import Regression, regress
+from glycue.workbench.learners.design import Design, design_of, rounded, standardised
+from glycue.workbench.learners.regression import Regression, regress
 from glycue.workbench.recipes.recipe import People
-from glycue.workbench.sections import Section
+from glycue.workbench.reports.sections import Section
 
 Interaction = Product | Slope
 
 
 def typical_of(columns: Columns) -> dict[str, float | str]:
-    """The median, or the commonest level."""
+    """Each column's median, or its commonest level."""
     return {
         name: CHOICES[name].levels[np.bincount(x.astype(int)).argmax()]
         if name in CHOICES
@@ -33,7 +33,7 @@ def typical_of(columns: Columns) -> dict[str, float | str]:
 
 
 def axes_of(columns: Columns, *, hamming: bool = False) -> tuple[Axis, ...]:
-    """Standardised. With `hamming`, each flag or choice that differs adds 1 to a squared distance."""
+    """Standardised axes. With `hamming`, each flag or choice that differs adds 1 to a squared distance."""
     axes = []
     for name in columns:
         levels = CHOICES[name].levels if name in CHOICES else (None,)

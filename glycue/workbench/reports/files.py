@@ -2,16 +2,13 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 
 from glycue.errors import InputError
 from glycue.files import replacing
 from glycue.pages import figure, render
-
-if TYPE_CHECKING:
-    from glycue.workbench.results import Result
 
 
 def report_paths(path: str | PathLike[str]) -> tuple[Path, Path]:
@@ -21,16 +18,16 @@ def report_paths(path: str | PathLike[str]) -> tuple[Path, Path]:
     return page, page.with_suffix(".json")
 
 
-def save_report(result: "Result", path: str | PathLike[str]) -> None:
-    from glycue.workbench.reports import diagrams, plots
+def save_report(path: str | PathLike[str], template: str, found: object, as_json: dict[str, Any]) -> None:
+    # matplotlib is slow to load, and the command checks its paths first.
+    from glycue.workbench.reports import plots
 
     page, figures = report_paths(path)
-    template = f"{result.__struct_config__.tag}.html"
-    html = render(__package__, template, {"p": _p, "cell": _cell}, found=result, plots=plots, diagrams=diagrams)
+    html = render(__package__, template, {"p": _p, "cell": _cell}, found=found, plots=plots)
     # In a small sample, one step of a curve is one patient.
     with replacing(page, private=True) as page_draft, replacing(figures, private=True) as figures_draft:
         page_draft.write_bytes(html)
-        figures_draft.write_bytes(msgspec.json.encode(result.to_dict()) + b"\n")
+        figures_draft.write_bytes(msgspec.json.encode(as_json) + b"\n")
 
 
 def _cell(value: object, form: str | None) -> str:
@@ -39,7 +36,7 @@ def _cell(value: object, form: str | None) -> str:
     if isinstance(value, str):
         return value
     if form == "p" and isinstance(value, float):
-        return _p(value).removeprefix("p ").removeprefix("= ")
+        return "< 0.001" if value < 0.001 else figure(value)
     return figure(value, form or (",.0f" if isinstance(value, int) else ".3f"))  # type: ignore[arg-type]
 
 

@@ -42,7 +42,7 @@ def line(tally: Tally) -> tuple[Column, Column]:
 
 
 def _regress(tally: Tally, terms: Column, offset: Column, coefficients: Column) -> Column:
-    """Newton's method on all bootstrap samples at once, which no library offers. NaN where there is no maximum."""
+    """Logistic fits to all bootstrap samples at once, which no library offers. NaN where there is no maximum."""
     count = len(terms)
     products = (terms[:, None] * terms).reshape(count**2, -1).T
     for _ in range(_MOST_STEPS):
@@ -79,7 +79,7 @@ def smooth(tally: Tally) -> Smoothed:
 
 
 def _loess(tally: Tally, risks: Column) -> Column:
-    """With R's defaults: local quadratics on the nearest 75% of people. statsmodels' lowess takes no weights."""
+    """Loess with R's defaults: local quadratics on the nearest 75% of people. statsmodels' lowess takes no weights."""
     offsets, rows = tally.results - risks[:, None], np.arange(len(risks))
     nearest = np.argsort(np.abs(offsets), axis=1, kind="stable")
     last = (np.cumsum(tally.people[nearest], axis=1) < np.floor(_SPAN * tally.people.sum())).sum(axis=1)
@@ -110,7 +110,7 @@ class GoodnessOfFit(Struct):
 
 
 def hosmer_lemeshow(risk: Column, outcome: Column, sampling: Sampling) -> GoodnessOfFit:
-    """On tenths of risk. No degree of freedom is lost, as the model was not fitted on these people.
+    """The Hosmer-Lemeshow test on tenths of risk. No degree of freedom is lost, as the model was fitted on others.
 
     With weights, the variance of each tenth is the model's own. With clusters, the statistic gets Rao and Scott's
     second-order correction. A Wald test would reject a right model far too often where tenths are sparse.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from glycue.models.protocol import Column
-from glycue.workbench.stats.estimates import Estimate
+from glycue.workbench.stats.sampling import Estimate
 
 _DAYS = 365.25
 _MOST_GROUPS, _PER_GROUP, _FEWEST_BEYOND = 40, 100, 10
@@ -56,7 +56,7 @@ def harrell_c(risk: Column, outcome: Column, years: Column) -> float:
 
 
 def incidence(outcome: Column, years: Column) -> Estimate:
-    """Per 1,000 person-years, with the exact Poisson interval."""
+    """The cases per 1,000 person-years, with the exact Poisson interval."""
     cases = outcome.sum()
     bounds = special.gammaincinv([max(cases, 1e-12), cases + 1], [0.025, 0.975])
     return Estimate(*(1000 * np.array([cases, *bounds]) / years.sum()).tolist())

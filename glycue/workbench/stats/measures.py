@@ -9,9 +9,8 @@ from scipy import sparse
 
 from glycue.models.protocol import Column
 from glycue.workbench.stats import calibration, discrimination
-from glycue.workbench.stats.estimates import Estimate
 from glycue.workbench.stats.repeats import Generators, repeat
-from glycue.workbench.stats.sampling import Index, Sampling
+from glycue.workbench.stats.sampling import Estimate, Index, Sampling
 from glycue.workbench.stats.tally import BINS, Tally, tally
 
 Measures = dict[str, Column]
@@ -26,7 +25,7 @@ _RANGES = dict.fromkeys(("intercept", "slope"), (-np.inf, np.inf)) | {
 
 
 def possible(name: str, estimate: Estimate) -> Estimate:
-    """Cut to the values that the measure can take."""
+    """The estimate, cut to the values that the measure can take."""
     return estimate.within(*_RANGES.get(name, (0, 1)))
 
 
@@ -36,7 +35,7 @@ quietly = np.errstate(divide="ignore", invalid="ignore")
 
 @quietly
 def measure(counts: Tally, threshold: float, *, calibrated: bool) -> Measures:
-    """`calibrated` is for results that claim to be the risk of this outcome."""
+    """Every measure of a tally. `calibrated` is for results that claim to be the risk of this outcome."""
     found = {
         "c": discrimination.c_statistic(counts),
         "pr_auc": discrimination.average_precision(counts),
@@ -93,7 +92,7 @@ class Subject:
         return measure(counts, self.threshold, calibrated=self.calibrated)
 
     def binning(self, sampling: Sampling) -> sparse.csr_array:
-        """From how often each cluster of the whole sample is drawn, to the others and then the cases of each bin."""
+        """The matrix that turns how often each cluster is drawn into the others, and then the cases, of each bin."""
         count = len(self._bin_starts)
         bins = np.searchsorted(self._bin_starts, np.arange(len(self.tallied[0].results)), side="right") - 1
         cells = bins[self.tallied[1]] + count * self.outcome.astype(int)

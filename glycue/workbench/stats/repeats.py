@@ -34,7 +34,7 @@ def repeat(
 def in_parallel(
     job: Callable[[S], T], batches: Sequence[S], *, label: str, on: Literal["threading", "loky"]
 ) -> list[T]:
-    """Each has one thread for its arithmetic, so the number of cores changes no digit."""
+    """The job's result for each batch. Each has one thread, so the number of cores changes no digit."""
     console = Console(stderr=True)
     with (
         threadpool_limits(1),

@@ -23,7 +23,7 @@ def normal(mean: float, deviation: float) -> tuple[Column, Column]:
 
 
 def for_development(parameters: int, prevalence: float, c: float) -> dict[str, int]:
-    """By criterion: shrinkage of 0.9 or more, optimism in R2 within 0.05, and the overall risk within 0.05."""
+    """People needed for shrinkage of 0.9 or more, optimism in R2 within 0.05, and the overall risk within 0.05."""
     null = special.entr(prevalence) + special.entr(1 - prevalence)
     r2 = 1 - np.exp(2 * (_log_loss(prevalence, c) - null))
     optimism = r2 / (r2 + _MARGIN * (1 - np.exp(-2 * null)))
@@ -35,7 +35,7 @@ def for_development(parameters: int, prevalence: float, c: float) -> dict[str, i
 
 
 def _log_loss(prevalence: float, c: float) -> float:
-    """Of a calibrated model with this C, if its log-odds are normal among cases and among others."""
+    """The log loss of a calibrated model with this C, if its log-odds are normal among cases and among others."""
     gap = np.sqrt(2) * special.ndtri(np.clip(c, 0.51, 0.999))
     log_odds, weights = normal(special.logit(prevalence) - gap**2 / 2, gap)
     losses = prevalence * np.logaddexp(0, -log_odds - gap**2) + (1 - prevalence) * np.logaddexp(0, log_odds)
@@ -43,7 +43,7 @@ def _log_loss(prevalence: float, c: float) -> float:
 
 
 def for_validation(prevalence: float, c: float, log_odds: Column, weights: Column) -> dict[str, int]:
-    """By criterion: 95% intervals no wider than 0.2 for observed/expected and the slope, and 0.1 for C."""
+    """People needed for 95% intervals no wider than 0.2 for observed/expected and the slope, and 0.1 for C."""
     sizes = {"observed_over_expected": ceil((1 - prevalence) / (prevalence * (asinh(_RATIO_WIDTH / 2) / _Z) ** 2))}
     information = weights / weights.sum() * expit(log_odds) * expit(-log_odds)
     spread = information @ (log_odds - np.average(log_odds, weights=information)) ** 2

@@ -1,10 +1,12 @@
-"""How people were sampled, and so how uncertain a figure is."""
+"""Sampling designs, and the 95% intervals that follow from them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, structs
 from numpy.typing import NDArray
+from scipy import special
 
 from glycue.errors import InputError
 from glycue.models.protocol import Column
@@ -41,7 +43,7 @@ class Sampling:
         return cls(scaled, np.argsort(order)[cluster], pooled[order], weights is not None, clusters is not None)
 
     def within(self, rows: Index) -> "Sampling":
-        """A subgroup keeps every cluster, even one that holds none of its people."""
+        """The sampling of a subgroup. It keeps every cluster, even one that holds none of its people."""
         return replace(self, weights=self.weights[rows], cluster=self.cluster[rows])
 
     @cached_property
@@ -63,7 +65,7 @@ class Sampling:
         return round(self.kish_size / max(float(inflation), 1))
 
     def covariance(self, *terms: Column) -> Column:
-        """Of the sums of these terms over people."""
+        """The covariance of the sums of these terms over people."""
         totals = np.array([np.bincount(self.cluster, term, len(self.stratum)) for term in terms])
         means = np.array([np.bincount(self.stratum, total) for total in totals]) / self._sizes
         centred = totals - np.repeat(means, self._sizes, axis=1)
@@ -104,7 +106,73 @@ def _numbered(labels: NDArray[np.generic]) -> Index:
 
 
 def _without_lone_clusters(stratum: Index) -> Index:
-    """A stratum of one cluster shows no variation. Such strata are pooled, and a single one joins its neighbour."""
+    """The strata, with those of one cluster pooled, as they show no variation. A single one joins its neighbour."""
     lone = np.bincount(stratum)[stratum] == 1
     pool = stratum[lone].min(initial=stratum.max())
     return _numbered(np.where(lone, pool if lone.sum() > 1 else abs(pool - 1), stratum))
+
+
+class Estimate(Struct, frozen=True, omit_defaults=True):
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    p: float | None = None
+    """Of a difference: two-sided, against none."""
+
+    def excludes(self, value: float) -> bool:
+        return value < self.low or self.high < value
+
+    def covering(self, low: float, high: float) -> "Estimate":
+        return structs.replace(self, low=min(self.low, low), high=max(self.high, high))
+
+    def within(self, least: float, most: float) -> "Estimate":
+        return Estimate(*np.clip([self.value, self.low, self.high], least, most).tolist())
+
+
+def percentiles(samples: Column) -> Column:
+    """The 95% interval over the first axis. NaN where over a tenth of the samples gave no figure."""
+    known = ~np.isnan(samples)
+    bounds = (np.quantile if known.all() else np.nanquantile)(
+        np.where(known.mean(axis=0) >= 0.9, samples, np.inf), (0.025, 0.975), axis=0, method="inverted_cdf"
+    )
+    return np.where(np.isfinite(bounds), bounds, np.nan)
+
+
+def bootstrap_bounds(value: Column, samples: Column, sampling: Sampling) -> Column:
+    """The 95% interval: percentiles, or with clusters t times the standard error, as few make percentiles narrow."""
+    bounds = percentiles(samples)
+    if sampling.is_clustered:
+        margin = special.stdtrit(sampling.degrees_of_freedom, 0.975) * _spread(samples)
+        bounds = np.where(np.isnan(bounds), np.nan, [value - margin, value + margin])
+    return bounds
+
+
+def _spread(samples: Column) -> Column:
+    return np.asarray(np.ma.masked_invalid(samples).std(axis=0, keepdims=True).filled(np.nan)[0])
+
+
+def from_bootstrap(value: float, samples: Column, sampling: Sampling) -> Estimate:
+    low, high = bootstrap_bounds(np.array(value), samples, sampling).tolist()
+    return Estimate(value, low, high).covering(value, value)
+
+
+def bootstrap_test(difference: float, samples: Column, sampling: Sampling) -> Estimate:
+    if sampling.is_clustered:
+        return _from_error(difference, float(_spread(samples)), sampling)
+    on_the_rarer_side = min(np.sum(samples <= 0), np.sum(samples >= 0))
+    p = min(1.0, float(2 * (on_the_rarer_side + 1) / (np.isfinite(samples).sum() + 1)))
+    return structs.replace(from_bootstrap(difference, samples, sampling), p=p)
+
+
+def from_influence(value: float, influence: Column, sampling: Sampling) -> Estimate:
+    """A figure's interval and test, from each person's part in its error."""
+    return _from_error(value, float(np.sqrt(sampling.covariance(influence).item())), sampling)
+
+
+def _from_error(value: float, error: float, sampling: Sampling) -> Estimate:
+    freedom = sampling.degrees_of_freedom
+    margin = float(special.stdtrit(freedom, 0.975)) * error
+    p = 2 * special.stdtr(freedom, -abs(value) / error) if error > 1e-12 else abs(value) < 1e-12
+    return Estimate(value, value - margin, value + margin, float(p))

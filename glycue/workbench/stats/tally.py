@@ -30,7 +30,7 @@ class Tally:
 
     @cached_property
     def cases_found(self) -> Column:
-        """With each result as the threshold, and last with one that nobody reaches."""
+        """The cases found with each result as the threshold, and last with one that nobody reaches."""
         return _from_the_top(self.cases)
 
     @cached_property
@@ -45,7 +45,7 @@ class Tally:
         return np.asarray(self.cases.sum(-1) / self.everyone.sum(-1))
 
     def merged(self, starts: Index) -> "Tally":
-        """Into bins that start at these places. Each stands at the mean of its results."""
+        """The tally in bins that start at these places. Each stands at the mean of its results."""
         people, sums, cases, others = (
             np.add.reduceat(column, starts, axis=-1)
             for column in (self.people, self.people * self.results, self.cases, self.others)
@@ -54,7 +54,7 @@ class Tally:
         return Tally(np.maximum(sums / people, self.results[starts]), people, cases, others)
 
     def bin_starts(self, most: int, *thresholds: float) -> Index:
-        """Bins narrow in both people and results, none of which spans a threshold."""
+        """The starts of bins that are narrow in both people and results, none of which spans a threshold."""
         if len(self.results) <= most:
             return np.arange(len(self.results))
         steps = np.linspace(0, 1, most // 2, endpoint=False)
@@ -65,7 +65,7 @@ class Tally:
 
 
 def tally(results: Column, outcome: Column, weights: Column) -> tuple[Tally, Index]:
-    """With each person's place in it."""
+    """The tally of these results, and each person's place in it."""
     distinct, place, people = np.unique(results, return_inverse=True, return_counts=True)
     cases, others = np.bincount(place, weights * outcome), np.bincount(place, weights * (1 - outcome))
     return Tally(distinct, people.astype(float), cases.astype(float), others.astype(float)), place

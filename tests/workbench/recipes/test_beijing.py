@@ -6,9 +6,8 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from glycue.models.protocol import expit
-from glycue.workbench.fitting.regression import regress
-from glycue.workbench.recipes.beijing.grading import Criteria, fit_cluster, learn
-from glycue.workbench.recipes.beijing.kmeans import choose_centres, cubic_clustering_criterion
+from glycue.workbench.learners.regression import regress
+from glycue.workbench.recipes.beijing import Criteria, choose_centres, cubic_clustering_criterion, fit_cluster, learn
 from glycue.workbench.stats.discrimination import nearest_corner
 from glycue.workbench.stats.tally import tally
 from tests.workbench.recipes.planted import noise, planted

@@ -7,7 +7,7 @@ from pytest import approx
 
 import glycue
 from glycue.models.protocol import logit
-from glycue.workbench.recipes.guangzhou.learning import Lists, learn
+from glycue.workbench.recipes.guangzhou import Lists, learn
 from tests.workbench.recipes.planted import planted
 
 RISKS = np.array([[0.03, 0.2], [0.1, 0.5]])

@@ -8,9 +8,8 @@ import glycue
 from glycue import workbench
 from glycue.models.complete import coordinates
 from glycue.models.protocol import expit
-from glycue.workbench.papers.catalogue import SHIPPED
-from glycue.workbench.papers.shipping import Sources
-from glycue.workbench.recipes.kuwait import classifiers, mdr, two_stage
+from glycue.workbench.papers.catalogue import SHIPPED, Sources
+from glycue.workbench.recipes import kuwait
 from glycue.workbench.recipes.parts import axes_of
 from glycue.workbench.recipes.recipe import Options
 from glycue.workbench.stats.discrimination import c_of
@@ -36,15 +35,15 @@ def test_mdr_finds_an_exclusive_or_that_regression_cannot(rng):
     xor = planted(
         log_odds, rng, sex=sex, family_history=family, **noise(rng, 3000, "sbp", "waist"), hypertension=hypertension
     )
-    learned = mdr.learn(xor, Options(), rng)
+    learned = kuwait.mdr(xor, Options(), rng)
     assert learned.parameters.parents == ("family_history", "hypertension")
     assert [risk >= learned.threshold[0] for risk in learned.parameters.risks] == [False, True, True, False]
-    assert c_of(classifiers.logistic(xor, Options(), rng).parameters.risk(xor.columns), xor.outcome) < 0.55
+    assert c_of(kuwait.logistic(xor, Options(), rng).parameters.risk(xor.columns), xor.outcome) < 0.55
 
 
 @pytest.mark.parametrize(
     ("learn", "options"),
-    [(classifiers.neighbours, classifiers.Count()), (classifiers.support_vectors, classifiers.Kernel())],
+    [(kuwait.neighbours, kuwait.Count()), (kuwait.support_vectors, kuwait.Kernel())],
 )
 def test_neighbours_and_support_vectors_find_a_ring(learn, options, rng):
     (fitted, _), (others, truth) = ring(rng, 2000), ring(rng, 2000)
@@ -56,7 +55,7 @@ def test_neighbours_and_support_vectors_find_a_ring(learn, options, rng):
 @pytest.mark.parametrize("k", [7, 8])
 def test_the_bands_are_the_papers_counts_of_neighbours(k, rng):
     (fitted, _), (others, _) = ring(rng, 1000), ring(rng, 500)
-    learned = classifiers.neighbours(fitted, classifiers.Count(k), rng)
+    learned = kuwait.neighbours(fitted, kuwait.Count(k), rng)
     model = learned.parameters
     theirs = KNeighborsClassifier(k).fit(coordinates(model.axes, fitted.columns).round(4), fitted.outcome)
     counts = (k * theirs.predict_proba(coordinates(model.axes, others.columns))[:, 1]).round()
@@ -74,16 +73,16 @@ def test_each_flag_or_choice_that_differs_adds_one_to_the_squared_distance():
 def test_the_papers_two_stages_gain_even_where_there_is_nothing_to_gain():
     """Hypertension has no part in these people's risk, so a second model for it can only do the same."""
     found = workbench.fit(workbench.read_dataset(people()), "kuwait-knn-two-stage", repeats=10)
-    gains = {row[""]: row["Gain"] for row in found.section(two_stage.LEAK).rows}
-    assert gains[two_stage.USABLE] == approx(0, abs=0.008)
-    assert gains[two_stage.LEAKED] > gains[two_stage.USABLE] + 0.005
-    assert gains[two_stage.COIN] > 0.03
+    gains = {row[""]: row["Gain"] for row in found.section(kuwait.LEAK).rows}
+    assert gains[kuwait.USABLE] == approx(0, abs=0.008)
+    assert gains[kuwait.LEAKED] > gains[kuwait.USABLE] + 0.005
+    assert gains[kuwait.COIN] > 0.03
 
 
 def test_two_stages_are_routed_by_the_diagnosis(rng):
     hypertension, bmi = rng.integers(2, size=4000), rng.normal(28, 5, 4000)
     opposed = planted(np.where(hypertension, -0.3, 0.3) * (bmi - 28), rng, bmi=bmi, hypertension=hypertension)
-    model = two_stage.learn(classifiers.logistic, "hypertension", opposed, Options(), rng).parameters
+    model = kuwait.two_stage(kuwait.logistic, "hypertension", opposed, Options(), rng).parameters
     assert model.yes.terms[0].coefficient == approx(-0.3, abs=0.04)
     assert model.risk(opposed.columns) == approx(
         np.where(hypertension, model.yes.risk(opposed.columns), model.no.risk(opposed.columns))

@@ -8,8 +8,8 @@ import pytest
 
 import glycue
 from glycue import workbench
-from glycue.workbench.recipes.held_out import learn_and_hold_out
-from glycue.workbench.recipes.kuwait import classifiers
+from glycue.workbench.fitting.held_out import learn_and_hold_out
+from glycue.workbench.recipes import kuwait
 from glycue.workbench.recipes.recipe import NothingLearnedError, Options, People
 from tests.cli.test_commands import output, words
 from tests.records import assess, bmi, cholesterol, glucose, observation, smoking
@@ -74,7 +74,7 @@ def test_a_fold_that_learns_nothing_does_not_stop_the_fit():
     def learn(people, options, rng):
         if 0 not in people.columns["row"]:
             raise NothingLearnedError("No arc")
-        return classifiers.logistic(people, options, rng)
+        return kuwait.logistic(people, options, rng)
 
     everyone = People(
         {"age": TABLE["age"].to_numpy(float), "row": np.arange(1200)}, ("age",), 1.0 * TABLE["outcome"].to_numpy()

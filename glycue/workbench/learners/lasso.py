@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from glycue.models.protocol import Column, expit, logit
-from glycue.workbench.fitting.design import Design, standardised
-from glycue.workbench.fitting.stepdown import Selection
+from glycue.workbench.learners.design import Design, standardised
+from glycue.workbench.learners.regression import Selection
 from glycue.workbench.stats.sampling import Index, Sampling
 
 _FOLDS = 10
@@ -74,7 +74,7 @@ def _path(scaled: Column, outcome: Column, weights: Column, held_out: Column) ->
 
 
 def _newton_step(fits: Column, gradients: Column, curvature: Column, penalty: float) -> Column:
-    """The intercept has no penalty, so it is solved for and taken out."""
+    """One Newton step for every fit. The intercept has no penalty, so it is solved for and taken out."""
     count, with_intercept = len(curvature) - 1, curvature[0, 1:] / curvature[0, 0]
     reduced = curvature[1:, 1:] - np.outer(with_intercept, curvature[0, 1:]) + 1e-10 * np.eye(count)
     targets = fits[:, 1:] @ reduced + gradients[:, 1:] - np.outer(gradients[:, 0], with_intercept)
@@ -86,7 +86,7 @@ def _newton_step(fits: Column, gradients: Column, curvature: Column, penalty: fl
 
 
 def _by_signs(signs: Column, curvature: Column, targets: Column, penalty: float) -> tuple[Column, NDArray[np.bool_]]:
-    """Given its signs, a solution is that of linear equations, and signs seldom change. With which are solved."""
+    """The slopes, and which fits are solved. Given their signs, which seldom change, the equations are linear."""
     for _ in range(_GUESSES):
         used = signs != 0
         equations = np.where(used[:, :, None] & used[:, None], curvature, np.eye(len(curvature)))

@@ -10,15 +10,33 @@ from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from glycue.models.boosted import Boosted, Steps
 from glycue.models.logistic import spline_basis
 from glycue.models.protocol import Column, Columns, expit, logit
+from glycue.models.trees import Boosted, Steps
 from glycue.predictors.catalogue import CHOICES, FLAGS
+from glycue.tables.problems import Rows
 from glycue.workbench.data.dataset import Sample
-from glycue.workbench.fitting.gaps import INPUTS, with_gaps
-from glycue.workbench.fitting.trees import boost
+from glycue.workbench.learners.trees import boost
 from glycue.workbench.stats import calibration
 from glycue.workbench.stats.tally import tally
+
+_CHEMISTRY, _LIVER = ("glucose", "egfr"), ("alt",)
+_LIPIDS = ("hdl", "non_hdl", "triglycerides")
+_BLOOD_COUNT, _DIFFERENTIAL = ("mch", "hemoglobin", "wbc"), ("lymphocytes",)
+_LABORATORY = (*_CHEMISTRY, *_LIVER, *_LIPIDS, *_BLOOD_COUNT, *_DIFFERENTIAL)
+_BEDSIDE = (("sex",), ("race",), ("bmi",), ("smoking",), ("sbp", "dbp"), ("hypertension",), ("antihypertensive",))
+
+INPUTS = ("age", *(name for names in _BEDSIDE for name in names), *_LABORATORY)
+PATTERNS = {
+    "everything": (),
+    "no labs": _LABORATORY,
+    "basic panel only": tuple(name for name in _LABORATORY if name not in _CHEMISTRY),
+    "lipids only": tuple(name for name in _LABORATORY if name not in _LIPIDS),
+    "no BMI": ("bmi",),
+    "no race": ("race",),
+    "age alone": INPUTS[1:],
+}
+"""What a chart of each kind lacks."""
 
 RISING = ("glucose", "bmi")
 """They enter no product, so that the risk never falls as they rise."""
@@ -34,10 +52,35 @@ _COPIES = 8
 _DECIMALS = 5
 
 
+def with_gaps(columns: Columns, rng: np.random.Generator) -> dict[str, Column]:
+    """The columns with the gaps of real charts, made at random. Whole panels go together.
+
+    The rates only have to give every pattern enough rows: no EHR was counted for them.
+    """
+    count = len(columns["age"])
+
+    def chance(rate: float | Column) -> Rows:
+        return np.asarray(rng.random(count) < rate)
+
+    sparseness = rng.choice([0.03, 0.15, 0.5, 0.9], count, p=[0.45, 0.3, 0.15, 0.1])
+    no_labs = chance(0.2)
+    chemistry, blood_count = no_labs | chance(sparseness), no_labs | chance(sparseness) | chance(0.1)
+    lacks = {names: chance(sparseness) for names in _BEDSIDE} | {
+        _CHEMISTRY: chemistry,
+        _LIVER: chemistry | chance(sparseness) | chance(0.1),
+        _LIPIDS: no_labs | chance(sparseness) | chance(0.12),
+        _BLOOD_COUNT: blood_count,
+        _DIFFERENTIAL: blood_count | chance(sparseness) | chance(0.15),
+    }
+    # Now and then one result of a panel is missing too.
+    gaps = {name: rows | chance(0.03 * (len(names) > 1)) for names, rows in lacks.items() for name in names}
+    return {name: np.where(gaps.get(name, False), np.nan, column) for name, column in columns.items()}
+
+
 def fit_routine(sample: Sample) -> Boosted:
-    """On complete rows, so that every gap that it learns from is random."""
+    """Fit `routine-ehr` on complete rows, so that every gap that it learns from is random."""
     cycles = sample.extra("cycle")
-    columns = {name: sample[name] for name in INPUTS}
+    columns = sample.columns(INPUTS)
     # The analyser's MCH and hemoglobin drift down over the cycles. Each is moved to the level of the last.
     for name in RED_CELL_CAPS:
         medians = {cycle: np.median(columns[name][cycles == cycle]) for cycle in np.unique(cycles)}
@@ -100,7 +143,7 @@ def _spline_model(columns: Columns, target: Column, outcome: Column, cycles: Col
 
 
 def _ridge(matrix: Column, target: Column) -> tuple[float, Column]:
-    """A fractional target is a case and a non-case, each with its share as its weight."""
+    """A ridge logistic fit. A fractional target is a case and a non-case, each with its share as its weight."""
     regression = LogisticRegression(solver="newton-cholesky", tol=1e-8)
     regression.fit(np.vstack([matrix, matrix]), np.repeat([1, 0], len(target)), np.append(target, 1 - target))
     return regression.intercept_[0], regression.coef_[0]
@@ -111,7 +154,7 @@ def _linear_terms(name: str) -> int:
 
 
 def _basis(name: str, x: Column) -> list[Steps]:
-    """Standardised, so that an unknown value, at 0, is the mean. A spline is flat beyond the values that were seen."""
+    """An input's standardised terms, so that unknown, at 0, is the mean. A spline is flat beyond the values seen."""
     cuts: tuple[float, ...] = ()
     if name in CHOICES:
         bins, terms = x.astype(int), list(np.eye(len(CHOICES[name].levels)))

@@ -1,7 +1,7 @@
 """Candidate predictors as the columns of a regression, and its coefficients as a model."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,11 @@ class Block:
     knots: tuple[float, ...] = ()
     levels: tuple[int, ...] = ()
 
+    @property
+    def rare_levels(self) -> list[str]:
+        """The levels of a choice that have no column, the commonest aside."""
+        return [x for at, x in enumerate(CHOICES[self.name].levels) if at not in (*self.levels, self.typical)]
+
 
 @dataclass(frozen=True)
 class Design:
@@ -37,7 +42,9 @@ class Design:
     blocks: tuple[Block, ...]
     means: Column
     scales: Column
-    remarks: list[str] = field(default_factory=list)
+    remarks: tuple[str, ...]
+    limits: tuple[str, ...]
+    """Those of the remarks that belong on the model's card."""
 
     def within(self, rows: Index) -> Self:
         return replace(self, matrix=self.matrix[rows])
@@ -78,10 +85,14 @@ class Design:
 
 
 def design_of(candidates: Columns, outcome: Column, weights: Column, *, splines: bool) -> Design:
-    """From complete rows. A candidate that could get no coefficient of its own is left out, with a remark."""
-    blocks, columns, remarks = [], [np.ones(len(outcome))], list[str]()
+    """The design of these complete rows. A candidate that can get no coefficient is left out, with a remark."""
+    blocks, columns, remarks, limits = [], [np.ones(len(outcome))], [], []
     for name, x in candidates.items():
-        block, basis = _block(name, x, outcome, remarks, splines)
+        block, basis = _block(name, x, outcome, splines)
+        if block.levels and (rare := block.rare_levels):
+            usual = CHOICES[name].levels[int(block.typical)]
+            limits.append(f"Too few people have {name} {' or '.join(rare)}, so they are scored as {usual}.")
+            remarks.append(limits[-1])
         if not basis:
             remarks.append(f"{name} was left out: it hardly varies among the cases or among the others.")
         elif not independent([*columns, *basis]):
@@ -90,7 +101,7 @@ def design_of(candidates: Columns, outcome: Column, weights: Column, *, splines:
             blocks.append(replace(block, places=slice(len(columns) - 1, len(columns) - 1 + len(basis))))
             columns += basis
     matrix, means, scales = standardised(np.column_stack(columns)[:, 1:], weights)
-    return Design(matrix, tuple(blocks), means, scales, remarks)
+    return Design(matrix, tuple(blocks), means, scales, tuple(remarks), tuple(limits))
 
 
 def standardised(matrix: Column, weights: Column) -> tuple[Column, Column, Column]:
@@ -102,17 +113,15 @@ def standardised(matrix: Column, weights: Column) -> tuple[Column, Column, Colum
     return centred / scales, means, scales
 
 
-def _block(name: str, x: Column, outcome: Column, remarks: list[str], splines: bool) -> tuple[Block, list[Column]]:
+def _block(name: str, x: Column, outcome: Column, splines: bool) -> tuple[Block, list[Column]]:
     def is_common(rows: Rows) -> bool:
         return bool(min(outcome[rows].sum(), (1 - outcome[rows]).sum()) >= _FEWEST)
 
     unplaced = slice(0)
     if name in CHOICES:
-        names, commonest = CHOICES[name].levels, int(np.bincount(x.astype(int)).argmax())
-        others = [level for level in range(len(names)) if level != commonest]
+        commonest = int(np.bincount(x.astype(int)).argmax())
+        others = [level for level in range(len(CHOICES[name].levels)) if level != commonest]
         levels = tuple(level for level in others if is_common(x == level)) if is_common(x == commonest) else ()
-        if levels and (rare := [names[level] for level in others if level not in levels]):
-            remarks.append(f"Too few people have {name} {' or '.join(rare)}, so they are scored as {names[commonest]}.")
         return Block(name, unplaced, commonest, levels=levels), [(x == level).astype(float) for level in levels]
     low, middle, high = knots = tuple(map(rounded, np.quantile(x, _KNOT_QUANTILES)))
     if name in FLAGS:
@@ -139,5 +148,5 @@ def _term(block: Block, slopes: Column, means: Column) -> Linear | Spline | Cate
 
 
 def rounded(number: float | Column, digits: int = _DIGITS) -> float:
-    """So that the same fit on another machine gives the same file."""
+    """A number to so many significant digits, so that the same fit on another machine gives the same file."""
     return float(f"{number:.{digits}g}")

@@ -9,7 +9,7 @@ import xgboost
 from numpy.typing import NDArray
 
 from glycue.models.protocol import Column, Columns
-from glycue.models.splits import Split
+from glycue.models.trees import Split
 from glycue.predictors.catalogue import CHOICES
 
 _TREES, _LEARNING_RATE = 300, 0.3
@@ -17,7 +17,7 @@ _DECIMALS = 5
 
 
 class Encoding:
-    """XGBoost is shown bins and not values, so that it splits only at `cuts`, and float32 rounds none of them."""
+    """Inputs as XGBoost's features: bins, so that it splits only at `cuts`, and float32 rounds none of them."""
 
     def __init__(self, names: Collection[str], cuts: Mapping[str, tuple[float, ...]]) -> None:
         self.cuts = cuts
@@ -41,7 +41,7 @@ class Encoding:
         return np.where(np.isnan(x), np.nan, known).astype(np.float32)
 
     def _node(self, tree: dict[str, Any], at: int = 0) -> Split | float:
-        """In XGBoost's JSON, a leaf has no children, and its value stands in place of a condition."""
+        """A node of a tree in XGBoost's JSON, where a leaf has no children, and its value in place of a condition."""
         condition = tree["split_conditions"][at]
         if tree["left_children"][at] < 0:
             return round(float(condition), _DECIMALS)

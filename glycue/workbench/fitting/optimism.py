@@ -1,26 +1,45 @@
-"""Checking a fit on its own data, by repeating the whole of it, selection included, on resamples."""
+"""The optimism check of a regression: the whole fit, selection included, repeated on resamples of its data."""
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from sklearn import config_context
 
+from glycue.errors import InputError
 from glycue.models.protocol import Column
-from glycue.workbench.fitting.design import Design
-from glycue.workbench.fitting.methods import Fit, Method
-from glycue.workbench.performance import Curve, curve
-from glycue.workbench.results import Checked, Instability
+from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.fitting.plan import Plan, Trained
+from glycue.workbench.learners.design import Design
+from glycue.workbench.learners.regression import RegressionFit, RegressionMethod
+from glycue.workbench.performance import curve
+from glycue.workbench.recipes.recipe import Learned, People
+from glycue.workbench.results import Checked, Fitted, Instability
 from glycue.workbench.stats import calibration
-from glycue.workbench.stats.estimates import Estimate, from_bootstrap, percentiles
-from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, measure, possible, quietly
+from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, measure, possible
 from glycue.workbench.stats.repeats import Generators, repeat
-from glycue.workbench.stats.sampling import Index, Sampling
+from glycue.workbench.stats.sampling import Estimate, Index, Sampling, from_bootstrap, percentiles
 from glycue.workbench.stats.tally import BINS, tally
 
 _MEASURES = ("c", "pr_auc", "brier", "intercept", "slope", "ici", "sensitivity", "specificity")
 _PEOPLE_SHOWN, _CURVES_SHOWN = 500, 100
+_FEWEST_CLUSTERS = 10
+
+
+def train(data: Dataset, plan: Plan, method: RegressionMethod) -> Trained:
+    if data.sites is not None:
+        raise InputError(
+            f"{method.name} holds out no sites. To keep each site's people together, name them with --clusters."
+        )
+    if len((sample := plan.sample(data)).sampling.stratum) < _FEWEST_CLUSTERS:
+        raise InputError(f"A fit cannot be checked on fewer than {_FEWEST_CLUSTERS} clusters. Leave out --clusters.")
+    sample = (fit := method.fit(sample, plan.candidates, plan.seed)).sample
+    people = People(sample.columns(plan.candidates), plan.candidates, sample.outcome, weights=sample.sampling.weights)
+    learned = Learned(fit.model, fit.description, remarks=fit.design.remarks, limits=fit.design.limits)
+    return Trained(sample, people, learned, partial(_check, method, fit, plan))
 
 
 class Refit(NamedTuple):
@@ -34,7 +53,7 @@ class Refit(NamedTuple):
 
 @dataclass(frozen=True)
 class _Refitter:
-    method: Method
+    method: RegressionMethod
     design: Design
     outcome: Column
     sampling: Sampling
@@ -76,25 +95,16 @@ class _Refitter:
         return found | {CURVE: np.interp(self.curve_at, found[CURVE_AT], found[CURVE])}
 
 
-class Check(NamedTuple):
-    selected: dict[str, float]
-    measures: dict[str, Checked]
-    calibration: Curve
-    instability: Instability
-
-
-@quietly
-def check_fit(fit: Fit, threshold: float, *, splits: bool, repeats: int, seed: int) -> Check:
-    """By Harrell's bootstrap for optimism, or else by repeated splits of two to one."""
+def _check(method: RegressionMethod, fit: RegressionFit, plan: Plan, found: Fitted) -> Fitted:
+    """Correct the figures by Harrell's bootstrap for optimism, or else by repeated splits of two to one."""
+    threshold, splits, seed = found.model.threshold, plan.check == "splits", plan.seed
     outcome, sampling, risk = fit.sample.outcome, fit.sample.sampling, fit.risk
     whole = Subject(np.arange(len(risk)), risk, outcome, sampling.weights, threshold, True, True)
     smoothed = calibration.smooth(whole.binned)
     shown = np.argsort(risk, kind="stable")[np.unique(np.linspace(0, len(risk) - 1, _PEOPLE_SHOWN).astype(int))]
-    refitter = _Refitter(fit.method, fit.design, outcome, sampling, splits, risk, threshold, shown, smoothed.risks)
-    batch = 25 if fit.method.splines else 5
-    refits = [
-        refit for part in repeat(refitter, repeats, seed, batch=batch, label="Refits", on="loky") for refit in part
-    ]
+    refitter = _Refitter(method, fit.design, outcome, sampling, splits, risk, threshold, shown, smoothed.risks)
+    batches = repeat(refitter, plan.repeats, seed, batch=25 if method.splines else 5, label="Refits", on="loky")
+    refits = [refit for batch in batches for refit in batch]
     samples = bootstrap([whole], sampling, 1000, seed)[whole]
 
     def tested(name: str) -> Column:
@@ -115,11 +125,17 @@ def check_fit(fit: Fit, threshold: float, *, splits: bool, repeats: int, seed: i
     risks = np.array([refit.risks_shown for refit in refits])
     low, high = percentiles(risks)
     kept = np.mean([refit.kept for refit in refits], axis=0)
-    return Check(
-        dict(zip((block.name for block in fit.design.blocks), kept.tolist(), strict=True)),
-        measures,
-        curve(risk=smoothed.risks, apparent=smoothed.observed, corrected=corrected(CURVE, smoothed.observed)),
-        Instability(
+    return structs.replace(
+        found,
+        effective_size=sampling.effective_size(outcome - risk),
+        parameters=fit.design.matrix.shape[1],
+        path=fit.path,
+        selected=dict(zip(fit.design.by_name, kept.tolist(), strict=True)),
+        measures=measures,
+        calibration=curve(
+            risk=smoothed.risks, apparent=smoothed.observed, corrected=corrected(CURVE, smoothed.observed)
+        ),
+        instability=Instability(
             float(np.mean([refit.mean_absolute_error for refit in refits])),
             curve(risk=risk[shown], low=low, high=high, error=np.abs(risks - risk[shown]).mean(axis=0)),
             tested(CURVE)[:_CURVES_SHOWN].round(4).tolist(),
@@ -128,5 +144,5 @@ def check_fit(fit: Fit, threshold: float, *, splits: bool, repeats: int, seed: i
 
 
 def _mean(samples: Column) -> Column:
-    """Of those that gave a figure."""
+    """The mean of the refits that gave a figure."""
     return np.asarray(np.nansum(samples, axis=0) / (~np.isnan(samples)).sum(axis=0))
