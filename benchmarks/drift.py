@@ -11,14 +11,13 @@ import numpy as np
 
 import glycue
 from glycue.store.totals import Cell, quarters
-from glycue.web.monitor.report import Report
-from glycue.web.monitor.small_cells import SmallCells
+from glycue.web.monitor import MonitorReport, SmallCells
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 
 WEEKS = 13
 _ENDS = list(quarters(date(2024, 12, 31)).values())
-_REPORTS = [Report({}, quarters(day), SmallCells(hides=True), use_race=True) for day in _ENDS]
+_REPORTS = [MonitorReport({}, quarters(day), SmallCells(hides=True), use_race=True) for day in _ENDS]
 
 
 def with_odds(risks, odds):

@@ -32,8 +32,7 @@ from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
 from glycue.store.database import Database, try_writing
-from glycue.web.bodies import read_body
-from glycue.web.responses import public_url
+from glycue.web.http import public_url, read_body
 from glycue.web.site import STATIC, pages
 from glycue.web.smart.launch import LAUNCH_PATH
 

@@ -12,7 +12,7 @@ from glycue.demo import PATIENTS, Resource
 from glycue.demo.records import Records
 from glycue.demo.rendering import render
 from glycue.ehr.smart import challenge
-from glycue.web.bodies import read_form
+from glycue.web.http import read_form
 
 CLIENT_ID, USER = "glycue-demo", "Practitioner/demo"
 _CAPABILITIES = ("launch-ehr", "launch-standalone", "client-public", "permission-patient", "permission-v2")

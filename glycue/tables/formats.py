@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from glycue.errors import InputError
 from glycue.files import replacing
 from glycue.tables.csv_files import read_csv, write_csv
-from glycue.tables.parquet_files import read_parquet, write_parquet
-from glycue.tables.table import MOST_BYTES, ArrowColumn, Table
+from glycue.tables.table import MOST_BYTES, ArrowColumn, Table, check_size
 
 TableSource = Any
 """A path, a pandas DataFrame, an Arrow table, or a list of dicts."""
@@ -68,7 +68,7 @@ def _read(name: str, source: Path | BinaryIO, size: int, sheet: str | None) -> T
         from glycue.tables.xlsx_files import read_xlsx
 
         return read_xlsx(name, source, sheet)
-    return read_parquet(name, source) if kind == "parquet" else read_csv(name, source)
+    return _read_parquet(name, source) if kind == "parquet" else read_csv(name, source)
 
 
 def _arrow(source: TableSource) -> pa.Table:
@@ -117,7 +117,25 @@ def _write(table: Table, name: Path, target: Path | BinaryIO) -> None:
 
         write_xlsx(table, target)
     elif kind == "parquet":
-        write_parquet(table, target)
+        _write_parquet(table, target)
     else:
         tabs = name.suffix.lower() == ".tsv"
         write_csv(replace(table, dialect=table.dialect._replace(delimiter="\t")) if tabs else table, target)
+
+
+def _read_parquet(name: str, source: Path | BinaryIO) -> Table:
+    try:
+        with pq.ParquetFile(source) as file:
+            check_size(name, file.metadata.num_rows, file.metadata.num_columns)
+            return Table(name, file.read())
+    except MemoryError:
+        raise InputError(f"{name} is too large once unpacked. Split it.") from None
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} is not a Parquet file: {error}") from None
+
+
+def _write_parquet(table: Table, target: Path | BinaryIO) -> None:
+    """Readers of Parquet need distinct headings, so a repeated one is numbered by its place."""
+    header = table.header
+    names = [name if header.index(name) == place else f"{name}_{place + 1}" for place, name in enumerate(header)]
+    pq.write_table(table.data if names == header else table.data.rename_columns(names), target)

@@ -11,9 +11,8 @@ from glycue.models.protocol import Column
 from glycue.predictors.catalogue import CHOICES, DERIVATIONS, MEASURES, PARTS, PREDICTORS, Choice, Value
 from glycue.predictors.formulas import PARTS_OF_WHOLES, Reads
 from glycue.tables import cells
-from glycue.tables.columns import Reading
+from glycue.tables.columns import Layout, Reading
 from glycue.tables.headings import recognise
-from glycue.tables.layout import Layout
 from glycue.tables.problems import Rows, listed, merged, where
 from glycue.tables.table import Table
 

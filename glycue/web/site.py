@@ -7,10 +7,10 @@ from glycue.ehr.client import Connections
 from glycue.pipeline import Pipeline
 from glycue.store.database import Database
 from glycue.web.calculator.routes import calculator
-from glycue.web.monitor.routes import monitor
+from glycue.web.monitor import monitor
 from glycue.web.smart.launch import launch_routes
-from glycue.web.smart.routes import App
-from glycue.web.smart.vault import Vault
+from glycue.web.smart.routes import SmartApp
+from glycue.web.smart.session import Vault
 
 STATIC = StaticFiles(packages=[("glycue.web", "static")])
 
@@ -19,7 +19,7 @@ def pages(pipeline: Pipeline, connections: Connections, database: Database, *, o
     vault = Vault(database)
     return [
         launch_routes(pipeline, connections, vault),
-        App(pipeline, connections, database, vault).routes(),
+        SmartApp(pipeline, connections, database, vault).routes(),
         calculator(pipeline),
         monitor(pipeline, database, is_open=open_monitor),
     ]

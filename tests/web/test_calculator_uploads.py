@@ -17,7 +17,7 @@ from glycue.cds.server import in_background
 from glycue.models.registry import built_in_ids, load_model
 from glycue.tables.headings import recognise
 from glycue.web.calculator import uploads
-from glycue.web.calculator.jobs import Job
+from glycue.web.calculator.uploads import Job
 from glycue.web.calculator.worker import answer
 from tests.web.test_calculator import errors, visit
 

@@ -12,7 +12,7 @@ from glycue.cds.server import in_background
 from glycue.models.registry import built_in_ids
 from glycue.store import totals
 from glycue.store.database import Database, try_writing
-from glycue.web.monitor.small_cells import SmallCells
+from glycue.web.monitor import SmallCells
 from tests.fake_ehr import FakeEhr, cards, feedback
 from tests.records import TODAY, ago, bmi, hba1c, order
 from tests.web.browsing import MARKUP, check_is_usable

@@ -16,7 +16,7 @@ _SECTIONS = dict.fromkeys(("patient", "bodySize", "bloodPressure"), _PERSON) | d
 _HINTS = {"height": "5 ft 6 in is 66 in.", "glucose": "Fasting or not."}
 
 
-class Form:
+class CalculatorForm:
     def __init__(self, offer: Offer, typed: Mapping[str, str], system: System) -> None:
         self.offer, self.system = offer, system
         population = offer.model.population

@@ -1,20 +1,14 @@
-"""An upload is scored in a process of its own, which can be stopped, and whose memory goes when it ends."""
+"""An upload's job and its answer. It is scored in a process of its own, which can be stopped, and frees its memory."""
 
-import asyncio
 import logging
 import os
 import subprocess
 import sys
 
 import msgspec
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from msgspec import Struct
 
-from glycue.web.bodies import read_body
-from glycue.web.calculator.jobs import Answer, Job, Limits, Refusal
-from glycue.web.calculator.offers import Offer
-
-LIMITS = Limits(megabytes=5, unpacked_megabytes=25, rows=20_000, seconds=30, memory_megabytes=1024)
+from glycue.models.model import Model
 
 # -P keeps the working folder off the import path.
 _WORKER = (sys.executable, "-P", "-m", "glycue.web.calculator.worker")
@@ -24,30 +18,41 @@ _FRUGAL = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_M
 log = logging.getLogger("glycue")
 
 
-class Uploads:
-    """One at a time."""
-
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-
-    async def score(self, request: Request, offer: Offer) -> Answer:
-        if offer.obstacle:
-            return Refusal(offer.obstacle)
-        if self._turn.locked():
-            return Refusal("Glycue is busy with another table. Choose the file again in a moment.", 503)
-        async with self._turn:
-            try:
-                async with asyncio.timeout(LIMITS.seconds):
-                    body = await read_body(request, LIMITS.megabytes * 2**20)
-            except HTTPException:
-                return Refusal.too_large(f"{LIMITS.megabytes} MB")
-            except TimeoutError:
-                return Refusal(f"The file took more than {LIMITS.seconds} seconds to arrive. Try again.", 408)
-            job = Job(request.headers.get("content-type", ""), body, offer.model, offer.policy.unused, LIMITS)
-            return await asyncio.to_thread(_in_a_worker, job)
+class Limits(Struct, frozen=True):
+    megabytes: int
+    unpacked_megabytes: int
+    rows: int
+    seconds: int
+    memory_megabytes: int
 
 
-def _in_a_worker(job: Job) -> Answer:
+class Job(Struct, frozen=True):
+    content_type: str
+    body: bytes
+    model: Model
+    without: frozenset[str]
+    limits: Limits
+
+
+class Download(Struct, frozen=True, tag=True):
+    name: str
+    content: bytes
+
+
+class Refusal(Struct, frozen=True, tag=True):
+    message: str
+    status: int = 422
+
+    @staticmethod
+    def too_large(limit: str) -> "Refusal":
+        return Refusal(f"The table is over the limit of {limit}. Split it, or use the command glycue score.", 413)
+
+
+Answer = Download | Refusal
+LIMITS = Limits(megabytes=5, unpacked_megabytes=25, rows=20_000, seconds=30, memory_megabytes=1024)
+
+
+def in_a_worker(job: Job) -> Answer:
     try:
         # What it says as it fails can quote a cell, and so stays out of the log.
         done = subprocess.run(

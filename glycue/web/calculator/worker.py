@@ -18,7 +18,7 @@ from glycue.errors import InputError
 from glycue.tables.formats import format_of, from_bytes, to_bytes
 from glycue.tables.predictors import TablePredictors
 from glycue.tables.scoring import score_rows, with_scores
-from glycue.web.calculator.jobs import Answer, Download, Job, Limits, Refusal
+from glycue.web.calculator.uploads import Answer, Download, Job, Limits, Refusal
 
 _LONGEST_NAME = 100
 _FOR_THE_COMMAND = {

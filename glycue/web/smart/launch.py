@@ -13,10 +13,9 @@ from glycue.ehr.registrations import registered
 from glycue.ehr.smart import CodeRefusedError, Launch, SmartClient
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.pipeline import Pipeline
-from glycue.web.responses import PRIVATE, page, public_url, router
+from glycue.web.http import PRIVATE, page, public_url, router
 from glycue.web.smart import problems
-from glycue.web.smart.session import Session
-from glycue.web.smart.vault import Cookie, Vault
+from glycue.web.smart.session import AppSession, Cookie, Vault
 
 LAUNCH_PATH = "/smart/launch"
 _TO_SIGN_IN = 600
@@ -66,7 +65,7 @@ def launch_routes(pipeline: Pipeline, connections: Connections, vault: Vault) ->
         except FetchError as failure:
             raise _unreachable(failure) from None
         url = f"{public_url(request, settings)}/smart/app/{(name := token_urlsafe())}"
-        session = await vault.keep(name, Session.granted(begun.iss, grant), url, grant.ends)
+        session = await vault.keep(name, AppSession.granted(begun.iss, grant), url, grant.ends)
         return _redirect(request, url, Cookie(state, "", begun.redirect_uri, expires=0), session)
 
     return routes

@@ -1,6 +1,6 @@
 """What can go wrong with a launch, in a clinician's words."""
 
-from glycue.web.responses import ProblemError
+from glycue.web.http import ProblemError
 
 _AGAIN = "Open Glycue again from the patient's chart."
 

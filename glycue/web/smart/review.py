@@ -1,11 +1,18 @@
 """All that the app knows of a patient, from one reading of the chart."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
+from msgspec import Struct
+
 from glycue.chart.facts import Chart, Ignored, Result
 from glycue.chart.notes import SetAside
+from glycue.chart.terminology import each
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Patient
 from glycue.messages import Message
 from glycue.models.registry import built_in_ids, load_model
 from glycue.pipeline import Pipeline
@@ -102,3 +109,22 @@ class Review:
             for model in {m.id: m for m in (*map(load_model, built_in_ids()), *self.pipeline.policy.models)}.values():
                 if model.gives_cards and model is not shown:
                     yield replace(self.pipeline.policy, models=(model,))
+
+
+class _Name(Struct):
+    use: str | None = None
+    text: str | None = None
+    family: str | None = None
+    given: tuple[str, ...] | str | None = None
+
+
+def patient_name(record: Record, patient_id: str) -> str:
+    patient = record.find(Patient, patient_id)
+    with suppress(ValueError):
+        names: tuple[_Name, ...] = each(
+            msgspec.json.decode(patient.name if patient else b"", type=tuple[_Name, ...] | _Name)
+        )
+        for name in sorted(names, key=lambda name: (name.use in {"old", "maiden"}, name.use != "official")):
+            if text := name.text or " ".join(filter(None, (*each(name.given), name.family))):
+                return text
+    return f"Patient {patient_id}"

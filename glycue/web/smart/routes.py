@@ -21,22 +21,18 @@ from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.store.database import Database
-from glycue.web.bodies import read_form
-from glycue.web.factors import factors
 from glycue.web.fields import Field, usual_system
-from glycue.web.responses import ProblemError, page, router
+from glycue.web.http import ProblemError, page, read_form, router
+from glycue.web.plots import factors, plots
 from glycue.web.smart import problems
-from glycue.web.smart.history import plots
-from glycue.web.smart.names import patient_name
-from glycue.web.smart.ordering import Order, Outcome, accept_card
-from glycue.web.smart.review import Review
-from glycue.web.smart.session import Session, entered_fields
-from glycue.web.smart.vault import Vault
+from glycue.web.smart.ordering import OrderSender, Placement, accept_card
+from glycue.web.smart.review import Review, patient_name
+from glycue.web.smart.session import AppSession, Vault, entered_fields
 
 log = logging.getLogger("glycue")
 
 
-class App:
+class SmartApp:
     def __init__(self, pipeline: Pipeline, connections: Connections, database: Database, vault: Vault) -> None:
         self._pipeline, self._connections, self._database, self._vault = pipeline, connections, database, vault
         self._settings = pipeline.settings
@@ -69,21 +65,23 @@ class App:
         if not session.may_order:
             raise ProblemError(403, "The EHR does not let Glycue order", "Place the order in the EHR.")
         review, seen = await self._review(session), (await read_form(request)).get("test")
-        found, outcome = review.assessment, None
+        found, placement = review.assessment, None
         # The chart may have changed since the button was drawn.
         if found.advice and review.offers_order and seen == found.test:
             draft = service_request(found, found.advice.finding, self._settings.orders, session.visit)
-            order = Order(self._database, session, found.test)
-            outcome = await order.place(draft | {"status": "active"}, self._server(session))
-        if outcome is Outcome.PLACED:
+            order = OrderSender(self._database, session, found.test)
+            placement = await order.place(draft | {"status": "active"}, self._server(session))
+        if placement is Placement.PLACED:
             session.ordered = found.test
             # The order stands, whatever becomes of our own notes.
             with suppress(StoreError):
                 await self._vault.change(request, name, session)
                 await self._database.run(partial(accept_card, session=session, today=found.as_of))
-        if outcome in {Outcome.PLACED, Outcome.ALREADY_SENT} or (not outcome and seen and seen == session.ordered):
+        if placement in {Placement.PLACED, Placement.ALREADY_SENT} or (
+            not placement and seen and seen == session.ordered
+        ):
             return await self.back(name)
-        status, failure = (502, outcome) if outcome else (409, "not-offered")
+        status, failure = (502, placement) if placement else (409, "not-offered")
         return await self._overview(request, session, review, status=status, failure=failure)
 
     async def back(self, name: str) -> Response:
@@ -95,16 +93,16 @@ class App:
             raise ProblemError(404, "There is no page for this patient", review.assessment.reasons[0])
         return self._page(request, "smart/handout.html", session, review)
 
-    async def _session(self, request: Request, name: str) -> Session:
-        session = await self._vault.open(request, name, Session, problems.expired)
+    async def _session(self, request: Request, name: str) -> AppSession:
+        session = await self._vault.open(request, name, AppSession, problems.expired)
         if not registered(self._settings.smart, session.iss):
             raise problems.not_registered()
         return session
 
-    def _server(self, session: Session) -> FhirServer:
+    def _server(self, session: AppSession) -> FhirServer:
         return FhirServer(self._connections, session.iss, session.token)
 
-    async def _review(self, session: Session) -> Review:
+    async def _review(self, session: AppSession) -> Review:
         record, pending = read_prefetch({}, self._pipeline.templates, session.patient)
         server = self._server(session)
         await complete(record, pending, (), server, max(PATIENCE, self._settings.fetch_timeout))
@@ -120,7 +118,7 @@ class App:
     async def _overview(
         self,
         request: Request,
-        session: Session,
+        session: AppSession,
         review: Review,
         *,
         status: int = 200,
@@ -136,7 +134,7 @@ class App:
             review,
             status=status,
             failure=failure,
-            was_sent=await Order(self._database, session, grounds.test).was_sent(),
+            was_sent=await OrderSender(self._database, session, grounds.test).was_sent(),
             factors=factors(grounds.estimate.contributions, shown) if grounds.estimate else [],
             gaps=list(gaps(grounds)),
             plots=plots(review.assessment),
@@ -144,7 +142,7 @@ class App:
             predictors=PREDICTORS,
         )
 
-    def _page(self, request: Request, template: str, session: Session, review: Review, **values: Any) -> Response:
+    def _page(self, request: Request, template: str, session: AppSession, review: Review, **values: Any) -> Response:
         framed_by = [origin for each in self._settings.smart if each.iss == session.iss for origin in each.framed_by]
         here = f"smart/app/{request.path_params['name']}"
         return page(request, template, framed_by=framed_by, here=here, session=session, review=review, **values)

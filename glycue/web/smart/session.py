@@ -1,7 +1,19 @@
-"""One launch, for one patient."""
+"""One launch for one patient, and the vault that remembers it between requests.
 
+A launch has a name, which is in its addresses, and a key, which is in a cookie of its own. So tabs never mix, any
+worker can answer, and neither an address nor the database is enough to reach a token.
+"""
+
+import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
+import msgspec
+from cryptography.fernet import Fernet, InvalidToken
+from fastapi import Request, Response
 from msgspec import Struct
 
 from glycue.cards.orders import Visit
@@ -10,14 +22,18 @@ from glycue.fhir_mappers.resources import relative
 from glycue.hook_request import is_lay, patient_named, visit_of
 from glycue.predictors.catalogue import DERIVATIONS, MEASURES
 from glycue.screening.assessment import LabTest
+from glycue.store import sessions
+from glycue.store.database import Database
 from glycue.web.fields import Field, System, read_field
 from glycue.web.smart import problems
 
 ENTERABLE = ("waist", "hip", "sleep_hours", "vigorous_minutes", "fruit_servings", "family_history", "smoking")
 """What charts rarely hold."""
 
+T = TypeVar("T")
 
-class Session(Struct):
+
+class AppSession(Struct):
     iss: str
     token: str
     patient: str
@@ -30,10 +46,10 @@ class Session(Struct):
     ordered: LabTest | None = None
 
     def __repr__(self) -> str:
-        return "Session(...)"
+        return "AppSession(...)"
 
     @classmethod
-    def granted(cls, iss: str, grant: Grant) -> "Session":
+    def granted(cls, iss: str, grant: Grant) -> "AppSession":
         if not (patient := patient_named(str(grant.patient or ""))):
             raise problems.no_patient()
         if is_lay(user := relative(grant.user)):
@@ -53,3 +69,52 @@ def entered_fields(form: dict[str, str], system: System) -> list[Field]:
     ):
         hip = replace(hip, error="This does not fit the waist. Check both, and their units.")
     return [waist, hip, *others]
+
+
+class Cookie(NamedTuple):
+    name: str
+    key: str
+    url: str
+    """The browser sends it only there."""
+    expires: int
+
+    def set(self, request: Request, response: Response) -> None:
+        site, dest = request.headers.get("sec-fetch-site"), request.headers.get("sec-fetch-dest")
+        # Only a partitioned cookie lives in another site's frame. It must be Secure, which Safari refuses on loopback.
+        is_secure = self.url.startswith("https:") or (site, dest) == ("cross-site", "iframe")
+        reach = "Secure; SameSite=None; Partitioned" if is_secure else "SameSite=Lax"
+        scope = f"Path={urlsplit(self.url).path}; Max-Age={self.expires - int(time.time())}"
+        response.headers.append("Set-Cookie", f"{_cookie(self.name)}={self.key}; {scope}; HttpOnly; {reach}")
+
+
+def _cookie(name: str) -> str:
+    return f"glycue-{name[:12]}"
+
+
+class Vault:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def keep(self, name: str, content: object, url: str, expires: int) -> Cookie:
+        key = Fernet.generate_key().decode()
+        await self._database.run(partial(sessions.add, name=name, sealed=_sealed(content, key), expires=expires))
+        return Cookie(name, key, url, expires)
+
+    async def open(self, request: Request, name: str, kind: type[T], if_gone: Callable[[], Exception]) -> T:
+        if not (sealed := await self._database.run(partial(sessions.find, name=name))):
+            raise if_gone()
+        try:
+            return msgspec.json.decode(Fernet(request.cookies[_cookie(name)]).decrypt(sealed), type=kind)
+        except (KeyError, ValueError, InvalidToken):
+            raise problems.another_browser() from None
+
+    async def change(self, request: Request, name: str, content: object) -> None:
+        sealed = _sealed(content, request.cookies[_cookie(name)])
+        await self._database.run(partial(sessions.change, name=name, sealed=sealed))
+
+    async def remove(self, name: str) -> bool:
+        return await self._database.run(partial(sessions.remove, name=name))
+
+
+def _sealed(content: object, key: str) -> bytes:
+    return Fernet(key).encrypt(msgspec.json.encode(content))

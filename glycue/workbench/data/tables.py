@@ -8,10 +8,9 @@ import numpy as np
 from glycue.errors import InputError
 from glycue.models.model import Disease
 from glycue.predictors.glycemia import ASSAYS
-from glycue.tables.columns import Reading, TableColumn
+from glycue.tables.columns import Reading, TableColumn, place_of
 from glycue.tables.formats import TableSource, read_table
 from glycue.tables.headings import recognise, squash
-from glycue.tables.layout import place_of
 from glycue.tables.predictors import Assumptions, TablePredictors
 from glycue.tables.problems import Rows, merged
 from glycue.tables.scoring import misaligned

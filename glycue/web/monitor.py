@@ -1,31 +1,92 @@
-"""What the page says. Nothing that it must hide gets past here."""
+"""The monitor: what became of the cards, whether the model still fits, and who may see that."""
 
+import logging
+from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from hashlib import sha256
+from hmac import compare_digest
+from math import sqrt
 from operator import attrgetter
+from shlex import quote
 from typing import NamedTuple, TypeVar
 
+from fastapi import APIRouter, Request, Response
+from pydantic import SecretStr
 from sqlalchemy import Connection
 
 from glycue.cards.card import OVERRIDE_REASONS
-from glycue.models.groups import AGE_BANDS, RISK_BANDS
+from glycue.models.groups import AGE_BANDS, RISK_BANDS, wilson
 from glycue.models.model import Model
+from glycue.models.registry import PROFILES, fingerprint
+from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES
 from glycue.screening.quiet import ACCEPTED, OTHER, Quiet
-from glycue.store import totals
+from glycue.store import outcomes, totals
+from glycue.store.database import Database
 from glycue.store.records import LISTED, Arm
 from glycue.store.totals import Cell
-from glycue.web.monitor.counts import Counts
-from glycue.web.monitor.small_cells import SmallCells
+from glycue.web.http import ProblemError, page, router
 
-Row = TypeVar("Row")
-
+FEWEST_SHOWN = 11
+FEWEST_TESTS = 200
+_TOLERATED = (0.9, 1.1)
+_STANDARD_ERRORS = 3.5
+"""Not 1.96, since the page is looked at again and again as the outcomes come in."""
 POOLED = "Pooled, to hide small counts"
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
 _FLAGGED = {Arm.SILENT: Quiet.SILENT_MODE.value, Arm.POPULATION: LISTED}
 _UNKNOWN = "not known"
+
+Row = TypeVar("Row")
+log = logging.getLogger("glycue")
+
+
+class Counts(NamedTuple):
+    tests: int = 0
+    cases: int = 0
+    diabetic: int = 0
+    expected: float = 0
+    variance: float = 0
+
+    @classmethod
+    def of(cls, parts: Iterable["Cell | Counts"]) -> "Counts":
+        return cls(*map(sum, zip(*(part[-len(cls._fields) :] for part in parts), strict=True)))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.cases, self.tests - self.cases
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of the share who were cases."""
+        return wilson(self.cases / self.tests, self.tests)
+
+    @property
+    def has_drifted(self) -> bool:
+        """By more than matters, and by more than chance."""
+        low, high = (self.expected * bound for bound in _TOLERATED)
+        is_beyond_chance = abs(self.cases - self.expected) > _STANDARD_ERRORS * sqrt(self.variance)
+        return self.tests >= FEWEST_TESTS and is_beyond_chance and not low <= self.cases <= high
+
+
+@dataclass(frozen=True)
+class SmallCells:
+    hides: bool
+
+    def any_in(self, *counts: int) -> bool:
+        return self.hides and any(0 < count < FEWEST_SHOWN for count in counts)
+
+    def to_pool(self, rows: Mapping[str, Sequence[int]]) -> set[str]:
+        """Of rows whose total is shown: those with a small count, and as many more as it takes to cover for them."""
+        pooled = {name for name, counts in rows.items() if self.any_in(*counts)}
+        for name in sorted(rows.keys() - pooled, key=lambda name: (sum(rows[name]), name)):
+            if not self.any_in(*map(sum, zip(*(rows[each] for each in pooled), strict=True))):
+                break
+            pooled.add(name)
+        return pooled
 
 
 class Drift(NamedTuple):
@@ -42,7 +103,7 @@ class Calibration(NamedTuple):
     drift: Drift | None
 
 
-class Section(NamedTuple):
+class ArmReport(NamedTuple):
     """Of one arm. A count that is hidden is None."""
 
     arm: Arm
@@ -58,7 +119,7 @@ class Section(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class MonitorReport:
     models: Mapping[str, Model]
     """By version, those in use whose outcome is the one recorded."""
     quarters: Mapping[str, date]
@@ -69,20 +130,20 @@ class Report:
     def since(self) -> date:
         return min(self.quarters.values())
 
-    def sections(self, connection: Connection) -> list[Section]:
+    def sections(self, connection: Connection) -> list[ArmReport]:
         by_arm = _split(totals.cells(connection, self.models.keys(), self.quarters), attrgetter("arm"))
         answers = totals.answers(connection, self.since)
         flagged = {arm: totals.patients(connection, display, self.since) for arm, display in _FLAGGED.items()}
         live = self.section(Arm.LIVE, sum(answers.values()), answers, by_arm[Arm.LIVE])
         return [live, *(self.section(arm, n, {}, by_arm[arm]) for arm, n in flagged.items() if n or by_arm[arm])]
 
-    def section(self, arm: Arm, flagged: int, answers: Mapping[str | None, int], cells: Sequence[Cell]) -> Section:
+    def section(self, arm: Arm, flagged: int, answers: Mapping[str | None, int], cells: Sequence[Cell]) -> ArmReport:
         by_version = _split(cells, lambda cell: cell.version or "")
         # One that cannot be shown is left out of the totals too, or it could be had by subtraction.
         shown = {name: own for name, own in by_version.items() if not self.small.any_in(*Counts.of(own).sizes)}
         overall = Counts.of(counted := [cell for own in shown.values() for cell in own])
         hides_diabetic = self.small.any_in(overall.diabetic, overall.cases - overall.diabetic)
-        return Section(
+        return ArmReport(
             arm,
             None if self.small.any_in(flagged) else flagged,
             *self._answers({} if self.small.any_in(flagged) else answers),
@@ -146,3 +207,51 @@ def _split(cells: Iterable[Cell], key: Callable[[Cell], str]) -> defaultdict[str
     for cell in cells:
         groups[key(cell)].append(cell)
     return groups
+
+
+def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRouter:
+    routes, settings, in_use = router(), pipeline.settings, pipeline.policy.models
+    judged = {fingerprint(model): model for model in in_use if totals.predicts_the_outcome(model)}
+    names = settings.models or PROFILES[settings.profile]
+
+    @routes.get("/monitor")
+    async def show(request: Request) -> Response:
+        if not is_open:
+            _admit(request, settings.monitor_password)
+        today = pipeline.now().today
+        report = MonitorReport(judged, totals.quarters(today), SmallCells(hides=not is_open), settings.use_race)
+        return page(
+            request,
+            "monitor/page.html",
+            sections=await database.read_at_length(report.sections),
+            since=report.since,
+            today=today,
+            is_open=is_open,
+            named={model.id: quote(name) for model, name in zip(in_use, names, strict=False)},
+            unjudged=[model for model in in_use if not totals.predicts_the_outcome(model)],
+            fewest_tests=FEWEST_TESTS,
+            window=outcomes.WINDOW.days,
+        )
+
+    return routes
+
+
+def _admit(request: Request, password: SecretStr | None) -> None:
+    if not password:
+        advice = "To open it, set monitor_password, or GLYCUE_MONITOR_PASSWORD, to 16 characters or more, and restart."
+        raise ProblemError(403, "The monitor is closed", advice)
+    given = _basic_password(header := request.headers.get("authorization", ""))
+    # Hashed, so that the time taken does not tell its length.
+    if not compare_digest(sha256(given).digest(), sha256(password.get_secret_value().encode()).digest()):
+        if header:
+            log.warning("wrong password for the monitor")
+        challenge = {"WWW-Authenticate": 'Basic realm="Glycue monitor", charset="UTF-8"'}
+        raise ProblemError(401, "The monitor needs a password", "Give any user name, and monitor_password.", challenge)
+
+
+def _basic_password(header: str) -> bytes:
+    scheme, _, encoded = header.partition(" ")
+    try:
+        return b64decode(encoded).partition(b":")[2] if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""

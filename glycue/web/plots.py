@@ -1,10 +1,13 @@
-"""Glucose and HbA1c over time, laid out for a chart."""
+"""The figures of the pages, laid out: what raises and lowers a risk, and blood sugar over time."""
 
+from collections.abc import Mapping
 from datetime import date
+from math import exp
 from typing import NamedTuple
 
 from glycue.chart.dates import UNDATED
 from glycue.chart.facts import Result
+from glycue.predictors.catalogue import PREDICTORS, by_factor
 from glycue.predictors.glycemia import ASSAYS
 from glycue.predictors.units import amount
 from glycue.screening.assessment import Assessment
@@ -12,6 +15,36 @@ from glycue.screening.assessment import Assessment
 MOST_POINTS = 200
 _PLOTS = {"HbA1c": ("hba1c",), "Glucose": ("fasting_glucose", "glucose", "two_hour_glucose")}
 _SHORTEST_DAYS, _MARGIN = 365, 0.15
+# In log-odds.
+_TOO_SMALL_TO_SHOW, _LEAST_SCALE = 0.005, 0.7
+
+
+class Factor(NamedTuple):
+    label: str
+    values: str
+    odds: float
+    """How many times a typical patient's odds it makes them."""
+    length: float
+    """Of its bar, from -1 to 1."""
+
+
+def factors(contributions: Mapping[str, float], shown: Mapping[str, str]) -> list[Factor]:
+    """From what raises the risk most to what lowers it most. `shown` has each known value as text."""
+    groups = by_factor(contributions)
+    weights = {group: sum(contributions[name] for name in names) for group, names in groups.items()}
+    scale = max([_LEAST_SCALE, *map(abs, weights.values())])
+    return [
+        Factor(*_describe(group, groups[group], shown), exp(weight), weight / scale)
+        for group, weight in sorted(weights.items(), key=lambda item: -item[1])
+        if abs(weight) >= _TOO_SMALL_TO_SHOW
+    ]
+
+
+def _describe(group: str, names: list[str], shown: Mapping[str, str]) -> tuple[str, str]:
+    if len(names) == 1:
+        return PREDICTORS[names[0]].label, shown.get(names[0], "not known")
+    known = [f"{PREDICTORS[name].label}: {shown[name]}" for name in names if name in shown]
+    return group, "; ".join(known) or "not known"
 
 
 class Point(NamedTuple):

@@ -1,12 +1,15 @@
-"""Pages, and the page that says what went wrong."""
+"""What every route needs: a request's body, a page to answer with, and the page that says what went wrong."""
 
 import logging
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from glycue.errors import GlycueError, InputError, StoreError
 from glycue.pages import environment
@@ -15,6 +18,7 @@ from glycue.settings import Settings
 
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "X-Content-Type-Options": "nosniff"}
 _OWN_HOST_ONLY = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self' data:; base-uri 'none'"
+_MOST_FORM_BYTES = 2**20
 TEMPLATES = environment("glycue.web", {"percent": percent, "sentence": sentence_case})
 
 log = logging.getLogger("glycue")
@@ -74,3 +78,25 @@ async def _as_problems(answer: Awaitable[Response]) -> Response:
         raise ProblemError(error.status_code, "That request cannot be used", error.detail) from None
     except InputError as error:
         raise ProblemError(400, "That request cannot be used", str(error)) from None
+
+
+async def read_body(request: Request, most_bytes: int) -> bytes:
+    """FastAPI's own limit answers in plain text, where a client expects an OperationOutcome or a page."""
+    too_long = HTTPException(413, f"The body is over the limit of {most_bytes // 2**20} MB.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise too_long
+    chunks, size = [], 0
+    try:
+        async for chunk in request.stream():
+            size += len(chunk)
+            if size > most_bytes:
+                raise too_long
+            chunks.append(chunk)
+    except ClientDisconnect:
+        raise InputError("The body was cut short.") from None
+    return b"".join(chunks).removeprefix(BOM_UTF8)
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    """A form with no file in it."""
+    return dict(parse_qsl((await read_body(request, _MOST_FORM_BYTES)).decode(errors="replace")))
