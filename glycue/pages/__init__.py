@@ -13,7 +13,7 @@ Filters = Mapping[str, Callable[..., str]]
 
 
 def environment(package: str, filters: Filters) -> Environment:
-    """Of that package's `templates`."""
+    """The Jinja environment of that package's `templates`."""
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(__name__)])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"figure": figure, "code_spans": code_spans, **filters}
@@ -26,7 +26,7 @@ def render(package: str, template: str, filters: Filters, **values: Any) -> byte
 
 
 def code_spans(text: str) -> Markup:
-    """Backticks are the only Markdown in a model's card."""
+    """The text as HTML, with `code` marked up. Backticks are the only Markdown in a model's card."""
     return Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", escape(text)))
 
 

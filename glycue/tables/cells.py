@@ -63,7 +63,7 @@ _LONGEST_NUMBER = 60
 
 
 def is_unknown(text: str) -> bool:
-    """Other lone symbols, such as a tick or a plus, mean something."""
+    """Whether a cell stands for no value. Other lone symbols, such as a tick or a plus, mean something."""
     return squash(text) in _UNKNOWN or not text.strip(_BLANKS)
 
 
@@ -110,7 +110,7 @@ class Number(NamedTuple):
 
 
 def number(text: str, groups_thousands: str = "", measure: Measure | None = None, unit: str | None = None) -> Number:
-    """Either decimal mark will do. A mark that groups thousands does so only where that gives a plausible value."""
+    """A cell's number, with either decimal mark. A mark groups thousands only where that gives a plausible value."""
     if is_unknown(text):
         return Number(nan)
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).strip()) if len(text) <= _LONGEST_NUMBER else None

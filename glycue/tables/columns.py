@@ -42,10 +42,10 @@ class Reading(NamedTuple):
 
 
 class TableColumn:
-    """Each distinct text is read once."""
+    """One column, to be read as numbers, levels or flags. Each distinct text is read once."""
 
     def __init__(self, table: Table, place: int, units_at: int | None = None) -> None:
-        """`units_at` is the place of a column that gives each cell's unit."""
+        """The column at `place`. `units_at` is the place of a column that gives each cell's unit."""
         self.heading = table.header[place].strip()
         self._where = f'Column "{self.heading}" of {table.name}'
         self._table, self._decimal = table, table.dialect.decimal
@@ -60,7 +60,7 @@ class TableColumn:
         return self._read(lambda text: cells.level(text, name))
 
     def flags(self, *, strict: bool = False) -> Reading:
-        """`strict` is for an outcome, where leaving out the rows with a third answer would bias every figure."""
+        """Yes as 1 and no as 0. `strict` is for an outcome, where dropping a third answer would bias every figure."""
         texts = [text.strip().removesuffix(".0") for text in self._texts.to_pylist()]
         twos = np.isin(self._index, [place for place, text in enumerate(texts) if text == "2"]).sum()
         if "1" in texts and twos > ("0" in texts) * _FEW:
@@ -74,7 +74,7 @@ class TableColumn:
         return read.values, tuple(known)
 
     def numbers(self, measure: Measure | None = None, unit: str | None = None) -> Reading:
-        """As written. A cell with a unit of its own is brought to the column's."""
+        """The numbers as written. A cell with a unit of its own is brought to the column's."""
 
         def meaning(text: str) -> float:
             if measure and text[:1].isalpha() and recognise(text) not in (None, (measure.name, unit)):
@@ -87,7 +87,7 @@ class TableColumn:
         return self._read(meaning, self._plain_numbers())
 
     def amounts(self, measure: Measure, unit: str | None) -> Reading:
-        """In the measure's own unit. `unit` is the one that the heading states."""
+        """The plausible values, in the measure's own unit. `unit` is the one that the heading states."""
         written = self.numbers(measure, unit)
         self._refuse_other_unit(written.values[np.isfinite(written.values)], measure, unit)
         values = measure.convert(written.values, unit)
@@ -110,13 +110,13 @@ class TableColumn:
 
     @cached_property
     def _thousands_mark(self) -> str:
-        """The one that is not the file's decimal mark, unless this column shows it to be its own."""
+        """The mark that is not the file's decimal mark, unless this column shows it to be its own."""
         mark = "," if self._decimal == "." else "."
         is_decimal = pc.match_substring_regex(self._texts, SURELY_DECIMAL.replace("MARK", f"[{mark}]"))
         return "" if pc.any(is_decimal).as_py() else mark
 
     def _plain_numbers(self) -> Column:
-        """The quick way through a million distinct values."""
+        """The cells that hold only a number, read at once: the quick way through a million distinct values."""
         plain = pc.match_substring_regex(self._texts, rf"^[0-9]+(\{self._decimal}[0-9]+)?$")
         texts = pc.if_else(plain, pc.replace_substring(self._texts, ",", "."), "nan")
         return np.array(texts.cast(pa.float64()))
@@ -138,7 +138,7 @@ class TableColumn:
         return reading
 
     def _refuse_second_header(self, text: str) -> None:
-        """The columns below it may be in another order, or in other units."""
+        """Raises if this cell is in a second header, since the columns below it may be in another order or unit."""
         row = int(np.argmax(self._index == self._texts.index(text).as_py()))
         named, _ = find_header([[str(column[row].as_py()) for column in self._table.data.columns]])
         if named > 1 and recognise(text) != recognise(self.heading):
@@ -195,7 +195,7 @@ class Layout:
         return [self._table.header[place].strip() for places in self._places.values() for place, _ in places]
 
     def column(self, name: str) -> tuple[TableColumn, str | None]:
-        """With the unit that the table states for it."""
+        """A predictor's column, and the unit that the table states for it."""
         table = self._table
         understood = [(place, heading) for place, heading in self._places[name] if heading.is_understood]
         if len(understood) > 1:
@@ -218,7 +218,7 @@ class Layout:
 
     @cached_property
     def _units_row(self) -> dict[int, Heading]:
-        """The first row, if its measures are no numbers and one is a unit."""
+        """The headings that the first row gives, if its measures are no numbers and one is a unit."""
         found = {}
         for name in MEASURES:
             for place, _ in self._places.get(name, ()):
@@ -232,7 +232,7 @@ class Layout:
 
 
 def place_of(table: Table, heading: str) -> int | None:
-    """Of a column that the user names, however they space or capitalise it."""
+    """The place of a column that the user names, however they space or capitalise it."""
     places = [place for place, text in enumerate(table.header) if text.strip() == heading] or [
         place for place, text in enumerate(table.header) if squash(text) == squash(heading)
     ]

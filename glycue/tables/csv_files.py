@@ -1,4 +1,4 @@
-"""Delimited text."""
+"""Reading and writing delimited text."""
 
 import csv
 import re
@@ -84,7 +84,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _noting_overlong(
     rows: Iterable[list[str]], header: Sequence[str], sample: Sequence[Sequence[str]], overlong: list[int]
 ) -> Iterator[list[str]]:
-    """A separator at the end of every row is harmless. One more in a single row has split a cell."""
+    """The rows, noting in `overlong` each with a split cell. A separator at the end of every row is harmless."""
     width = len(header)
     usual = max([width, *(length for length, _ in Counter(map(len, sample)).most_common(1))])
     for index, row in enumerate(rows):
@@ -113,13 +113,13 @@ def write_csv(table: Table, target: Path | BinaryIO) -> None:
 
 
 def _written(columns: Sequence[ArrowColumn], dialect: Dialect) -> bytes:
-    """Arrow's own writer quotes all text, and the csv module takes several times as long."""
+    """These rows as CSV. Arrow's own writer quotes all text, and the csv module takes several times as long."""
     cells = (_quoted(_defused(column, dialect.decimal), dialect.delimiter) for column in columns)
     return "\r\n".join([*pc.binary_join_element_wise(*cells, dialect.delimiter).to_pylist(), ""]).encode()
 
 
 def _defused(column: ArrowColumn, decimal: str) -> ArrowColumn:
-    """A spreadsheet shows text that follows an apostrophe, and does not run it."""
+    """The column as text, with an apostrophe before any formula, so that a spreadsheet does not run it."""
     text = as_text(column)
     if pa.types.is_floating(column.type):
         return pc.replace_substring(text, ".", decimal)

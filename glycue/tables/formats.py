@@ -40,7 +40,7 @@ def read_table(source: TableSource, sheet: str | None = None) -> Table:
 
 
 def from_bytes(name: str, content: bytes) -> Table:
-    """As if from a file of that name."""
+    """The table in these bytes, as if from a file of that name."""
     return _checked(_read(name, BytesIO(content), len(content), None))
 
 
@@ -85,7 +85,7 @@ def _arrow(source: TableSource) -> pa.Table:
 
 
 def _column(cells: Any) -> ArrowColumn:
-    """Cells of mixed types, or of one of pandas's own, become their text."""
+    """The cells as an Arrow column. Those of mixed types, or of one of pandas's own, become their text."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
         column = pa.array(cells, from_pandas=True)
         if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
@@ -135,7 +135,7 @@ def _read_parquet(name: str, source: Path | BinaryIO) -> Table:
 
 
 def _write_parquet(table: Table, target: Path | BinaryIO) -> None:
-    """Readers of Parquet need distinct headings, so a repeated one is numbered by its place."""
+    """Writes Parquet. Its readers need distinct headings, so a repeated one is numbered by its place."""
     header = table.header
     names = [name if header.index(name) == place else f"{name}_{place + 1}" for place, name in enumerate(header)]
     pq.write_table(table.data if names == header else table.data.rename_columns(names), target)

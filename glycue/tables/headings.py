@@ -44,7 +44,7 @@ _LONGEST = 100
 
 
 def squash(text: str) -> str:
-    """Without case, spaces and punctuation."""
+    """The text without case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").replace("%", "percent")
     return "".join(filter(str.isalnum, folded))
 
@@ -68,7 +68,7 @@ class Heading(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def recognise(text: str) -> Heading | None:
-    """`Glucose (mmol/L)`, `glucose_mmol_l` and `GLUCOSE, mmol/l` are one heading."""
+    """What a heading names, if anything. `Glucose (mmol/L)`, `glucose_mmol_l` and `GLUCOSE, mmol/l` are one."""
     if len(text) > _LONGEST:
         return None
     whole = squash(text)

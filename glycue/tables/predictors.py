@@ -1,4 +1,4 @@
-"""Table -> predictors, from their own columns or from their parts, by the derivations that charts use."""
+"""A table's predictors, from their own columns or from their parts, by the derivations that charts use."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, partial
@@ -21,7 +21,7 @@ Assumptions = Mapping[str, Value]
 
 
 class TablePredictors:
-    """A column is read only when it is asked for, so that one which the model does not need cannot be in the way."""
+    """A table's columns by predictor. Each is read only when asked for, so an unused one cannot be in the way."""
 
     def __init__(self, table: Table, assume: Assumptions | None = None, other_uses: Collection[int] = ()) -> None:
         self.table = table
@@ -48,7 +48,7 @@ class TablePredictors:
         return {part: empty & np.isnan(self[part].values) for part in DERIVATIONS[name].parts}
 
     def ranges(self, assay: str) -> Column:
-        """Of a test of blood sugar: 0 is normal, 1 prediabetic and 2 diabetic."""
+        """The range of a test of blood sugar in each row: 0 is normal, 1 prediabetic and 2 diabetic."""
         if assay not in self.layout:
             return np.full(len(self.table), nan)
         column, unit = self.layout.column(assay)
@@ -59,7 +59,7 @@ class TablePredictors:
         return bool(derivation and (any if derivation.any_part_will_do else all)(map(self.has, derivation.parts)))
 
     def _with_assumptions(self, name: str) -> tuple[Reading, dict[str, Rows]]:
-        """They come after everything that was recorded. A bad cell is not an empty one, and stays bad."""
+        """The reading with its empty cells filled by assumptions, and the rows that each filled. Bad cells stay bad."""
         reading = self._recorded(name)
         empty = reading.empty
         if name in self._assumptions:

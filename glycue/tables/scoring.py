@@ -42,7 +42,7 @@ class Scores:
 def score_rows(
     predictors: TablePredictors, model: Model, *, everyone: bool = False, without: Collection[str] = ()
 ) -> Scores:
-    """`everyone` scores those outside the model's population too. The model is not shown what is in `without`."""
+    """Each row's result. `everyone` scores those outside the population too; `without` hides inputs from the model."""
     table, inputs = predictors.table, model.estimator.inputs
     if unknown := set(without) - PREDICTORS.keys():
         raise InputError(f"Cannot do without {min(unknown)}: it is not a predictor.")
@@ -99,7 +99,7 @@ def misaligned(table: Table) -> Problems:
 
 
 def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
-    """As in the hook, an exclusion holds only where it is known to. A bad cell leaves that in doubt."""
+    """The rows outside a population. As in the hook, an exclusion must be known; a bad cell leaves it in doubt."""
     for name, value in population.among.items():
         if not predictors.has(name):
             raise InputError(
@@ -117,7 +117,7 @@ def outside(predictors: TablePredictors, population: Population, verdict: str) -
 
 
 def with_scores(table: Table, scores: Scores) -> Table:
-    """A column that already has one of the new names is kept, as `input_note` and so on."""
+    """The table with the results added. A column that has one of the new names is kept, as `input_note` and so on."""
     given, unscored = {scores.model.gives: scores.results} | scores.details, np.isnan(scores.results)
     added = {
         **{name: pa.array(x, pa.string() if x.dtype == object else None, unscored) for name, x in given.items()},
@@ -135,7 +135,7 @@ def with_scores(table: Table, scores: Scores) -> Table:
 
 
 def _notes(notes: Problems, count: int) -> ArrowColumn:
-    """Each combination is worded once."""
+    """The column `note`. Each combination of notes is worded once."""
     marks = np.packbits([*notes.values(), np.zeros(count, bool)], axis=0).T.copy()
     _, examples, kinds = np.unique(marks.view(f"V{marks.shape[1]}").ravel(), return_index=True, return_inverse=True)
     texts = []

@@ -78,7 +78,7 @@ def no_header(name: str) -> InputError:
 
 
 def text_columns(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> pa.Table:
-    """A short row ends in empty cells, and a long one adds columns without a heading."""
+    """The rows as columns of text. A short row ends in empty cells, and a long one adds columns without a heading."""
     chunks: list[list[ArrowColumn]] = [[] for _ in header]
     count = 0
     for width, cells in _batches(rows):
@@ -97,7 +97,7 @@ def text_columns(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def _batches(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
-    """Flat lists, since a list for each row would keep the garbage collector busy. Each is as wide as its first row."""
+    """The cells in flat lists, each as wide as its first row. A list a row would keep the garbage collector busy."""
     width, cells = 1, list[str]()
     for row in rows:
         if len(row) > width or len(cells) >= _CELLS_AT_ONCE:

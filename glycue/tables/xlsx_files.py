@@ -1,4 +1,4 @@
-"""Excel workbooks. A formula is read as the value last saved for it."""
+"""Reading and writing Excel workbooks. A formula is read as the value last saved for it."""
 
 import re
 import warnings
@@ -58,7 +58,7 @@ def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
 
 
 def _has_formulas_never_computed(archive: ZipFile) -> bool:
-    """Libraries write a formula with no value, or with 0, and ask the spreadsheet to compute everything on opening."""
+    """Whether formulas lack their values. Libraries write none, or 0, and ask Excel to compute them on opening."""
     sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
     return b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") and any(re.search(b"<f[ >]", xml) for xml in sheets)
 
@@ -143,7 +143,7 @@ def _cells(table: Table) -> Iterator[list[Formatted]]:
 
 
 def _typed(column: ArrowColumn, decimal: str) -> Iterator[Formatted]:
-    """A column of text becomes numbers only if every cell would then look as it did."""
+    """A column's cells for a sheet. Text becomes numbers only if every cell would then look as it did."""
     values = (value for chunk in column.chunks for value in chunk.to_pylist())
     if pa.types.is_boolean(column.type):
         return ((value, _GENERAL) for value in values)

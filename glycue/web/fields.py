@@ -44,14 +44,14 @@ class Field:
 
     @property
     def options(self) -> tuple[str, ...]:
-        """Empty for a number."""
+        """The answers to choose from. A number has none."""
         if self.name in MEASURES:
             return ()
         return CHOICES[self.name].levels if self.name in CHOICES else tuple(_ANSWERS)
 
 
 def read_field(name: str, form: Mapping[str, str], system: System = "us") -> Field:
-    """A number comes with the unit shown beside it, as `NAME.unit`. `system` chooses the unit where there is none."""
+    """A predictor's field, as it was filled in. A number's unit is `NAME.unit`, or else the usual one in `system`."""
     field = Field(PREDICTORS[name], unicodedata.normalize("NFKC", form.get(name, "")).strip())
     if measure := MEASURES.get(name):
         field = replace(field, unit=form.get(f"{name}.unit") or usual_unit(measure, system))

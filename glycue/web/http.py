@@ -25,7 +25,7 @@ log = logging.getLogger("glycue")
 
 
 class ProblemError(GlycueError):
-    """Shown as a page: what happened, and what to do about it. Neither repeats anything from the request."""
+    """A failure shown as a page: what happened, and what to do. Neither repeats anything from the request."""
 
     def __init__(self, status: int, heading: str, advice: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(heading)
@@ -35,7 +35,7 @@ class ProblemError(GlycueError):
 def page(
     request: Request, template: str, *, status: int = 200, framed_by: Iterable[str] = (), **values: Any
 ) -> Response:
-    """Templates get `root`, the relative way to the service's root, so that links hold behind any proxy."""
+    """A template as a response. It gets `root`, the relative way to the top, so that links hold behind any proxy."""
     policy = " ".join((f"{_OWN_HOST_ONLY}; form-action 'self'; frame-ancestors 'self'", *framed_by))
     root = "../" * (request.scope["route"].path.count("/") - 1)
     html = TEMPLATES.get_template(template).render(root=root, **values).encode(errors="replace")
@@ -43,12 +43,12 @@ def page(
 
 
 def public_url(request: Request, settings: Settings) -> str:
-    """Without the setting, only requests under a loopback Host are let in."""
+    """The service's address. Without the setting, only requests under a loopback Host are let in."""
     return settings.public_url or str(request.base_url).rstrip("/")
 
 
 def router() -> APIRouter:
-    """For routes that answer with a page, even when they fail."""
+    """A router whose routes answer with a page, even when they fail."""
     return APIRouter(route_class=_PageRoute, include_in_schema=False)
 
 
@@ -81,7 +81,7 @@ async def _as_problems(answer: Awaitable[Response]) -> Response:
 
 
 async def read_body(request: Request, most_bytes: int) -> bytes:
-    """FastAPI's own limit answers in plain text, where a client expects an OperationOutcome or a page."""
+    """The body, up to a limit. FastAPI's own limit answers in plain text, not with an OperationOutcome or a page."""
     too_long = HTTPException(413, f"The body is over the limit of {most_bytes // 2**20} MB.")
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_long
@@ -98,5 +98,5 @@ async def read_body(request: Request, most_bytes: int) -> bytes:
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    """A form with no file in it."""
+    """The fields of a form with no file in it."""
     return dict(parse_qsl((await read_body(request, _MOST_FORM_BYTES)).decode(errors="replace")))

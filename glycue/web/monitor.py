@@ -38,13 +38,15 @@ _STANDARD_ERRORS = 3.5
 POOLED = "Pooled, to hide small counts"
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
 _FLAGGED = {Arm.SILENT: Quiet.SILENT_MODE.value, Arm.POPULATION: LISTED}
-_UNKNOWN = "not known"
+_UNKNOWN, _OVERRIDDEN = "not known", "Overridden"
 
 Row = TypeVar("Row")
 log = logging.getLogger("glycue")
 
 
 class Counts(NamedTuple):
+    """Tests and cases, set against what a model expected."""
+
     tests: int = 0
     cases: int = 0
     diabetic: int = 0
@@ -61,12 +63,12 @@ class Counts(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Of the share who were cases."""
+        """The 95% interval of the share who were cases."""
         return wilson(self.cases / self.tests, self.tests)
 
     @property
     def has_drifted(self) -> bool:
-        """By more than matters, and by more than chance."""
+        """Whether the cases differ from those expected by more than matters, and by more than chance."""
         low, high = (self.expected * bound for bound in _TOLERATED)
         is_beyond_chance = abs(self.cases - self.expected) > _STANDARD_ERRORS * sqrt(self.variance)
         return self.tests >= FEWEST_TESTS and is_beyond_chance and not low <= self.cases <= high
@@ -74,13 +76,15 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class SmallCells:
+    """The rule that hides counts that could point to a patient, and whatever would give them away."""
+
     hides: bool
 
     def any_in(self, *counts: int) -> bool:
         return self.hides and any(0 < count < FEWEST_SHOWN for count in counts)
 
     def to_pool(self, rows: Mapping[str, Sequence[int]]) -> set[str]:
-        """Of rows whose total is shown: those with a small count, and as many more as it takes to cover for them."""
+        """The rows to pool: those with a small count, and enough more that their total does not give them away."""
         pooled = {name for name, counts in rows.items() if self.any_in(*counts)}
         for name in sorted(rows.keys() - pooled, key=lambda name: (sum(rows[name]), name)):
             if not self.any_in(*map(sum, zip(*(rows[each] for each in pooled), strict=True))):
@@ -104,7 +108,7 @@ class Calibration(NamedTuple):
 
 
 class ArmReport(NamedTuple):
-    """Of one arm. A count that is hidden is None."""
+    """The figures of one arm. A count that is hidden is None."""
 
     arm: Arm
     flagged: int | None
@@ -120,6 +124,8 @@ class ArmReport(NamedTuple):
 
 @dataclass(frozen=True)
 class MonitorReport:
+    """What the page says. Nothing that it must hide gets past here."""
+
     models: Mapping[str, Model]
     """By version, those in use whose outcome is the one recorded."""
     quarters: Mapping[str, date]
@@ -162,9 +168,9 @@ class MonitorReport:
         for code, count in sorted(answers.items(), key=lambda item: -item[1]):
             if code and code != ACCEPTED:
                 reasons[_REASONS.get(code, code)] += count
-        fates = {"Accepted": answers.get(ACCEPTED, 0), "Overridden": sum(reasons.values())}
+        fates = {"Accepted": answers.get(ACCEPTED, 0), _OVERRIDDEN: sum(reasons.values())}
         shown = self._numbers(fates | {"Not answered": answers.get(None, 0)})
-        return shown, self._numbers(reasons) if "Overridden" in shown else {}
+        return shown, self._numbers(reasons) if _OVERRIDDEN in shown else {}
 
     def _numbers(self, counts: Mapping[str, int]) -> dict[str, int]:
         return self._pooled(counts, lambda count: (count,), sum)
@@ -194,7 +200,7 @@ class MonitorReport:
         return Calibration(self.models[version], version, Counts.of(cells), groups, self.drift(cells))
 
     def drift(self, cells: Sequence[Cell]) -> Drift | None:
-        """The last two quarters are also judged alone, since the earlier ones would dilute a change."""
+        """The drift in these cells, if any. The last two quarters are also judged alone, as others would dilute it."""
         for since in (self.since, sorted(self.quarters.values())[-2]):
             counts = Counts.of(cell for cell in cells if self.quarters[cell.quarter] >= since)
             if counts.has_drifted:

@@ -29,7 +29,7 @@ class Factor(NamedTuple):
 
 
 def factors(contributions: Mapping[str, float], shown: Mapping[str, str]) -> list[Factor]:
-    """From what raises the risk most to what lowers it most. `shown` has each known value as text."""
+    """The bars, from what raises the risk most to what lowers it most. `shown` has each known value as text."""
     groups = by_factor(contributions)
     weights = {group: sum(contributions[name] for name in names) for group, names in groups.items()}
     scale = max([_LEAST_SCALE, *map(abs, weights.values())])
@@ -58,6 +58,8 @@ class Point(NamedTuple):
 
 class Plot(NamedTuple):
     title: str
+    assay: str
+    """The one that the lines apply to."""
     points: list[Point]
     lines: list[tuple[float, str]]
     """Where the prediabetic and the diabetic range start."""
@@ -92,4 +94,4 @@ def _plot(title: str, every: list[Result], as_of: date) -> Plot:
 
     points = [Point(x(result), y(result.value), result, result.concept == ranged) for result in results]
     lines = [(y(value), label) for value, label in cut_offs.items()]
-    return Plot(title, points, lines, date.fromordinal(first), len(every) - len(results))
+    return Plot(title, ranged, points, lines, date.fromordinal(first), len(every) - len(results))

@@ -58,7 +58,7 @@ class CalculatorForm:
 
     @property
     def row(self) -> dict[str, str]:
-        """As a row of a table: each cell under a heading that names its unit."""
+        """The form as a row of a table: each cell under a heading that names its unit."""
         return {
             f"{name} ({field.unit})" if len(field.units) > 1 else name: field.cell
             for name, field in self.fields.items()
@@ -84,12 +84,12 @@ class CalculatorForm:
 
 
 def without_idle_units(typed: Mapping[str, str]) -> dict[str, str]:
-    """So that blank fields take another system's units, while each number keeps its own."""
+    """What was typed, less the units of blank fields, so that only those take another system's units."""
     idle = {f"{name}.unit" for name in MEASURES if not typed.get(name, "").strip()}
     return {key: text for key, text in typed.items() if key not in idle}
 
 
 def _with_parts(names: set[str]) -> set[str]:
-    """Only parts that save the user a calculation."""
+    """These predictors, and those of their parts that save the user a calculation."""
     parts = {part for name in names & DERIVATIONS.keys() for part in DERIVATIONS[name].parts}
     return names | (parts & PREDICTORS.keys() - FLAGS.keys())

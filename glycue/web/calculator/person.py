@@ -43,7 +43,7 @@ class NoResult:
 
 
 def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
-    """A reason that belongs to a field is put there as its error."""
+    """The form's result, or why there is none. A reason that belongs to a field is put there as its error."""
     offer = form.offer
     if offer.obstacle or form.faulty:
         return NoResult([offer.obstacle] if offer.obstacle else [])
@@ -60,7 +60,7 @@ def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
 
 
 def in_diabetic_range(form: CalculatorForm) -> list[str]:
-    """The labels of such results. They matter whatever a model says."""
+    """The labels of the results in the diabetic range, which matter whatever a model says."""
     return [
         each.predictor.label
         for name, each in form.fields.items()
@@ -112,12 +112,12 @@ def _result(form: CalculatorForm, predictors: TablePredictors, scores: Scores) -
 
 
 def view(offer: Offer, typed: Mapping[str, str], system: System) -> dict[str, Any]:
-    """`typed` has the name of the button that was pressed."""
+    """What the page shows. `typed` also has the name of the button that was pressed."""
     form = CalculatorForm(offer, without_idle_units(typed) if "units" in typed else typed, system)
     outcome = calculate(form) if "calculate" in typed else None
     return {"form": form, "outcome": outcome, "diabetic": in_diabetic_range(form)}
 
 
 def blank_table(offer: Offer, system: System) -> bytes:
-    """The BOM has Excel save it as UTF-8 again."""
+    """A CSV file with the form's fields as its headings. The BOM has Excel save it as UTF-8 again."""
     return BOM_UTF8 + f"{','.join(['id', *CalculatorForm(offer, {}, system).row])}\r\n".encode()

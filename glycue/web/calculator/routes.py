@@ -18,7 +18,7 @@ from glycue.web.http import PRIVATE, ProblemError, page, read_body, read_form, r
 
 
 def calculator(pipeline: Pipeline) -> APIRouter:
-    """What needs Arrow is imported on first use, and in a thread, so that neither start-up nor a hook waits for it."""
+    """The routes. Arrow is imported on first use, and in a thread, so that neither start-up nor a hook waits for it."""
     routes, on_offer, turn = router(), cache(partial(offers, pipeline.policy)), asyncio.Lock()
 
     def offer_in(values: Mapping[str, str]) -> Offer:

@@ -86,7 +86,10 @@ def _beyond(limits: Limits, rows: int, size: int) -> Refusal | None:
 
 
 def _restrain(limits: Limits) -> None:
-    """A file can unpack to far more than it says. Hooks come first, and a crash leaves no patients in a core file."""
+    """Limits this process, since a file can unpack to far more than it says.
+
+    Hooks come first, and a crash leaves no patients in a core file.
+    """
     if sys.platform == "linux":
         import resource
 

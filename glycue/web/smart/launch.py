@@ -1,4 +1,4 @@
-"""From the EHR's launch to a session."""
+"""The routes that lead from the EHR's launch to a session."""
 
 import logging
 import re
@@ -72,7 +72,7 @@ def launch_routes(pipeline: Pipeline, connections: Connections, vault: Vault) ->
 
 
 def _log_refusal(cause: str, oauth_error: str) -> None:
-    """Only what has the shape of an OAuth error code is logged, since any other text could be about a patient."""
+    """Logs a failed launch. Only text shaped like an OAuth error code is kept, as any other could name a patient."""
     code = oauth_error if _OAUTH_ERROR.fullmatch(oauth_error) else "other" if oauth_error else "none"
     log.warning("launch failed", extra={"cause": cause, "oauth_error": code})
 

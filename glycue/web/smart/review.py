@@ -119,6 +119,7 @@ class _Name(Struct):
 
 
 def patient_name(record: Record, patient_id: str) -> str:
+    """The patient's name, which only the app reads."""
     patient = record.find(Patient, patient_id)
     with suppress(ValueError):
         names: tuple[_Name, ...] = each(
