@@ -58,7 +58,7 @@ def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "S
         if old != new:
             _say(f'The column "{old}" is kept as "{new}".')
     for title, notes in ((f"Rows with no {model.gives}", scores.problems), ("Remarks", scores.remarks)):
-        counts = sorted(((int(rows.sum()), why) for why, rows in notes.items()), reverse=True)
+        counts = sorted(((int(rows.sum()), str(why)) for why, rows in notes.items()), reverse=True)
         section(title, (f"{count:,}: {why}" for count, why in counts))
 
 

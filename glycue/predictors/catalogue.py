@@ -164,7 +164,7 @@ _DECLARATIONS = (
             formulas.is_prediabetic,
             "from a glucose known to be fasting: 100-125 mg/dL, 5.6-6.9 mmol/L",
             reads=Reads.RANGE,
-            undefined="fasting_glucose is in the diabetic range",
+            undefined="is in the diabetic range",
         ),
     ),
     _cholesterol("total_cholesterol", "total cholesterol", (50, 1000)),

@@ -38,7 +38,7 @@ class Derivation(NamedTuple):
     reads: Reads = Reads.NEWEST
     any_part_will_do: bool = False
     undefined: str = ""
-    """Why known parts may give NaN."""
+    """Why known parts may give NaN. It completes a sentence that starts with the first part."""
 
 
 def egfr(creatinine: Numbers, age: Numbers, female: Numbers) -> Numbers:

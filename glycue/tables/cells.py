@@ -14,7 +14,11 @@ from glycue.tables.headings import ETHNICITY, squash
 
 
 class BadCellError(GlycueError):
-    """The message completes a sentence that starts with the column's name."""
+    """A cell cannot be read. The message completes a sentence that starts with the column's name."""
+
+
+class BoundError(BadCellError):
+    """A cell such as ">60" holds a bound, where a value is needed."""
 
 
 _UNKNOWN = {"na", "nan", "null", "none", "unknown", "unk", "missing", "notrecorded", "declined", "refused"}

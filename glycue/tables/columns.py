@@ -13,19 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glycue.errors import InputError
+from glycue.messages import Message
 from glycue.models.protocol import Column
 from glycue.predictors.catalogue import MEASURES, Measure
-from glycue.predictors.glycemia import ASSAYS, Range, classify
+from glycue.predictors.glycemia import ASSAYS, classify
 from glycue.tables import cells
 from glycue.tables.headings import Heading, find_header, recognise, squash, unit_column_of
-from glycue.tables.problems import Problems, Rows, any_of, listed
-from glycue.tables.table import SURELY_DECIMAL, ArrowColumn, Table, as_text
+from glycue.tables.problems import Problems, RowNote, Rows, any_of, listed
+from glycue.tables.table import SURELY_DECIMAL, Table, as_text
 
-BOUND = "is a bound, not a value"
 _FEW = 3
 """Up to this many bad cells say nothing about their column."""
 _LEEWAY = 1.25
-_RANGES = {Range.NORMAL: 0.0, Range.PREDIABETIC: 1.0, Range.DIABETIC: 2.0, None: nan}
 
 
 class Reading(NamedTuple):
@@ -37,7 +36,7 @@ class Reading(NamedTuple):
     def empty(self) -> Rows:
         return np.isnan(self.values) & ~any_of(self.problems, len(self.values))
 
-    def without(self, rows: Rows, why: str) -> "Reading":
+    def without(self, rows: Rows, why: Message) -> "Reading":
         return Reading(np.where(rows, nan, self.values), self.problems | {why: rows}) if rows.any() else self
 
 
@@ -81,7 +80,7 @@ class TableColumn:
                 self._refuse_second_header(text)
             value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             if comparator:
-                raise cells.BadCellError(BOUND)
+                raise cells.BoundError
             return measure.in_unit(measure.convert(value, own_unit), unit) if measure and own_unit else value
 
         return self._read(meaning, self._plain_numbers())
@@ -92,7 +91,7 @@ class TableColumn:
         self._refuse_other_unit(written.values[np.isfinite(written.values)], measure, unit)
         values = measure.convert(written.values, unit)
         low, high = measure.plausible
-        why = f"{self.heading} is outside {low:g} to {high:g} {measure.unit}"
+        why = RowNote.OUT_OF_RANGE(name=self.heading, low=low, high=high, unit=measure.unit)
         return Reading(values, written.problems).without(~np.isnan(values) & ~measure.is_plausible(values), why)
 
     def ranges(self, assay: str, unit: str | None) -> Column:
@@ -104,7 +103,7 @@ class TableColumn:
             value, own_unit, comparator = cells.number(text, self._thousands_mark, measure, unit)
             reported = own_unit or unit or measure.unit
             plausible = measure.is_plausible(measure.convert(value, reported))
-            return _RANGES[classify(assay, value, reported, comparator)] if plausible else nan
+            return found.value if plausible and (found := classify(assay, value, reported, comparator)) else nan
 
         return self._read(meaning).values
 
@@ -124,17 +123,21 @@ class TableColumn:
     def _read(self, meaning: Callable[[str], float], known: Column | None = None, *, strict: bool = False) -> Reading:
         values = np.full(len(self._texts), nan) if known is None else known
         rest = np.flatnonzero(np.isnan(values))
-        bad: dict[str, list[int]] = {}
+        bad: dict[Message, list[int]] = {}
         for place, text in zip(rest.tolist(), self._texts.take(rest).to_pylist(), strict=True):
             try:
                 values[place] = meaning(text)
+            except cells.BoundError:
+                bad.setdefault(RowNote.BOUND(name=self.heading), []).append(place)
             except cells.BadCellError as error:
-                bad.setdefault(str(error), []).append(place)
+                bad.setdefault(RowNote.BAD_CELL(name=self.heading, why=str(error)), []).append(place)
         reading = Reading(values[self._index], {})
-        for why, places in bad.items():
-            rows = reading.problems[f"{self.heading} {why}"] = np.isin(self._index, places)
-            if rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum()) and why != BOUND:
-                raise InputError(f'{self._where} cannot be read: "{_example(self._texts, places)}" {why}.')
+        for note, places in bad.items():
+            rows = reading.problems[note] = np.isin(self._index, places)
+            is_common = rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum())
+            if is_common and note.kind is RowNote.BAD_CELL:
+                example = "".join(filter(str.isprintable, self._texts[places[0]].as_py()[:30]))
+                raise InputError(f'{self._where} cannot be read: "{example}" {note.fields["why"]}.')
         return reading
 
     def _refuse_second_header(self, text: str) -> None:
@@ -173,11 +176,9 @@ class TableColumn:
             )
 
 
-def _example(texts: ArrowColumn, places: list[int]) -> str:
-    return "".join(filter(str.isprintable, texts[places[0]].as_py()[:30]))
-
-
 class Layout:
+    """Which column of a table holds which predictor, and in which unit."""
+
     def __init__(self, table: Table, other_uses: Collection[int] = ()) -> None:
         self.headings_read: dict[str, None] = {}
         self._table = table

@@ -13,7 +13,7 @@ from glycue.predictors.formulas import PARTS_OF_WHOLES, Reads
 from glycue.tables import cells
 from glycue.tables.columns import Layout, Reading
 from glycue.tables.headings import recognise
-from glycue.tables.problems import Rows, listed, merged, where
+from glycue.tables.problems import RowNote, Rows, listed, merged, where
 from glycue.tables.table import Table
 
 Assumptions = Mapping[str, Value]
@@ -75,7 +75,7 @@ class TablePredictors:
         for part, whole in PARTS_OF_WHOLES:
             if part == name:
                 reading = reading.without(
-                    reading.values >= self._recorded(whole).values, f"{part} is not below {whole}"
+                    reading.values >= self._recorded(whole).values, RowNote.NOT_BELOW(name=part, whole=whole)
                 )
         return reading
 
@@ -83,8 +83,8 @@ class TablePredictors:
         sources = [partial(self._reported, name), partial(self._derived, name, self._recorded)]
         first, second = reversed(sources) if DERIVATIONS[name].wins else sources
         reading = first()
-        # Another measurement can stand in for a bad one, but race cannot for an ethnicity that may be Hispanic.
-        if not (gaps := reading.empty if name == "race" else np.isnan(reading.values)).any():
+        # Another measurement can stand in for a bad one, but not for a choice: a bad ethnicity may be Hispanic.
+        if not (gaps := reading.empty if name in CHOICES else np.isnan(reading.values)).any():
             return reading
         other = second()
         values = np.where(gaps, other.values, reading.values)
@@ -107,10 +107,11 @@ class TablePredictors:
         ]
         reading = Reading(derivation.formula(*columns), merged(*(part.problems for part in parts)))
         if derivation.undefined:
-            reading = reading.without(np.isnan(reading.values) & ~np.isnan(columns).any(axis=0), derivation.undefined)
+            why = RowNote.BAD_CELL(name=derivation.parts[0], why=derivation.undefined)
+            reading = reading.without(np.isnan(reading.values) & ~np.isnan(columns).any(axis=0), why)
         if measure := MEASURES.get(name):
             implausible = ~np.isnan(reading.values) & ~measure.is_plausible(reading.values)
-            return reading.without(implausible, f"{name} from {listed(derivation.parts)} is implausible")
+            return reading.without(implausible, RowNote.IMPLAUSIBLE(name=name, parts=listed(derivation.parts)))
         return reading
 
 

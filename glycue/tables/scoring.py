@@ -15,15 +15,14 @@ from glycue.models.population import Population
 from glycue.models.protocol import Column, Details
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import DERIVATIONS, FLAGS, PREDICTORS
-from glycue.tables.columns import BOUND, Reading
+from glycue.tables.columns import Reading
 from glycue.tables.formats import TableSource, format_of, read_table, write_table
 from glycue.tables.headings import squash
 from glycue.tables.predictors import Assumptions, TablePredictors
-from glycue.tables.problems import Problems, any_of, listed, merged, where
+from glycue.tables.problems import Problems, Remedy, RowNote, TableError, any_of, listed, merged, where
 from glycue.tables.table import ArrowColumn, Table
 
 _ROWS_AT_ONCE = 50_000
-_WITHOUT = "without "
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,8 @@ def score_rows(
 ) -> Scores:
     """Each row's result. `everyone` scores those outside the population too; `without` hides inputs from the model."""
     table, inputs = predictors.table, model.estimator.inputs
-    if unknown := set(without) - PREDICTORS.keys():
-        raise InputError(f"Cannot do without {min(unknown)}: it is not a predictor.")
+    if strangers := set(without) - PREDICTORS.keys():
+        raise InputError(f"Cannot do without {min(strangers)}: it is not a predictor.")
     hidden = Reading(np.full(len(table), np.nan), {})
     if not any(map(predictors.has, inputs)):
         raise lacks_columns(table, model.id, inputs)
@@ -62,19 +61,23 @@ def score_rows(
     for name in readings.keys() - waiting.keys():
         # As in a chart, a bound such as an eGFR of ">60" is no value, and no fault either.
         values, faults = readings[name]
-        readings[name] = Reading(values, {why: rows for why, rows in faults.items() if not why.endswith(BOUND)})
-    empty = {name: {name: hidden.empty} if name in without else predictors.empty_cells(name) for name in waiting}
+        readings[name] = Reading(values, {why: rows for why, rows in faults.items() if why.kind is not RowNote.BOUND})
+    unknown = [
+        where({RowNote.UNKNOWN(name=part): rows}, waiting[name])
+        for name in waiting
+        for part, rows in ({name: hidden.empty} if name in without else predictors.empty_cells(name)).items()
+    ]
     problems = merged(
         misaligned(table),
         {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
         # A bad cell costs nothing where a comparator's result does not wait on it.
         *(where(reading.problems, waiting.get(name, np.True_)) for name, reading in readings.items()),
-        *(where({f"{part} is unknown": own for part, own in empty[name].items()}, waiting[name]) for name in waiting),
+        *unknown,
     )
     results[any_of(problems, len(table))] = np.nan
-    remarks = {f"{_WITHOUT}{name}": np.isnan(columns[name]) for name in inputs if name not in waiting}
+    remarks = {RowNote.WITHOUT(name=name): np.isnan(columns[name]) for name in inputs if name not in waiting}
     remarks |= {
-        f"{name} assumed": rows
+        RowNote.ASSUMED(name=name): rows
         for name, rows in predictors.assumed_for(name for name in inputs if name not in without).items()
     }
     return Scores(model, results, details, problems, where(remarks, ~np.isnan(results)), absent)
@@ -83,37 +86,40 @@ def score_rows(
 def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collection[str] = ()) -> InputError:
     if withheld := [name for name in names if name in hidden]:
         return InputError(f"{user} cannot do without {listed(withheld)}.")
-    wanted = [
-        f"{name} (or {listed(DERIVATIONS[name].parts)})" if name in DERIVATIONS and name != "race" else name
-        for name in names
-    ]
+    fault = f"{user} needs {listed(list(map(_or_its_parts, names)))}, for which {table.name} has no column."
     flags = [name for name in names if name in FLAGS]
-    advice = f" To take one as absent in everyone, add --assume {flags[0]}=no." if flags else ""
-    return InputError(f"{user} needs {listed(wanted)}, for which {table.name} has no column.{advice}")
+    return TableError(fault, Remedy.ASSUME_ABSENT(name=flags[0])) if flags else InputError(fault)
+
+
+def _or_its_parts(name: str) -> str:
+    """The name, and the predictors that would do instead."""
+    parts = DERIVATIONS[name].parts if name in DERIVATIONS else ()
+    return f"{name} (or {listed(parts)})" if parts and PREDICTORS.keys() >= set(parts) else name
 
 
 def misaligned(table: Table) -> Problems:
     if not table.overlong:
         return {}
-    return {"the row has more cells than the header": np.isin(np.arange(len(table)), table.overlong)}
+    return {RowNote.MISALIGNED(): np.isin(np.arange(len(table)), table.overlong)}
 
 
 def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
     """The rows outside a population. As in the hook, an exclusion must be known; a bad cell leaves it in doubt."""
     for name, value in population.among.items():
         if not predictors.has(name):
-            raise InputError(
-                f"The model is for {population.only()}, and {predictors.table.name} has no column {name}. "
-                f"If that holds for everyone, add --assume {name}={PREDICTORS[name].show(value)}."
+            raise TableError(
+                f"The model is for {population.only()}, and {predictors.table.name} has no column {name}.",
+                Remedy.ASSUME(name=name, value=PREDICTORS[name].show(value)),
             )
     readings = {name: predictors[name] for name in ("age", *population.excludes, *population.among, *population.below)}
-    found = {f"{verdict} {FLAGS[name].label}": readings[name].values == 1 for name in population.excludes}
-    found[f"{verdict} this age"] = population.excludes_age(readings["age"].values)
+    found = {FLAGS[name].label: readings[name].values == 1 for name in population.excludes}
+    found["this age"] = population.excludes_age(readings["age"].values)
     for name, limit in population.below.items():
-        found[f"{verdict} {population.beyond(name)}"] = readings[name].values >= limit
+        found[population.beyond(name)] = readings[name].values >= limit
     others = [readings[name].values != encode(name, value) for name, value in population.among.items()]
-    found[f"{verdict} anyone but {population.only()}"] = np.any(others, axis=0)
-    return merged({why: rows for why, rows in found.items() if rows.any()}, *(r.problems for r in readings.values()))
+    notes = {RowNote.OUTSIDE(verdict=verdict, whom=whom): rows for whom, rows in found.items()}
+    notes[RowNote.NOT_AMONG(verdict=verdict, whom=population.only())] = np.any(others, axis=0)
+    return merged(where(notes, np.True_), *(reading.problems for reading in readings.values()))
 
 
 def with_scores(table: Table, scores: Scores) -> Table:
@@ -141,9 +147,9 @@ def _notes(notes: Problems, count: int) -> ArrowColumn:
     texts = []
     for row in examples:
         own = [note for note, rows in notes.items() if rows[row]]
-        gaps = [note.removeprefix(_WITHOUT) for note in own if note.startswith(_WITHOUT)]
-        others = [note for note in own if not note.startswith(_WITHOUT)]
-        texts.append("; ".join([*others, _WITHOUT + ", ".join(gaps)] if gaps else others))
+        others = [note for note in own if note.kind is not RowNote.WITHOUT]
+        gaps = ", ".join(note.fields["name"] for note in own if note.kind is RowNote.WITHOUT)
+        texts.append("; ".join(map(str, [*others, RowNote.WITHOUT(name=gaps)] if gaps else others)))
     return pa.DictionaryArray.from_arrays(kinds.astype(np.int32), texts)
 
 

@@ -17,6 +17,7 @@ import xlsxwriter
 
 from glycue.errors import InputError
 from glycue.tables.headings import find_header
+from glycue.tables.problems import Remedy, TableError
 from glycue.tables.table import (
     HEADER_WITHIN,
     ArrowColumn,
@@ -74,7 +75,7 @@ def _choose_sheet(name: str, sheets: list[Any], title: str | None) -> tuple[Any,
     # A sheet of notes may name one predictor in a row, but not two.
     [sheet, *others] = [sheet for sheet, (named, _) in headers.items() if named >= min(most, 2)]
     if others:
-        raise InputError(f"{name} has a table on more than one sheet. Choose with --sheet: {titles}.")
+        raise TableError(f"{name} has a table on more than one sheet.", Remedy.CHOOSE_SHEET(titles=titles))
     return sheet, headers[sheet][1]
 
 
@@ -113,7 +114,7 @@ def _text(value: Any, number_format: str) -> str:
 
 def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
     if len(table) > _MOST_ROWS:
-        raise InputError(f"A sheet holds at most {_MOST_ROWS:,} rows. Write .csv or .parquet.")
+        raise TableError(f"A sheet holds at most {_MOST_ROWS:,} rows.", Remedy.OTHER_FORMAT())
     # Its scratch file holds patient data, and so stays beside the result.
     scratch = {"constant_memory": True, "tmpdir": target.parent} if isinstance(target, Path) else {"in_memory": True}
     options = {"remove_timezone": True, "nan_inf_to_errors": True, "use_zip64": True}
@@ -124,7 +125,7 @@ def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
             for column, (value, number_format) in enumerate(cells):
                 if isinstance(value, str):
                     if len(value) > _LONGEST_TEXT:
-                        raise InputError(f"A cell holds at most {_LONGEST_TEXT:,} characters. Write .csv or .parquet.")
+                        raise TableError(f"A cell holds at most {_LONGEST_TEXT:,} characters.", Remedy.OTHER_FORMAT())
                     if value:
                         sheet.write_string(row, column, value)
                 elif value is not None:

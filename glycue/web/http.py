@@ -35,7 +35,7 @@ class ProblemError(GlycueError):
 def page(
     request: Request, template: str, *, status: int = 200, framed_by: Iterable[str] = (), **values: Any
 ) -> Response:
-    """A template as a response. It gets `root`, the relative way to the top, so that links hold behind any proxy."""
+    """A template as a response. It gets `root`, the relative way to the service, so that links hold behind a proxy."""
     policy = " ".join((f"{_OWN_HOST_ONLY}; form-action 'self'; frame-ancestors 'self'", *framed_by))
     root = "../" * (request.scope["route"].path.count("/") - 1)
     html = TEMPLATES.get_template(template).render(root=root, **values).encode(errors="replace")

@@ -110,6 +110,11 @@ def test_an_empty_form_gives_what_score_gives_or_says_what_it_needs(client, mode
         ("kuwait-lr-in-hypertension-refit", {"hypertension": ""}, {"hypertension": "Needed by this model."}),
         ("wells-lasso-refit", {"dbp": "140"}, {"dbp": "Diastolic pressure is not below systolic pressure."}),
         ("uspstf", {"weight": "390 kg"}, {"bmi": "BMI from weight and height is implausible."}),
+        (
+            "hong-kong-lr",
+            {"whr": "1.3"},
+            {"whr": "The waist and hip give 0.896. Correct one, or leave this blank."},
+        ),
         ("routine-ehr", {"age": "570"}, {"age": "Enter a value from 0 years to 120 years."}),
     ],
 )
@@ -138,6 +143,10 @@ def test_someone_outside_the_population_gets_no_risk(client, model, changes, who
 def test_a_glucose_in_the_diabetic_range_is_pointed_out(client, glucose, diabetic):
     html = calculate(client, "routine-ehr", PERSON | {"fasting_glucose": glucose})
     assert ("needs a confirming test" in html) == diabetic
+
+
+def test_a_glucose_may_differ_from_the_fasting_one_that_could_stand_in_for_it(client):
+    assert result(calculate(client, "routine-ehr", PERSON | {"glucose": "160 mg/dL"}))
 
 
 def test_a_sites_threshold_decides_and_borrows_no_figures(client):

@@ -16,9 +16,10 @@ from glycue.cds.app import create_app
 from glycue.cds.server import in_background
 from glycue.models.registry import built_in_ids, load_model
 from glycue.tables.headings import recognise
+from glycue.tables.problems import Remedy
 from glycue.web.calculator import uploads
 from glycue.web.calculator.uploads import Job
-from glycue.web.calculator.worker import answer
+from glycue.web.calculator.worker import REMEDIES, answer
 from tests.web.test_calculator import errors, visit
 
 ROWS = [
@@ -104,6 +105,13 @@ def test_a_file_that_cannot_be_read_is_refused_by_its_own_name(name, content, me
 
 def test_advice_names_no_option_of_the_command():
     assert refusal("list.csv", CSV, "ada-test").endswith("add a column gestational_diabetes that holds no.")
+    assert refusal(
+        "list.csv", b"age,sex,bmi,race,family_history\n50,m,30,white,no\n", "kuwait-lr-in-hypertension-refit"
+    ).endswith("add a column hypertension that holds yes.")
+
+
+def test_each_remedy_has_words_for_the_page():
+    assert REMEDIES.keys() == set(Remedy)
 
 
 def test_too_many_rows_or_unpacked_bytes_are_refused():

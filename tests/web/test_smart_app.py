@@ -144,7 +144,7 @@ def test_the_patients_page_describes_their_own_test(here):
         text(here.http.get(f"{here.launch(patient).url}/handout"))
         for patient in ("at-risk", "sickle-cell", "missed-result")
     )
-    assert "About 62 of them would be found to have prediabetes or diabetes" in usual
+    assert "About 62 of them would be found to have undiagnosed prediabetes or diabetes." in usual
     assert ("eat and drink as usual" in usual, "nothing but water" in usual) == (True, False)
     assert ("eat and drink as usual" in fasting, "nothing but water" in fasting) == (False, True)
     assert "An earlier test showed high blood sugar" in high

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import isclose
 
 from glycue.predictors.catalogue import DERIVATIONS, FLAGS, MEASURES, PREDICTORS
+from glycue.predictors.formulas import Derivation
 from glycue.tables.problems import listed
 from glycue.web.calculator.offers import Offer
 from glycue.web.fields import Field, System, read_field
@@ -30,18 +31,19 @@ class CalculatorForm:
         self.fields = {field.name: field for field in every if field.name in asked}
         self.carried = [field for field in every if field.text and field.name not in asked]
         """Typed for another model, and kept for the way back."""
-        self._check_against_parts("bmi")
-        self._check_against_parts("whr")
+        for name, derivation in DERIVATIONS.items():
+            # A lone part only stands in for a measure, and may well differ from it.
+            if name in MEASURES and len(derivation.parts) > 1 and not derivation.wins:
+                self._check_against_parts(name, derivation)
 
-    def _check_against_parts(self, name: str) -> None:
-        whole, *parts = (
-            self.fields[each].value if each in self.fields else None for each in (name, *DERIVATIONS[name].parts)
-        )
-        if (
-            whole
-            and all(parts)
-            and not isclose(found := float(DERIVATIONS[name].formula(*parts)), float(whole), rel_tol=0.1)
-        ):
+    def _check_against_parts(self, name: str, derivation: Derivation) -> None:
+        """Marks a typed value that its parts contradict, since it would win over them."""
+        fields = (self.fields.get(each) for each in (name, *derivation.parts))
+        values = [field.predictor.encode(field.value) for field in fields if field and field.value]
+        if len(values) <= len(derivation.parts):
+            return
+        typed, *parts = values
+        if not isclose(found := float(derivation.formula(*parts)), typed, rel_tol=0.1):
             error = f"The {self.sources(name)} give {MEASURES[name].show(found)}. Correct one, or leave this blank."
             self.fields[name] = replace(self.fields[name], error=error)
 

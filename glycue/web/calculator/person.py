@@ -1,6 +1,5 @@
 """The page for one person. Its form goes through the code of `glycue score`, as a table of one row."""
 
-import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,23 +8,27 @@ from typing import Any
 
 from glycue.chart.facts import Known
 from glycue.errors import InputError
+from glycue.messages import Message
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS, Range, classify
 from glycue.screening.assessment import Estimate, percent, sentence_case
 from glycue.screening.risk import graded
 from glycue.tables.formats import read_table
 from glycue.tables.predictors import TablePredictors
+from glycue.tables.problems import RowNote
 from glycue.tables.scoring import Scores, score_rows
 from glycue.web.calculator.form import CalculatorForm, without_idle_units
 from glycue.web.calculator.offers import Offer
 from glycue.web.fields import System
 from glycue.web.plots import Factor, factors
 
-_NAME = re.compile(rf"\b({'|'.join(PREDICTORS)})\b")
+_NOT_COVERED = "This model does not cover"
 
 
 @dataclass(frozen=True)
 class CalculatorResult:
+    """One person's risk or score, and what the page shows beside it."""
+
     value: float
     shown: str
     used: dict[str, str]
@@ -38,8 +41,9 @@ class CalculatorResult:
 
 @dataclass(frozen=True)
 class NoResult:
+    """The reasons for having no result that belong to no field."""
+
     reasons: list[str]
-    """Those that belong to no field."""
 
 
 def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
@@ -48,7 +52,7 @@ def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
     if offer.obstacle or form.faulty:
         return NoResult([offer.obstacle] if offer.obstacle else [])
     if not offer.model.population.with_diabetes and form.fields["diabetes"].value:
-        return NoResult(["This model does not cover diagnosed diabetes."])
+        return NoResult([f"{_NOT_COVERED} diagnosed diabetes."])
     predictors = TablePredictors(read_table([form.row]))
     try:
         scores = score_rows(predictors, offer.model, without=offer.policy.unused)
@@ -68,23 +72,30 @@ def in_diabetic_range(form: CalculatorForm) -> list[str]:
     ]
 
 
-def _explained(form: CalculatorForm, problems: Iterable[str]) -> NoResult:
-    """A table's note starts with the name of the model or of a predictor."""
-    model, reasons = form.offer.model, []
-    errors = {name: "Needed by this model." for name in model.population.among if not form.fields[name].text}
-    if errors:
-        problems = [problem for problem in problems if model.population.only() not in problem]
-    for problem in problems:
-        subject, _, rest = problem.partition(" ")
-        if subject not in form.fields:
-            reasons.append(f"This model {rest}." if subject == model.id else f"{problem}.")
-        elif rest == "is unknown":
-            sources = form.sources(subject)
-            errors[subject] = f"Needed by this model{f', unless you give {sources}' if sources else ''}."
-        else:
-            errors[subject] = sentence_case(_NAME.sub(lambda name: PREDICTORS[name[0]].label, problem)) + "."
+def _explained(form: CalculatorForm, notes: Iterable[Message]) -> NoResult:
+    """A row's notes in the form's words. Each that is about a field becomes its error."""
+    unanswered = [name for name in form.offer.model.population.among if not form.fields[name].text]
+    errors, reasons = dict.fromkeys(unanswered, "Needed by this model."), []
+    for note in notes:
+        if (name := note.fields.get("name")) in form.fields:
+            errors[name] = _beside_field(form, name, note)
+        elif not (unanswered and note.kind is RowNote.NOT_AMONG):
+            reasons.append(f"{_with(note, verdict=_NOT_COVERED)}.")
     form.fields |= {name: replace(form.fields[name], error=error) for name, error in errors.items()}
     return NoResult(reasons)
+
+
+def _beside_field(form: CalculatorForm, name: str, note: Message) -> str:
+    """A note about a field, with labels where a table has names."""
+    sources = form.sources(name)
+    if note.kind is RowNote.UNKNOWN:
+        return f"Needed by this model{f', unless you give {sources}' if sources else ''}."
+    labels = {key: PREDICTORS[note.fields[key]].label for key in ("name", "whole") if key in note.fields}
+    return sentence_case(f"{_with(note, **labels, parts=sources or note.fields.get('parts'))}.")
+
+
+def _with(note: Message, **fields: object) -> Message:
+    return Message(note.kind, {**note.fields, **fields})
 
 
 def _result(form: CalculatorForm, predictors: TablePredictors, scores: Scores) -> CalculatorResult:

@@ -1,7 +1,6 @@
 """Scores one upload, in memory: a job on standard input, its answer on standard output."""
 
 import os
-import re
 import sys
 from contextlib import suppress
 from io import BytesIO
@@ -15,27 +14,30 @@ from python_multipart import create_form_parser
 from python_multipart.multipart import File
 
 from glycue.errors import InputError
+from glycue.messages import Kind
 from glycue.tables.formats import format_of, from_bytes, to_bytes
 from glycue.tables.predictors import TablePredictors
+from glycue.tables.problems import Remedy, TableError
 from glycue.tables.scoring import score_rows, with_scores
 from glycue.web.calculator.uploads import Answer, Download, Job, Limits, Refusal
 
 _LONGEST_NAME = 100
-_FOR_THE_COMMAND = {
-    r"add --assume (\w+)=(\w+)": r"add a column \1 that holds \2",
-    r"Choose with --sheet": "Keep only one of these",
-    r"Write \.csv or \.parquet": "Save the table as CSV",
+REMEDIES: dict[Kind, str] = {
+    Remedy.ASSUME_ABSENT: "To take one as absent in everyone, add a column {name} that holds no.",
+    Remedy.ASSUME: "If that holds for everyone, add a column {name} that holds {value}.",
+    Remedy.CHOOSE_SHEET: "Keep only one of these: {titles}.",
+    Remedy.OTHER_FORMAT: "Save the table as CSV.",
 }
+"""Each remedy in the words of the page, which has none of the command's options."""
 
 
 def answer(job: Job) -> Answer:
     try:
         return _scored(job, *_file_in(job))
+    except TableError as error:
+        return Refusal(f"{error.fault} {REMEDIES[error.remedy.kind].format_map(error.remedy.fields)}")
     except InputError as error:
-        message = str(error)
-        for advice, instead in _FOR_THE_COMMAND.items():
-            message = re.sub(advice, instead, message)
-        return Refusal(message)
+        return Refusal(str(error))
 
 
 def _scored(job: Job, name: str, content: bytes) -> Answer:

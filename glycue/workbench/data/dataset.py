@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glycue.errors import InputError
+from glycue.messages import Kind, Message
 from glycue.models.model import Disease
 from glycue.models.protocol import Column
 from glycue.tables.predictors import TablePredictors
@@ -18,6 +19,16 @@ from glycue.workbench.stats.sampling import Index, Sampling
 PREDICTS = "undiagnosed prediabetes or diabetes"
 FEWEST_CASES = 10
 """And non-cases. Below this, no figure is given."""
+
+
+class LeftOut(Kind):
+    """Why an analysis leaves a row out, beyond the notes of its table."""
+
+    NO_HBA1C = "no usable HbA1c"
+    HELD_OUT = "held out for the test"
+    NOT_HELD_OUT = "not held out"
+    EARLIER_CYCLE = "an earlier cycle"
+    NOT_TESTED = "not tested"
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class Dataset:
     def without_sites(self) -> "Dataset":
         return replace(self, sites=None)
 
-    def leaving_out(self, why: str, rows: Rows) -> "Dataset":
+    def leaving_out(self, why: Message, rows: Rows) -> "Dataset":
         return replace(self, unusable=merged(self.unusable, {why: rows}))
 
     def check_outcome(self, user: str, disease: Disease) -> None:
@@ -78,7 +89,7 @@ class Dataset:
         kept, left_out = np.ones(len(self.outcome), bool), {}
         for why, rows in merged(self.unusable, *problems).items():
             if count := int((kept & rows).sum()):
-                left_out[why] = count
+                left_out[str(why)] = count
                 kept &= ~rows
         people = np.flatnonzero(kept)
         return self._sample(

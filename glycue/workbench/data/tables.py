@@ -12,10 +12,10 @@ from glycue.tables.columns import Reading, TableColumn, place_of
 from glycue.tables.formats import TableSource, read_table
 from glycue.tables.headings import recognise, squash
 from glycue.tables.predictors import Assumptions, TablePredictors
-from glycue.tables.problems import Rows, merged
+from glycue.tables.problems import RowNote, merged
 from glycue.tables.scoring import misaligned
 from glycue.tables.table import Table
-from glycue.workbench.data.dataset import PREDICTS, Dataset, in_years
+from glycue.workbench.data.dataset import PREDICTS, Dataset, LeftOut, in_years
 
 _HBA1C = "hba1c"
 _OUTCOMES = ("outcome", "diabetes")
@@ -75,8 +75,8 @@ def read_dataset(
         **({"weights": _weights(columns["weights"])} if "weights" in columns else {}),
     }
     values = {role: reading.values for role, reading in readings.items()}
-    unknown: dict[str, Rows] = {
-        f"{columns[role].heading} is unknown" if role in columns else "no usable HbA1c": np.isnan(column)
+    unknown = {
+        RowNote.UNKNOWN(name=columns[role].heading) if role in columns else LeftOut.NO_HBA1C(): np.isnan(column)
         for role, column in values.items()
     }
     when = f" within {in_years(horizon)}" if horizon else " during follow-up" * bool(follow_up)
@@ -143,11 +143,13 @@ def _is_hba1c(heading: str) -> bool:
 
 def _weights(column: TableColumn) -> Reading:
     weights = column.numbers()
-    return weights.without((weights.values <= 0) | np.isinf(weights.values), f"{column.heading} is not above zero")
+    why = RowNote.BAD_CELL(name=column.heading, why="is not above zero")
+    return weights.without((weights.values <= 0) | np.isinf(weights.values), why)
 
 
 def _follow_up(column: TableColumn) -> Reading:
     years = column.numbers()
     if (years.values > _LONGEST_FOLLOW_UP).sum() > (years.values <= _LONGEST_FOLLOW_UP).sum() / 100:
         raise InputError(f'Column "{column.heading}" has values above {_LONGEST_FOLLOW_UP}. Give follow-up in years.')
-    return years.without((years.values < 0) | (years.values > _LONGEST_FOLLOW_UP), f"{column.heading} is implausible")
+    why = RowNote.BAD_CELL(name=column.heading, why="is implausible")
+    return years.without((years.values < 0) | (years.values > _LONGEST_FOLLOW_UP), why)

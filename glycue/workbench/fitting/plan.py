@@ -15,7 +15,7 @@ from glycue.models.population import Population
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
 from glycue.tables.headings import recognise
 from glycue.tables.predictors import stated
-from glycue.tables.problems import Problems, any_of, listed, merged
+from glycue.tables.problems import Problems, RowNote, any_of, listed, merged
 from glycue.tables.scoring import lacks_columns, outside
 from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.recipes.recipe import UNDIAGNOSED_ADULTS, Learned, Options, People, Recipe
@@ -83,7 +83,7 @@ def complete_rows(
         *left_out,
         outside(data.predictors, population, "the model will not cover"),
         merged(*(reading.problems for reading in readings.values())),
-        {f"{name} is unknown": np.isnan(readings[name].values) for name in candidates},
+        {RowNote.UNKNOWN(name=name): np.isnan(readings[name].values) for name in candidates},
     )
 
 

@@ -10,7 +10,7 @@ from glycue.models.model import Model
 from glycue.models.registry import load_model
 from glycue.tables.problems import Rows
 from glycue.workbench.data.cohorts import nhanes_dataset
-from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.data.dataset import Dataset, LeftOut
 from glycue.workbench.fitting.held_out import folds_of, learn_and_hold_out
 from glycue.workbench.fitting.plan import complete_rows
 from glycue.workbench.papers.shipping import (
@@ -66,8 +66,8 @@ def _split(data: Dataset) -> tuple[Dataset, Dataset]:
     held_out = complete.copy()
     held_out[complete] = third
     # The third is a fair test, although its cycle is the one that the models are fitted on.
-    test = replace(data.leaving_out("not held out", ~held_out), sources=())
-    return data.leaving_out("held out for the test", held_out), test
+    test = replace(data.leaving_out(LeftOut.NOT_HELD_OUT(), ~held_out), sources=())
+    return data.leaving_out(LeftOut.HELD_OUT(), held_out), test
 
 
 def _refit(name: str, development: Dataset, test: Dataset) -> tuple[Fitted, Validation]:

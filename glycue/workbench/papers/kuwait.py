@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from glycue.models.instances import BANDS
 from glycue.models.model import Disease, Model
+from glycue.tables.problems import RowNote
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.papers.shipping import Sources, rates, refit, save, summarise, tested_on_nhanes, value
@@ -139,7 +140,7 @@ def _by_race(disease: Disease, with_race: Fitted, data: Dataset) -> Iterator[Fig
         yield Figure(
             f"{disease}, {race.capitalize()} adults: right", _ASIAN[disease] * (race == "asian"), _accuracies(fits)
         )
-    same_people = data.leaving_out("race is unknown", np.isnan(data.predictors["race"].values))
+    same_people = data.leaving_out(RowNote.UNKNOWN(name="race"), np.isnan(data.predictors["race"].values))
     without = refit(name_of(disease, "lr"), same_people, without=["race"], repeats=10)
     yield Figure(
         f"{disease}: points lost without race", "6 or more", f"{100 * (_right(with_race) - _right(without)):z.1f}"

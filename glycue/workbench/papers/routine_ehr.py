@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
-from glycue.workbench.data.dataset import Dataset
+from glycue.workbench.data.dataset import Dataset, LeftOut
 from glycue.workbench.fitting.plan import complete_rows
 from glycue.workbench.papers.shipping import (
     AGE_LIMIT,
@@ -53,7 +53,7 @@ def rebuild(sources: Sources) -> Model:
 def _fitted(data: Dataset) -> Model:
     sample = complete_rows(data, INPUTS)
     parameters = fit_routine(sample)
-    recent = complete_rows(data, INPUTS, {"an earlier cycle": data.extra("cycle") < data.nhanes_cycles[-2]})
+    recent = complete_rows(data, INPUTS, {LeftOut.EARLIER_CYCLE(): data.extra("cycle") < data.nhanes_cycles[-2]})
     threshold = uspstf_threshold(recent, parameters.risk(recent.columns(INPUTS)))
     card = untested_card(
         sample,
@@ -177,10 +177,10 @@ def _c_for_diabetes(data: Dataset) -> list[float]:
     diabetes = (data.diabetes == 1) | (fasting == 2) | (two_hour >= 200)
     found = []
     for cycle in DEVELOPMENT_CYCLES:
-        held_out = {"held out": cycles == cycle}
+        held_out = {LeftOut.HELD_OUT(): cycles == cycle}
         theirs = method.fit(complete_rows(data.unweighted(), wells, held_out), wells)
         refits = (theirs.model, fit_routine(complete_rows(data, INPUTS, held_out)))
-        test = complete_rows(data, wells, {"not tested": (cycles != cycle) | np.isnan(fasting + two_hour)})
+        test = complete_rows(data, wells, {LeftOut.NOT_TESTED(): (cycles != cycle) | np.isnan(fasting + two_hour)})
         risks = (refit.risk(test.columns(refit.inputs)) for refit in refits)
         found.append([c_of(risk, diabetes[test.rows]) for risk in risks])
     return list(np.mean(found, axis=0))
