@@ -109,7 +109,7 @@ def recalibrate(
     if table:
         raise InputError("Give a table or --from-store, not both.")
     _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "assume", "everyone"], "--from-store")
-    from glycue.workbench.from_store import recalibrate_from_store
+    from glycue.workbench.recalibration import recalibrate_from_store
 
     return _save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
 

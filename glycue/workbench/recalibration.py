@@ -1,7 +1,11 @@
 """Fitting a new intercept, or intercept and slope, to a site's own patients."""
 
+import dataclasses
 import re
 from collections.abc import Collection
+from contextlib import closing
+from datetime import date
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,10 +15,13 @@ from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
 from glycue.models.protocol import Column
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
-from glycue.settings import hidden_inputs
+from glycue.settings import Settings, hidden_inputs
+from glycue.store import totals
+from glycue.store.database import Database
 from glycue.tables.problems import Rows
 from glycue.workbench.data.cohorts import fitted_on
 from glycue.workbench.data.dataset import Dataset, Sample
+from glycue.workbench.data.tables import read_dataset
 from glycue.workbench.findings import accuracy_of, recalibration_findings
 from glycue.workbench.results import (
     AFTER,
@@ -33,6 +40,10 @@ from glycue.workbench.stats.tally import tally
 from glycue.workbench.validation import analyse_everyone, scored_sample
 
 _FOLDS = 10
+_NOT_RANDOM = (
+    "Those who were tested are not a random sample: they were chosen by a card, a worklist or a clinician. "
+    "The new risks may not hold for everyone else, least of all below the threshold."
+)
 
 
 def recalibrate(
@@ -99,6 +110,31 @@ def recalibrate(
         child,
     )
     found.findings = recalibration_findings(found, parent, data)
+    return found
+
+
+def recalibrate_from_store(
+    settings: Settings, model: Model, arm: str, since: date | None, **options: Any
+) -> Recalibrated:
+    """Recalibrate the risks that this version of the model gave at the time, by default over the monitor's period."""
+    if not totals.predicts_the_outcome(model):
+        raise InputError(
+            f"The store holds HbA1c results, and the outcome of {model.id} is another: {model.card.outcome}"
+        )
+    today = settings.as_of or date.today()
+    since, version = since or min(totals.quarters(today).values()), fingerprint(model)
+    with closing(Database.existing(settings.database)) as database:
+        rows = database.transact(lambda connection: totals.predictions(connection, arm, version, since))
+    if not rows:
+        raise InputError(
+            f"The store ({database}) has no {arm} outcomes since {since} for version {version[:8]} of {model.id}. "
+            "Give --model as it is in the service's settings."
+        )
+    data = dataclasses.replace(
+        read_dataset(rows, name=f"the {arm} outcomes of {since} to {today}"), outcome_is=totals.OUTCOME
+    )
+    found = recalibrate(data, model, risks=data.extra("risk"), **options)
+    found.findings.insert(1, _NOT_RANDOM)
     return found
 
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
@@ -106,37 +105,6 @@ def _judged(models: list[Model], sample: Sample, rows: Rows, held_out: HeldOut, 
     return overall
 
 
-@dataclass(frozen=True)
-class _Job:
-    learn: Learner
-    options: Options
-    people: People
-    threshold: float | None
-
-    def __call__(self, task: tuple[Rows | None, np.random.Generator]) -> Any:
-        held_out, rng = task
-        # A small fold may be separable. Its poor result is the finding, not a fault.
-        with warnings.catch_warnings(action="ignore"):
-            if held_out is None:
-                return self.learn(self.people, self.options, rng)
-            if not has_enough(self.people.outcome[~held_out]):
-                raise InputError("The cases are too few, or too much in one site or cluster, to check the fit.")
-            return self._judge(self.people.within(~held_out), self.people.within(held_out), rng)
-
-    def _judge(self, fitted: People, others: People, rng: np.random.Generator) -> HeldOut:
-        try:
-            learned = self.learn(fitted, self.options, rng)
-        except NothingLearnedError:
-            # That too is a result: everyone has the same risk, and nobody can be spared the test.
-            risk = np.full(len(others), _share_of_cases(fitted, np.zeros(len(fitted))))
-            return HeldOut(risk, {}, {}, {OWN: np.ones(len(others))})
-        risks = {name: risk(others.columns) for name, risk in {OWN: learned.parameters.risk, **learned.rivals}.items()}
-        cut_offs = {name: fitted.youden(risk(fitted.columns)) for name, risk in learned.rivals.items()}
-        cut_offs[OWN] = choose_threshold(learned, fitted, self.threshold).value
-        tested = {name: (risk >= cut_offs[name]).astype(float) for name, risk in risks.items()}
-        return HeldOut(risks.pop(OWN), details_of(learned.parameters, others.columns), risks, tested)
-
-
 def _share_of_cases(people: People, risk: Column) -> float:
     outcome, weights = people.at_horizon(risk)
     return float(np.average(outcome, weights=weights))
@@ -146,8 +114,32 @@ def learn_and_hold_out(
     learn: Learner, options: Options, people: People, splits: Sequence[Rows], seed: int, threshold: float | None = None
 ) -> tuple[Learned, list[HeldOut]]:
     """The fit to everyone, and the results for the rows that each split holds out."""
+
+    def judge(fitted: People, others: People, rng: np.random.Generator) -> HeldOut:
+        if not has_enough(fitted.outcome):
+            raise InputError("The cases are too few, or too much in one site or cluster, to check the fit.")
+        try:
+            learned = learn(fitted, options, rng)
+        except NothingLearnedError:
+            # That too is a result: everyone has the same risk, and nobody can be spared the test.
+            risk = np.full(len(others), _share_of_cases(fitted, np.zeros(len(fitted))))
+            return HeldOut(risk, {}, {}, {OWN: np.ones(len(others))})
+        risks = {name: risk(others.columns) for name, risk in {OWN: learned.parameters.risk, **learned.rivals}.items()}
+        cut_offs = {name: fitted.youden(risk(fitted.columns)) for name, risk in learned.rivals.items()}
+        cut_offs[OWN] = choose_threshold(learned, fitted, threshold).value
+        tested = {name: (risk >= cut_offs[name]).astype(float) for name, risk in risks.items()}
+        return HeldOut(risks.pop(OWN), details_of(learned.parameters, others.columns), risks, tested)
+
+    def job(task: tuple[Rows | None, np.random.Generator]) -> Any:
+        rows, rng = task
+        # A small fold may be separable. Its poor result is the finding, not a fault.
+        with warnings.catch_warnings(action="ignore"):
+            if rows is None:
+                return learn(people, options, rng)
+            return judge(people.within(~rows), people.within(rows), rng)
+
     tasks = list(zip((None, *splits), np.random.default_rng(seed).spawn(1 + len(splits)), strict=True))
-    learned, *held_out = in_parallel(_Job(learn, options, people, threshold), tasks, label="Fits", on="loky")
+    learned, *held_out = in_parallel(job, tasks, label="Fits", on="loky")
     return learned, held_out
 
 

@@ -1,9 +1,9 @@
 """The optimism check of a regression: the whole fit, selection included, repeated on resamples of its data."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+from warnings import catch_warnings
 
 import numpy as np
 from msgspec import structs
@@ -13,16 +13,14 @@ from glycue.errors import InputError
 from glycue.models.protocol import Column
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.fitting.plan import Plan, Trained
-from glycue.workbench.learners.design import Design
 from glycue.workbench.learners.regression import RegressionFit, RegressionMethod
 from glycue.workbench.performance import curve
 from glycue.workbench.recipes.recipe import Learned, People
 from glycue.workbench.results import Checked, Fitted, Instability
 from glycue.workbench.stats import calibration
-from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, measure, possible
+from glycue.workbench.stats.measures import CURVE, CURVE_AT, Measures, Subject, bootstrap, possible
 from glycue.workbench.stats.repeats import Generators, repeat
-from glycue.workbench.stats.sampling import Estimate, Index, Sampling, from_bootstrap, percentiles
-from glycue.workbench.stats.tally import BINS, tally
+from glycue.workbench.stats.sampling import Estimate, Index, from_bootstrap, percentiles
 
 _MEASURES = ("c", "pr_auc", "brier", "intercept", "slope", "ici", "sensitivity", "specificity")
 _PEOPLE_SHOWN, _CURVES_SHOWN = 500, 100
@@ -51,61 +49,51 @@ class Refit(NamedTuple):
     risks_shown: Column
 
 
-@dataclass(frozen=True)
-class _Refitter:
-    method: RegressionMethod
-    design: Design
-    outcome: Column
-    sampling: Sampling
-    splits: bool
-    risk: Column
-    threshold: float
-    shown: Index
-    curve_at: Column
+def _refits(
+    method: RegressionMethod, fit: RegressionFit, plan: Plan, whole: Subject, shown: Index, curve_at: Column
+) -> list[Refit]:
+    # The workers are sent these, and not the fit, which holds the whole table.
+    design, sampling, splits = fit.design, fit.sample.sampling, plan.check == "splits"
+    outcome, fitted_risk, threshold = whole.outcome, whole.results, whole.threshold
 
-    def __call__(self, generators: Generators) -> list[Refit]:
-        # A resample of a small table may be separable. Its poor result is the finding, not a fault.
-        with (
-            config_context(assume_finite=True, skip_parameter_validation=True),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return [refit for refit in map(self._refit, generators) if refit]
+    def measured(risk: Column, weights: Column) -> Measures:
+        rows = np.flatnonzero(weights)
+        subject = Subject(rows, risk[rows], outcome[rows], weights[rows], threshold, True, True)
+        found = subject.measure(subject.binned)
+        return found | {CURVE: np.interp(curve_at, found[CURVE_AT], found[CURVE])}
 
-    def _refit(self, rng: np.random.Generator) -> Refit | None:
-        test = self.sampling.weights
-        if self.splits:
-            held_out = self.sampling.folds(self.outcome, 3, rng) == 0
+    # A resample of a small table may be separable. Its poor result is the finding, not a fault.
+    def refits(generators: Generators) -> list[Refit]:
+        with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings(action="ignore"):
+            return list(filter(None, map(refit, generators)))
+
+    def refit(rng: np.random.Generator) -> Refit | None:
+        test = sampling.weights
+        if splits:
+            held_out = sampling.folds(outcome, 3, rng) == 0
             train, test = test * ~held_out, test * held_out
         else:
-            train = self.sampling.resample(rng)
-        rows = np.flatnonzero(train)
-        if np.ptp(self.outcome[rows]) == 0:
+            train = sampling.resample(rng)
+        if np.ptp(outcome[rows := np.flatnonzero(train)]) == 0:
             return None
-        sampling = replace(self.sampling, weights=train).within(rows)
-        coefficients, _ = self.method.select(self.design.within(rows), self.outcome[rows], sampling, rng)
-        risk = self.design.risk(coefficients)
-        error = float(np.average(np.abs(risk - self.risk), weights=self.sampling.weights))
-        kept = self.design.kept(coefficients)
-        return Refit(self._measure(risk, train), self._measure(risk, test), kept, error, risk[self.shown])
+        resampled = replace(sampling, weights=train).within(rows)
+        coefficients, _ = method.select(design.within(rows), outcome[rows], resampled, rng)
+        risk = design.risk(coefficients)
+        error = float(np.average(np.abs(risk - fitted_risk), weights=sampling.weights))
+        return Refit(measured(risk, train), measured(risk, test), design.kept(coefficients), error, risk[shown])
 
-    def _measure(self, risk: Column, weights: Column) -> Measures:
-        rows = np.flatnonzero(weights)
-        counts, _ = tally(risk[rows], self.outcome[rows], weights[rows])
-        found = measure(counts.merged(counts.bin_starts(BINS - 1, self.threshold)), self.threshold, calibrated=True)
-        return found | {CURVE: np.interp(self.curve_at, found[CURVE_AT], found[CURVE])}
+    batches = repeat(refits, plan.repeats, plan.seed, batch=25 if method.splines else 5, label="Refits", on="loky")
+    return [each for batch in batches for each in batch]
 
 
 def _check(method: RegressionMethod, fit: RegressionFit, plan: Plan, found: Fitted) -> Fitted:
     """Correct the figures by Harrell's bootstrap for optimism, or else by repeated splits of two to one."""
-    threshold, splits, seed = found.model.threshold, plan.check == "splits", plan.seed
-    outcome, sampling, risk = fit.sample.outcome, fit.sample.sampling, fit.risk
-    whole = Subject(np.arange(len(risk)), risk, outcome, sampling.weights, threshold, True, True)
+    outcome, sampling, risk, splits = fit.sample.outcome, fit.sample.sampling, fit.risk, plan.check == "splits"
+    whole = Subject(np.arange(len(risk)), risk, outcome, sampling.weights, found.model.threshold, True, True)
     smoothed = calibration.smooth(whole.binned)
     shown = np.argsort(risk, kind="stable")[np.unique(np.linspace(0, len(risk) - 1, _PEOPLE_SHOWN).astype(int))]
-    refitter = _Refitter(method, fit.design, outcome, sampling, splits, risk, threshold, shown, smoothed.risks)
-    batches = repeat(refitter, plan.repeats, seed, batch=25 if method.splines else 5, label="Refits", on="loky")
-    refits = [refit for batch in batches for refit in batch]
-    samples = bootstrap([whole], sampling, 1000, seed)[whole]
+    refits = _refits(method, fit, plan, whole, shown, smoothed.risks)
+    samples = bootstrap([whole], sampling, 1000, plan.seed)[whole]
 
     def tested(name: str) -> Column:
         return np.array([refit.on_test_rows[name] for refit in refits])

@@ -33,28 +33,6 @@ def possible(name: str, estimate: Estimate) -> Estimate:
 quietly = np.errstate(divide="ignore", invalid="ignore")
 
 
-@quietly
-def measure(counts: Tally, threshold: float, *, calibrated: bool) -> Measures:
-    """Every measure of a tally. `calibrated` is for results that claim to be the risk of this outcome."""
-    found = {
-        "c": discrimination.c_statistic(counts),
-        "pr_auc": discrimination.average_precision(counts),
-        **discrimination.at_threshold(counts, threshold),
-    }
-    if not calibrated:
-        return found
-    smoothed = calibration.smooth(counts)
-    return found | {
-        "brier": calibration.brier(counts),
-        "observed_over_expected": calibration.observed_over_expected(counts),
-        "intercept": calibration.shift(counts),
-        "slope": calibration.line(counts)[1],
-        "ici": smoothed.ici,
-        CURVE: smoothed.observed,
-        CURVE_AT: smoothed.risks,
-    }
-
-
 @dataclass(frozen=True, eq=False)
 class Subject:
     """One model's results for one group, with one outcome."""
@@ -88,8 +66,26 @@ class Subject:
     def measures(self) -> Measures:
         return self.measure(self.tallied[0])
 
+    @quietly
     def measure(self, counts: Tally) -> Measures:
-        return measure(counts, self.threshold, calibrated=self.calibrated)
+        """Every measure of a tally of these people. Calibration needs results that claim to be this outcome's risk."""
+        found = {
+            "c": discrimination.c_statistic(counts),
+            "pr_auc": discrimination.average_precision(counts),
+            **discrimination.at_threshold(counts, self.threshold),
+        }
+        if not self.calibrated:
+            return found
+        smoothed = calibration.smooth(counts)
+        return found | {
+            "brier": calibration.brier(counts),
+            "observed_over_expected": calibration.observed_over_expected(counts),
+            "intercept": calibration.shift(counts),
+            "slope": calibration.line(counts)[1],
+            "ici": smoothed.ici,
+            CURVE: smoothed.observed,
+            CURVE_AT: smoothed.risks,
+        }
 
     def binning(self, sampling: Sampling) -> sparse.csr_array:
         """The matrix that turns how often each cluster is drawn into the others, and then the cases, of each bin."""
@@ -100,17 +96,21 @@ class Subject:
         return sparse.csr_array((sampling.weights_per_draw[self.rows], places), (2 * count, len(sampling.stratum)))
 
 
-def _in_bootstrap_samples(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> list[Measures]:
+@quietly
+def bootstrap(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> dict[Subject, Measures]:
+    """Each measure in each bootstrap sample. The samples are the same for all, so that differences are paired."""
+    if not subjects:
+        return {}
     # By column, so that one pass over the clusters fills every subject's bins, for several samples at once.
     binning = sparse.vstack([subject.binning(sampling) for subject in subjects]).tocsc()
     ends = np.cumsum([2 * len(subject.binned.results) for subject in subjects])
 
-    def binned(generators: Generators) -> Column:
+    def drawn(generators: Generators) -> Column:
         return np.asarray(binning @ np.stack(list(map(sampling.draw, generators)), axis=1, dtype=float)).T
 
     def job(generators: Generators) -> list[Measures]:
         starts = range(0, len(generators), _SAMPLES_AT_ONCE)
-        counts = np.concatenate([binned(generators[start : start + _SAMPLES_AT_ONCE]) for start in starts])
+        counts = np.concatenate([drawn(generators[start : start + _SAMPLES_AT_ONCE]) for start in starts])
         halves = (np.hsplit(np.ascontiguousarray(own), 2) for own in np.hsplit(counts, ends[:-1]))
         return [
             subject.measure(replace(subject.binned, cases=cases, others=others))
@@ -118,19 +118,9 @@ def _in_bootstrap_samples(subjects: Sequence[Subject], sampling: Sampling, repea
         ]
 
     batches = repeat(job, repeats, seed, batch=100, label="Bootstrap", on="threading")
-    return [
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        for parts in zip(*batches, strict=True)
-    ]
-
-
-@quietly
-def bootstrap(subjects: Sequence[Subject], sampling: Sampling, repeats: int, seed: int) -> dict[Subject, Measures]:
-    """Each measure in each bootstrap sample. The samples are the same for all, so that differences are paired."""
-    found = dict(
-        zip(subjects, _in_bootstrap_samples(subjects, sampling, repeats, seed) if subjects else (), strict=True)
-    )
-    for subject in subjects:
+    found = {}
+    for subject, parts in zip(subjects, zip(*batches, strict=True), strict=True):
+        found[subject] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         # What binning does to a measure is taken out again.
         for name, binned in subject.measure(subject.binned).items():
             found[subject][name] += 0 if name in (CURVE, CURVE_AT) else subject.measures[name] - binned
