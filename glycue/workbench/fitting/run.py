@@ -88,8 +88,8 @@ def fit_plan(data: Dataset, plan: Plan) -> Fitted:
     sample, people, learned, check = trained
     threshold = choose_threshold(learned, people, plan.threshold)
     population, card = covered_by(sample, plan), _unchecked_card(plan, trained)
-    model = Model(FORMAT, plan.id, threshold.value, population, card, learned.parameters)
-    model = replace(model, disease=plan.disease, defers_without=learned.defers_without, fitted_on=data.sources)
+    model = Model(FORMAT, plan.id, threshold.value, population, card, learned.parameters, disease=plan.disease)
+    model = replace(model, defers_without=learned.defers_without, fitted_on=data.sources)
     unchecked = Fitted(
         findings=[],
         data=Description.of(sample, plan.candidates, plan.seed, plan.repeats),
