@@ -1,30 +1,27 @@
-"""The service over HTTP."""
+"""The service over HTTP: its routes, and how it answers errors."""
 
 import logging
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 
 import httpx
+import msgspec
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.telemetry import TelemetryConfig
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from glycue.cards.card import with_app_link
-from glycue.cds.authentication import Authenticator
-from glycue.cds.cors import Cors
-from glycue.cds.local_only import check_is_local
-from glycue.cds.metrics import Metrics
-from glycue.cds.observed import Observed
+from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_is_local
+from glycue.cds.observability import Metrics
 from glycue.cds.openapi import describe_api
-from glycue.cds.refusal import RefusedError
-from glycue.cds.responses import as_json, operation_outcome
 from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, Service
-from glycue.ehr.callers import Caller
 from glycue.ehr.client import Connections
-from glycue.ehr.effort import without_stalling
+from glycue.ehr.issuers import Caller
 from glycue.ehr.presets import PRESETS
 from glycue.ehr.registrations import can_launch
 from glycue.errors import InputError, StoreError
@@ -32,6 +29,7 @@ from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
 from glycue.store.database import Database, try_writing
+from glycue.thread_pool import without_stalling
 from glycue.web.http import public_url, read_body
 from glycue.web.site import STATIC, pages
 from glycue.web.smart.launch import LAUNCH_PATH
@@ -39,15 +37,26 @@ from glycue.web.smart.launch import LAUNCH_PATH
 MOST_BODY_BYTES = 32 * 2**20
 NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 """Given an OTEL_ variable, FastAPI would export addresses and the text of errors, which can be a patient's."""
-_STATUSES = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
+_STATUSES: dict[type[Exception], int] = {InputError: 400, ForeignServerError: 403, InsufficientDataError: 412}
 
 log = logging.getLogger("glycue")
+_PROBES = ("/healthz", "/readyz", "/metrics")
+_ISSUE_CODES = {
+    400: "invalid",
+    403: "forbidden",
+    404: "not-found",
+    405: "not-supported",
+    412: "incomplete",
+    413: "too-long",
+    500: "exception",
+    503: "transient",
+}
 
 
 def create_app(
     settings: Settings | None = None, transport: httpx.AsyncBaseTransport | None = None, *, open_monitor: bool = False
 ) -> FastAPI:
-    """`transport` stands in for the network between Glycue and the EHR."""
+    """The service and its pages. `transport` stands in for the network between Glycue and the EHR."""
     settings = settings or load_settings()
     connections, database, metrics = Connections(transport), Database(settings.database), Metrics()
     pipeline = Pipeline(settings)
@@ -158,3 +167,46 @@ def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> No
 
     for kind in _STATUSES:
         app.add_exception_handler(kind, bad_call)
+
+
+class Observed:
+    """Middleware that counts and logs each request by its route, since a caller could put anything in its address."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, status = time.perf_counter(), 0
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting)
+        except Exception:
+            log.exception("internal error")
+            if not status:
+                await operation_outcome(500, "Glycue failed, and has logged where.")(scope, receive, noting)
+        seconds = time.perf_counter() - start
+        # FastAPI names only the routes of its own kind.
+        route = HOOK_PATH if scope["path"] == HOOK_PATH else getattr(scope.get("route"), "path", "other")
+        self._metrics.requests(route, status).inc()
+        self._metrics.seconds(route).observe(seconds)
+        if route not in _PROBES or status != 200:
+            log.info("request", extra={"route": route, "status": status, "ms": round(1000 * seconds, 1)})
+        return None
+
+
+def as_json(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(
+        msgspec.json.encode(content), status, {"Cache-Control": "no-store", **(headers or {})}, "application/json"
+    )
+
+
+def operation_outcome(status: int, diagnostics: str, headers: Mapping[str, str] | None = None) -> Response:
+    issue = {"severity": "error", "code": _ISSUE_CODES.get(status, "processing"), "diagnostics": diagnostics}
+    return as_json({"resourceType": "OperationOutcome", "issue": [issue]}, status, headers)

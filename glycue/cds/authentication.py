@@ -1,21 +1,28 @@
-"""The JWT with which a CDS client signs each call."""
+"""Who may call: a CDS client by its signed JWT, a program on this machine, or a listed web page."""
 
+import logging
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
 import jwt
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from glycue.cds.refusal import RefusedError
-from glycue.ehr.callers import Caller
+from glycue.ehr.addresses import is_loopback
 from glycue.ehr.client import Connections, FetchError
-from glycue.ehr.issuers import Issuer
+from glycue.ehr.issuers import Caller, Issuer
 from glycue.ehr.keys import ALGORITHMS, KeySet, local_keys
-from glycue.errors import SettingsError
+from glycue.errors import GlycueError, SettingsError
 from glycue.store import tokens
 from glycue.store.database import Database
 
+_LONGEST_FACT = 200
 LONGEST_LIFE = 3600
 _SKEW = 60
 """Seconds by which another machine's clock may differ."""
@@ -27,6 +34,22 @@ _CAUSES = {
     jwt.InvalidSignatureError: "bad signature",
     jwt.MissingRequiredClaimError: "missing claim",
 }
+_OF_A_PROXY = re.compile(r"forwarded|via|x-(forwarded|original|envoy|real|client)-.*|(cf-connecting|true-client)-ip")
+_HOST = re.compile(r"\[([\da-f:.]+)\](?::\d+)?|([^:]+)(?::\d+)?")
+
+
+class RefusedError(GlycueError):
+    """A caller is not let in. `cause` is one of a few fixed phrases."""
+
+    def __init__(self, cause: str, **facts: str) -> None:
+        self.cause, self.facts = cause, {name: fact[:_LONGEST_FACT] for name, fact in facts.items()}
+
+    def log(self) -> None:
+        logging.getLogger("glycue").warning("caller refused", extra={"cause": self.cause, **self.facts})
+
+
+def _unlisted_origin(origin: str) -> RefusedError:
+    return RefusedError("from a web page that cors_origins does not list", origin=origin)
 
 
 class Authenticator:
@@ -73,7 +96,7 @@ class Authenticator:
         return Caller(issuer.fhir_servers, iss, tenant)
 
     async def _is_first_use(self, issuer: str, token_id: str, expires: int) -> bool:
-        """Without the store nobody is let in."""
+        """Whether the token is new, by the store. Without the store nobody is let in."""
         if (now := int(time.time())) > self._swept + _SKEW:
             self._swept = now
             await self._database.run(partial(tokens.forget_expired, before=now - _SKEW))
@@ -89,3 +112,41 @@ def _unverified(token: str) -> tuple[dict[str, Any], str]:
     except (jwt.PyJWTError, ValueError, RecursionError):
         pass
     raise RefusedError("malformed")
+
+
+def check_is_local(request: Request, origins: Collection[str], *, any_peer: bool) -> None:
+    """Refuses all but a program on this machine or a page in `origins`. A loopback peer alone does not show that."""
+    headers = request.headers
+    # Unless told otherwise, nginx adds no header and rewrites Host, but it speaks HTTP/1.0.
+    if any(map(_OF_A_PROXY.fullmatch, headers)) or request.scope["http_version"] == "1.0":
+        raise RefusedError("through a proxy")
+    if not (host := _HOST.fullmatch(headers.get("host", "").lower())) or not is_loopback(host[1] or host[2]):
+        raise RefusedError("under a foreign Host")
+    if not (any_peer or (request.client and is_loopback(request.client.host))):
+        raise RefusedError("from another machine")
+    # A browser sends a plain POST for any page, and only afterwards hides the answer.
+    if "origin" in headers and headers["origin"] not in (*origins, f"http://{headers['host']}"):
+        raise _unlisted_origin(headers["origin"])
+
+
+class Cors(CORSMiddleware):
+    """Starlette's CORS, which also logs a refused origin: a browser tells its user only that the call failed."""
+
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        super().__init__(
+            app,
+            allow_origins=origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("Authorization", "Content-Type"),
+            # Chrome asks for this before a public page may call a service on loopback.
+            allow_private_network=True,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_needed = self.allow_origins or scope.get("method") == "OPTIONS"
+        await (super().__call__ if is_needed else self.app)(scope, receive, send)
+
+    def preflight_response(self, request_headers: Headers) -> Response:
+        if not self.is_allowed_origin(origin := request_headers["origin"]):
+            _unlisted_origin(origin).log()
+        return super().preflight_response(request_headers)

@@ -12,14 +12,14 @@ from glycue.chart.terminology import Coding, each
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
 from glycue.screening.quiet import ACCEPTED, OTHER
-from glycue.store.records import Answer
+from glycue.store.records import CardAnswer
 
 MOST_ITEMS = 5000
 MOST_BYTES = 8 * 2**20
 """Items are counted only once they are in memory, where tiny ones take thirty times their size."""
 _EPIC_REASON = "com.epic.cdshooks.feedback.overrideReason.reasonCategory"
 _UNDATED = datetime(1970, 1, 1)
-"""So that it never takes the place of a dated answer."""
+"""The time of an answer that has none, so that it never takes the place of a dated answer."""
 
 
 class Override(Struct):
@@ -47,7 +47,7 @@ class _Body(Struct):
     feedback: Annotated[list[Raw], Meta(max_length=MOST_ITEMS)]
 
 
-def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[Answer], list[str]]:
+def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[CardAnswer], list[str]]:
     """The answers, and what is wrong with any other item. One bad item does not cost the rest."""
     if len(body) > MOST_BYTES:
         raise InputError(f"Feedback takes up to {MOST_BYTES // 2**20} MB in one call. Send it in parts.")
@@ -64,17 +64,17 @@ def parse_feedback(body: bytes, reasons: Collection[str]) -> tuple[list[Answer],
     return answers, faults
 
 
-def _answer(item: Item, reasons: Collection[str]) -> Answer:
+def _answer(item: Item, reasons: Collection[str]) -> CardAnswer:
     overrides = (*each(item.override_reason), *each(item.override_reasons))
     codes = [code for override in overrides for code in override.codes]
     reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
     at = item.outcome_timestamp or _UNDATED
     in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at
-    return Answer(_card(item.card), ACCEPTED if item.outcome == ACCEPTED else reason, in_utc)
+    return CardAnswer(_card(item.card), ACCEPTED if item.outcome == ACCEPTED else reason, in_utc)
 
 
 def _card(text: str) -> str:
-    """In our own spelling. What is no UUID is no card of ours."""
+    """A card's uuid in our own spelling. What is no UUID is no card of ours."""
     try:
         return str(UUID(text))
     except ValueError:

@@ -32,7 +32,7 @@ class Feedback(Struct):
 
 
 class _Sent(Struct, rename="camel", forbid_unknown_fields=True):
-    """What Glycue sends is built as plain dicts. A test holds those to these shapes."""
+    """The base of the shapes of what Glycue sends. That is built as plain dicts, which a test holds to them."""
 
 
 class CdsService(_Sent):

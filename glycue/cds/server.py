@@ -16,9 +16,8 @@ from tempfile import TemporaryDirectory
 import uvicorn
 from fastapi import FastAPI
 
-from glycue.cds import logs
 from glycue.cds.app import create_app
-from glycue.cds.metrics import SHARED_FOLDER
+from glycue.cds.observability import LOG_CONFIG, SHARED_FOLDER
 from glycue.ehr.addresses import is_loopback
 from glycue.errors import GlycueError, SettingsError
 from glycue.settings import Settings, load_settings
@@ -38,7 +37,7 @@ def run(host: str, port: int, workers: int) -> None:
     with closing(create_app(settings).state.database) as database:
         database.check()
         database.transact(lambda _: None)
-    logging.config.dictConfig(logs.CONFIG)
+    logging.config.dictConfig(LOG_CONFIG)
     _announce(settings, str(database))
     with TemporaryDirectory(prefix="glycue-metrics-") if workers > 1 else nullcontext() as folder:
         if folder:
@@ -49,7 +48,7 @@ def run(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
-            log_config=logs.CONFIG,
+            log_config=LOG_CONFIG,
             # Its lines hold addresses, and `Observed` writes ours.
             access_log=False,
             # The peer is what it is: no header is believed about that.

@@ -9,12 +9,11 @@ from sqlalchemy import Connection
 
 from glycue.cards.card import Card
 from glycue.cds.feedback import parse_feedback
-from glycue.cds.metrics import Metrics
-from glycue.ehr.callers import Caller
+from glycue.cds.observability import Metrics
 from glycue.ehr.client import Connections, FhirServer
-from glycue.ehr.effort import without_stalling
 from glycue.ehr.fetch import complete
-from glycue.errors import InputError
+from glycue.ehr.issuers import Caller
+from glycue.errors import GlycueError, InputError
 from glycue.fhir_mappers.prefetch import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, read_prefetch, unread_encounter
 from glycue.fhir_mappers.record import Record
 from glycue.hook_request import HOOKS, HookRequest
@@ -24,6 +23,7 @@ from glycue.screening.assessment import Assessment, Decision
 from glycue.screening.quiet import Quiet, Shown, why_quiet
 from glycue.store import outcomes, records
 from glycue.store.database import Database
+from glycue.thread_pool import without_stalling
 
 SERVICE_ID = "diabetes-screening"
 HOOK_PATH = f"/cds-services/{SERVICE_ID}"
@@ -36,12 +36,12 @@ _DESCRIPTIONS = {
 log = logging.getLogger("glycue")
 
 
-class InsufficientDataError(Exception):
-    """An empty list of cards would read as low risk, so this is an HTTP error."""
+class InsufficientDataError(GlycueError):
+    """Too little of the record was read to decide. It is an HTTP error, since no cards would read as low risk."""
 
 
-class ForeignServerError(Exception):
-    pass
+class ForeignServerError(GlycueError):
+    """A request names a FHIR server that is not its issuer's."""
 
 
 def prefetch_of(pipeline: Pipeline) -> dict[str, str]:
@@ -55,7 +55,7 @@ class Service:
         self._fingerprints = {id(model): fingerprint(model) for model in pipeline.policy.models}
 
     def describe(self) -> list[dict[str, Any]]:
-        """One id for every hook, so that a later card takes the place of an earlier one."""
+        """The entries for discovery: one id for every hook, so that a later card replaces an earlier one."""
         return [
             {
                 "id": SERVICE_ID,
@@ -95,7 +95,7 @@ class Service:
         return assessment.cards if display == records.SHOWN else []
 
     async def _read(self, request: HookRequest, base: str | None, encounter: str | None) -> tuple[Record, str]:
-        """With what a site could do about sources that were not fetched."""
+        """The patient's record, and what a site could do about sources that were not fetched."""
         prefetch = request.prefetch or {}
         read = partial(read_prefetch, prefetch, self._pipeline.templates, request.context.patient_id)
         record, pending = await without_stalling(sum(map(len, prefetch.values())), read)
@@ -109,14 +109,14 @@ class Service:
         return record, ""
 
     def _note_unread(self, assessment: Assessment, remedy: str) -> None:
-        """With no card to name them, this is the only place where failed sources show."""
+        """Counts and logs the sources that failed. With no card to name them, they show nowhere else."""
         for source in assessment.unread:
             self._metrics.unread(source).inc()
         if assessment.unread:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
     async def _keep(self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool) -> str:
-        """Records it, with any outcome and whether its card is shown. A card not on record is never shown."""
+        """Stores the assessment and any outcome, and returns its `display`. A card not on record is never shown."""
         key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
         model = self._fingerprints[id(assessment.estimate.model)] if assessment.estimate else None
         arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE
@@ -143,7 +143,7 @@ class Service:
         return str(why_quiet(assessment, earlier, self._settings.quiet_days) or records.SHOWN)
 
     async def take_feedback(self, body: bytes, caller: Caller) -> None:
-        """It can be sent again safely, so a client may retry whatever was not acknowledged."""
+        """Stores the answers to cards. A client may safely send again whatever was not acknowledged."""
         answers, faults = parse_feedback(body, self._settings.quiet_days)
         today = self._pipeline.now().today
         kept = await self._database.run(lambda connection: records.answer(connection, answers, caller.name, today))

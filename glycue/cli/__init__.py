@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import time
+from contextlib import suppress
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -45,10 +47,32 @@ def demo(
     ] = None,
 ) -> None:
     """Print the cards of a few made-up patients, then run a stand-in EHR to try everything in."""
-    from glycue.cli.demo import run_demo
+    from glycue import api
+    from glycue.cli.display import show_card
+    from glycue.cli.terminal import console
+    from glycue.demo import DEMO_DAY, PATIENTS
+    from glycue.demo.clinic import clinic
 
+    console().print(f"Opening the charts of made-up patients, as on {DEMO_DAY}.")
+    with clinic() as (ehr, settings):
+        for patient in PATIENTS:
+            console().print(f"\n{ehr.records.name(patient)}", style="bold")
+            for card in (cards := ehr.workstation.cards(patient)):
+                show_card(card)
+            if not cards:
+                why = api.assess(ehr.workstation.hook_request(patient), settings=settings).reasons[0]
+                console().print(f"No card. {why}")
     is_awaited = bool(port) or (sys.stdin.isatty() and sys.stdout.isatty())
-    run_demo(port, keep_serving=is_awaited if stay is None else stay)
+    if not (is_awaited if stay is None else stay):
+        console().print("\nTo try the cards, the app and the monitor in a browser, run `glycue demo --stay`.")
+        return
+    # A clinic of its own, so that the monitor starts from nothing.
+    with clinic(port) as (ehr, _), suppress(KeyboardInterrupt):
+        console().print(
+            f"\nOpen {ehr.address}/ for a stand-in EHR with these patients. Ctrl+C stops it.", soft_wrap=True
+        )
+        while True:
+            time.sleep(1)
 
 
 @app.command()

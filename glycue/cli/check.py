@@ -18,7 +18,7 @@ from glycue.store.database import Database
 
 
 def run_check(settings: Settings) -> bool:
-    """Whether all is well."""
+    """Prints the checks and what to enter in the EHR, and returns whether all is well."""
     pipeline = Pipeline(settings)
     findings = [*_choices(pipeline), *(asyncio.run(_keys(issuer)) for issuer in settings.issuers), _store(settings)]
     for is_well, sentence in findings:

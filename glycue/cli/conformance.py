@@ -1,4 +1,4 @@
-"""`glycue conformance`."""
+"""The command `glycue conformance`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,8 +8,8 @@ import typer
 from glycue.errors import InputError
 
 if TYPE_CHECKING:
+    from glycue.conformance.client import Signer
     from glycue.conformance.report import Report
-    from glycue.conformance.tokens import Signer
 
 _STYLES = {"passed": "green", "FAILED": "bold red", "WARNING": "yellow", "skipped": "dim"}
 
@@ -38,11 +38,10 @@ def conformance(
 ) -> None:
     """Check any CDS Hooks service against the specification."""
     from glycue.conformance.client import Client
-    from glycue.conformance.cors import as_origin
-    from glycue.conformance.junit import write_junit
-    from glycue.conformance.report import Outcome
+    from glycue.conformance.report import CheckStatus, write_junit
     from glycue.conformance.requests import read_request
     from glycue.conformance.run import run_checks
+    from glycue.conformance.security import as_origin
     from glycue.ehr.private_keys import write_key_pair
     from glycue.files import check_target
 
@@ -64,12 +63,12 @@ def conformance(
     if junit:
         write_junit(report, junit)
     show_report(report)
-    if report.tally()[Outcome.FAILED]:
+    if report.tally()[CheckStatus.FAILED]:
         raise typer.Exit(1)
 
 
 def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None, jku: str | None) -> "Signer":
-    from glycue.conformance.tokens import Signer
+    from glycue.conformance.client import Signer
     from glycue.ehr.private_keys import load_key
 
     key, own_kid = load_key(path)
@@ -85,7 +84,7 @@ def show_report(report: "Report") -> None:
     from rich.text import Text
 
     from glycue.cli.terminal import console
-    from glycue.conformance.report import Outcome
+    from glycue.conformance.report import CheckStatus
 
     labels = (Column(heading, no_wrap=True) for heading in ("check", "level", "result"))
     table = Table(*labels, Column("", overflow="fold"), box=None, pad_edge=False)
@@ -97,6 +96,6 @@ def show_report(report: "Report") -> None:
     tally = report.tally()
     console().print(table)
     console().print(
-        f"\n{tally[Outcome.PASSED]} passed, {tally[Outcome.FAILED]} failed, "
-        f"{tally[Outcome.WARNING]} with warnings, {tally[Outcome.SKIPPED]} skipped."
+        f"\n{tally[CheckStatus.PASSED]} passed, {tally[CheckStatus.FAILED]} failed, "
+        f"{tally[CheckStatus.WARNING]} with warnings, {tally[CheckStatus.SKIPPED]} skipped."
     )

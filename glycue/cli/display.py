@@ -63,7 +63,7 @@ def show_assessment(assessment: Assessment) -> None:
 
 
 def show_record(found: Mapping[str, Any]) -> None:
-    """An assessment from the store."""
+    """Prints an assessment from the store."""
     section(f"Patient {found['patient']} on {found['day']}: {found['decision']}", filter(None, [found["summary"]]))
     facts = [f"{found['hook']} from {found['caller']} at {found['at']:%Y-%m-%d %H:%M:%S} UTC; Glycue {found['glycue']}"]
     facts += [f"Model {found['model']}, SHA-256 {found['model_sha256']}"] * bool(found["model"])
@@ -89,7 +89,7 @@ def _some(sources: list[str]) -> str:
 
 
 def show_models(models: Iterable[Model]) -> None:
-    """Under what they predict, the default's outcome first and the comparators last."""
+    """Lists models under what they predict, the default's outcome first and the comparators last."""
     groups: defaultdict[str, list[Model]] = defaultdict(list)
     for model in sorted(models, key=lambda model: (model.is_comparator, not model.gives_cards, not _profiles(model))):
         groups["comparators" if model.is_comparator else f"risk of {model.card.predicts}"].append(model)

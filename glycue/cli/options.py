@@ -65,7 +65,7 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
 
 
 def hidden(without: str) -> list[str]:
-    """With race, if the site's settings turn it off."""
+    """The predictors to hide from a model: those listed, and race if the site's settings turn it off."""
     from glycue.settings import load_settings
 
     return list(dict.fromkeys([*items(without), *load_settings().unused_predictors]))

@@ -1,4 +1,4 @@
-"""`glycue screen`."""
+"""The command `glycue screen`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -89,7 +89,7 @@ def _in_the_store(
     base: str, tenant: str, settings: "Settings", *, is_new: bool
 ) -> "tuple[str, dict[str, list[Shown]]]":
     """That EHR's name there, and the answers to its cards."""
-    from glycue.ehr.callers import Caller
+    from glycue.ehr.issuers import Caller
     from glycue.store import records
     from glycue.store.database import Database
 
@@ -115,9 +115,9 @@ def _download(
     token_url: str | None,
 ) -> None:
     from glycue.cli.terminal import note
-    from glycue.ehr.backend_services import Credentials
-    from glycue.ehr.bulk import export
-    from glycue.ehr.bulk_address import Address
+    from glycue.ehr.bulk_download import download_export
+    from glycue.ehr.bulk_export import ExportAddress
+    from glycue.ehr.bulk_session import Credentials
     from glycue.ehr.private_keys import load_key
     from glycue.fhir_mappers.decoding import TYPES_READ
 
@@ -127,4 +127,4 @@ def _download(
         if not (client_id and private and (kid := kid or own_kid)):
             raise InputError("To sign in, give --client-id and --key, and --kid unless the key's file has one.")
         credentials = Credentials(client_id, private, kid, scope, token_url)
-    export(Address.of(url), types, credentials, folder, note)
+    download_export(ExportAddress.of(url), types, credentials, folder, note)

@@ -21,7 +21,7 @@ _WIDEST = 110
 
 
 def console() -> Console:
-    """Markup is off, so that text from a record stays text."""
+    """A console with markup off, so that text from a record stays text."""
     plain = Console(markup=False, highlight=False, emoji=False)
     plain.width = min(plain.width, _WIDEST)
     return plain
@@ -38,12 +38,12 @@ def section(title: str, lines: Iterable[str]) -> None:
 
 
 def _say(line: str) -> None:
-    """Unbroken, so that a path can be copied."""
+    """Prints a line unbroken, so that a path can be copied."""
     console().print(printable(line), soft_wrap=True)
 
 
 def note(line: str) -> None:
-    """Of progress, and so apart from the output."""
+    """Prints a line of progress, apart from the output."""
     print(printable(line), file=sys.stderr, flush=True)
 
 

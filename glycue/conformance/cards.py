@@ -1,4 +1,4 @@
-"""Cards, and all that they hold."""
+"""Checks of cards, and of all that they hold."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _ORDERS = ("ServiceRequest", "MedicationRequest", "DeviceRequest", "NutritionOrd
 
 
 def check_response(report: Report, body: Json) -> list[Json]:
-    """Gives the cards."""
+    """Checks the body of an answer to a call, and returns its cards."""
     check_nothing_is_empty(report, body)
     check_fields(report, "the response", body, "cards systemActions")
     for action in objects(report, "CARD-8", body, "systemActions"):
@@ -31,7 +31,7 @@ def check_response(report: Report, body: Json) -> list[Json]:
 
 
 def check_uuids(report: Report, cards: Iterable[Json]) -> None:
-    """Feedback names a card by its uuid alone, so one must not come back for another patient either."""
+    """Checks that no uuid comes back twice, even for another patient, since feedback names a card by it alone."""
     seen = set()
     for card in cards:
         for part in (card, *objects(report, "CARD-7", card, "suggestions")):

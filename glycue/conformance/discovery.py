@@ -1,19 +1,25 @@
-"""The list of services."""
+"""Checks of the list of services, and of their prefetch templates."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
-from glycue.conformance.client import Answer
-from glycue.conformance.prefetch import check_templates
+from glycue.conformance.client import Reply
 from glycue.conformance.report import Report
+from glycue.conformance.requests import HOOKS, TOKEN
 from glycue.conformance.shapes import Json, check_fields, check_nothing_is_empty, is_text, objects
 
 MOST_SERVICES = 100
 _FIELDS = "id hook title description prefetch usageRequirements version hookVersion"
+_MOST_TEMPLATES_FILLED = 200
+_USER_TOKEN = re.compile(r"user(Practitioner|PractitionerRole|Patient|RelatedPerson)Id")
+_RELATIVE = re.compile(r"/?([A-Z][A-Za-z]+([/?]|\Z)|\{\{|\?)")
+_UNPORTABLE_PARAMETER = re.compile(r"_(include|revinclude|has|filter|query|text|content)\b|.*(\.|:(?!in\Z)[a-z])")
+_UNPORTABLE_DATE = re.compile(r"(ne|sa|eb|ap)\d{4}(-|\Z)")
 
 
-class Service(NamedTuple):
+class ListedService(NamedTuple):
     id: str
     hook: str
     templates: dict[str, str]
@@ -26,7 +32,7 @@ class Service(NamedTuple):
         return f"{self.id} ({self.hook})"
 
 
-def listing(report: Report, check: str, answer: Answer, key: str) -> Json | None:
+def listing(report: Report, check: str, answer: Reply, key: str) -> Json | None:
     """The body, if the answer is 200 with a list under that key."""
     body = answer.json or {}
     if not (
@@ -40,8 +46,8 @@ def listing(report: Report, check: str, answer: Answer, key: str) -> Json | None
     return body
 
 
-def check_discovery(report: Report, body: Json, wanted: Sequence[str]) -> list[Service]:
-    """Gives the services that can be called. If any ids are wanted, the others are left alone."""
+def check_discovery(report: Report, body: Json, wanted: Sequence[str]) -> list[ListedService]:
+    """Checks discovery, and returns the services that can be called: only those wanted, if any are."""
     entries = [each for each in objects(report, "DISC-1", body, "services") if not wanted or each.get("id") in wanted]
     check_nothing_is_empty(report.about("discovery"), body | {"services": []})
     check_fields(report, "discovery", body, "services")
@@ -51,7 +57,7 @@ def check_discovery(report: Report, body: Json, wanted: Sequence[str]) -> list[S
     return [service for service in services if service]
 
 
-def _check_entry(report: Report, entry: Json) -> Service | None:
+def _check_entry(report: Report, entry: Json) -> ListedService | None:
     name, hook = entry.get("id"), entry.get("hook")
     report = report.about(name if is_text(name) else "a service")
     check_nothing_is_empty(report, entry)
@@ -63,5 +69,37 @@ def _check_entry(report: Report, entry: Json) -> Service | None:
         return None
     is_segment = "/" not in name and name not in (".", "..")
     report.expect("DISC-2", is_segment, "its id is not one path segment")
-    templates = check_templates(report, entry)
-    return Service(name, hook, templates) if is_segment else None
+    templates = _check_templates(report, entry)
+    return ListedService(name, hook, templates) if is_segment else None
+
+
+def _check_templates(report: Report, entry: Json) -> dict[str, str]:
+    prefetch = entry.get("prefetch") or {}
+    if not isinstance(prefetch, dict):
+        report.expect("PRE-1", False, "prefetch is not an object")
+        return {}
+    # From 3.0 on, tokens may hold FHIRPath.
+    has_simple_tokens = not (is_text(entry.get("version")) and entry["version"].startswith("3"))
+    for key, template in prefetch.items():
+        if not report.expect("PRE-1", is_text(template) and _RELATIVE.match(template), f"{key} is no relative query"):
+            continue
+        if has_simple_tokens:
+            unknown = [token for token in TOKEN.findall(template) if not _is_allowed(token.strip(), entry["hook"])]
+            report.expect("PRE-1", not unknown, f"{key} has the token {', '.join(unknown)}")
+        unportable = _unportable(TOKEN.sub("token", template))
+        report.expect("PRE-2", not unportable, f"{key} uses {', '.join(unportable)}")
+    return dict([(key, template) for key, template in prefetch.items() if is_text(template)][:_MOST_TEMPLATES_FILLED])
+
+
+def _is_allowed(token: str, hook: str) -> bool:
+    field = "(patientId|userId|encounterId)" if hook in HOOKS else r"\w+"
+    return bool(re.fullmatch(rf"context\.{field}", token) or _USER_TOKEN.fullmatch(token))
+
+
+def _unportable(template: str) -> list[str]:
+    path, _, query = template.partition("?")
+    return re.findall(r"\$[\w-]+", path) + [
+        f"{name}={value}"
+        for name, value in parse_qsl(query)
+        if _UNPORTABLE_PARAMETER.match(name) or _UNPORTABLE_DATE.match(value)
+    ]

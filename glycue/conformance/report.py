@@ -1,4 +1,4 @@
-"""What the checks found."""
+"""What the checks found, and the same as JUnit XML."""
 
 import re
 from collections import Counter
@@ -6,17 +6,20 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Self
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from glycue.cards.markdown import printable
 from glycue.conformance.catalogue import CHECKS, Check
+from glycue.files import replacing
 
 _JWT = re.compile(r"eyJ[\w.-]{8,}")
 _MOST_PROBLEMS = 5
 _LONGEST_NOTE = 300
 
 
-class Outcome(StrEnum):
+class CheckStatus(StrEnum):
     PASSED = "passed"
     FAILED = "FAILED"
     WARNING = "WARNING"
@@ -24,7 +27,7 @@ class Outcome(StrEnum):
 
 
 @dataclass
-class Result:
+class CheckResult:
     check: Check
     binding: bool
     looked: bool = False
@@ -32,10 +35,10 @@ class Result:
     omissions: list[str] = field(default_factory=list)
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CheckStatus:
         if self.problems:
-            return Outcome.FAILED if self.binding else Outcome.WARNING
-        return Outcome.PASSED if self.looked else Outcome.SKIPPED
+            return CheckStatus.FAILED if self.binding else CheckStatus.WARNING
+        return CheckStatus.PASSED if self.looked else CheckStatus.SKIPPED
 
     @property
     def notes(self) -> list[str]:
@@ -45,10 +48,10 @@ class Result:
 
 
 class Report:
-    """Notes can quote the service, so each is made printable and free of tokens as it comes in."""
+    """The result of every check. Notes can quote the service, so each is made printable and free of tokens."""
 
     def __init__(self, *, strict: bool = False, secrets: Iterable[str] = ()) -> None:
-        self.results = {name: Result(check, strict or check.level == "MUST") for name, check in CHECKS.items()}
+        self.results = {name: CheckResult(check, strict or check.level == "MUST") for name, check in CHECKS.items()}
         self._secrets = list(secrets)
         self._subject = ""
 
@@ -75,7 +78,7 @@ class Report:
             if not result.looked:
                 self._add(result.omissions, reason)
 
-    def tally(self) -> Counter[Outcome]:
+    def tally(self) -> Counter[CheckStatus]:
         return Counter(result.outcome for result in self.results.values())
 
     def _add(self, notes: list[str], text: str) -> None:
@@ -86,3 +89,28 @@ class Report:
         for secret in self._secrets:
             text = text.replace(secret, "(token)")
         return printable(_JWT.sub("(token)", text))
+
+
+def write_junit(report: Report, path: Path) -> None:
+    tally = report.tally()
+    counts = {
+        "tests": tally.total(),
+        "failures": tally[CheckStatus.FAILED],
+        "errors": 0,
+        "skipped": tally[CheckStatus.SKIPPED],
+    }
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", {"name": "CDS Hooks"} | {name: str(n) for name, n in counts.items()})
+    for name, result in report.results.items():
+        case = SubElement(suite, "testcase", classname=result.check.level, name=f"{name} {result.check.meaning}")
+        notes = "\n".join(result.notes)
+        if result.outcome is CheckStatus.FAILED:
+            SubElement(case, "failure", message=result.notes[0]).text = notes
+        elif result.outcome is CheckStatus.SKIPPED:
+            SubElement(case, "skipped", message=result.notes[0]).text = notes
+        elif notes:
+            # JUnit has no warnings.
+            SubElement(case, "system-out").text = f"{result.outcome}: {notes}"
+    indent(root)
+    with replacing(path) as draft:
+        ElementTree(root).write(draft, "utf-8", xml_declaration=True)

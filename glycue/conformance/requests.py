@@ -34,7 +34,7 @@ def own_requests(hook: str, requests: Sequence[Json]) -> list[NewRequest]:
 
 
 def made_up_requests(hook: str, templates: Mapping[str, str], today: date) -> list[NewRequest]:
-    """One for each patient, who has a new id every time, so that nothing a service remembers can match."""
+    """A request for each demo patient, under a new id every time, so that nothing a service remembers can match."""
     files = map(demo.demo_file, sorted(demo.PATIENTS)) if hook in HOOKS else []
     return [partial(_request, hook, templates, file, today) for file in files]
 

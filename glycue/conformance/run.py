@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from urllib.parse import urlsplit
 
-from glycue.conformance.authentication import check_authentication, stop_if_token_is_needed
-from glycue.conformance.calls import check_calls
+from glycue.conformance.calls import check_calls, check_feedback
 from glycue.conformance.client import Client, Endpoint
-from glycue.conformance.cors import check_cors
-from glycue.conformance.discovery import Service, check_discovery, listing
-from glycue.conformance.feedback import check_feedback
+from glycue.conformance.discovery import ListedService, check_discovery, listing
 from glycue.conformance.report import Report
 from glycue.conformance.requests import made_up_requests, own_requests
+from glycue.conformance.security import check_authentication, check_cors, stop_if_token_is_needed
 from glycue.conformance.shapes import Json, is_text
 from glycue.ehr.addresses import is_loopback
 from glycue.errors import InputError
@@ -61,8 +59,8 @@ def _discover(report: Report, client: Client) -> Json | None:
     return listing(report.about("discovery"), "DISC-1", answer, "services")
 
 
-def _check_service(report: Report, client: Client, service: Service, requests: Sequence[Json]) -> list[Endpoint]:
-    """Gives the endpoints that work."""
+def _check_service(report: Report, client: Client, service: ListedService, requests: Sequence[Json]) -> list[Endpoint]:
+    """Checks one service, and returns its endpoints that work."""
     own = own_requests(service.hook, requests)
     if not (to_send := own or made_up_requests(service.hook, service.templates, date.today())):
         report.skip("REQ-1", "there is no built-in request for this hook; give one with --request")
@@ -78,7 +76,9 @@ def _check_service(report: Report, client: Client, service: Service, requests: S
     return endpoints
 
 
-def _refuse_what_is_not_listed(services: list[Service], service_ids: Sequence[str], requests: Sequence[Json]) -> None:
+def _refuse_what_is_not_listed(
+    services: list[ListedService], service_ids: Sequence[str], requests: Sequence[Json]
+) -> None:
     if unknown := set(service_ids) - {service.id for service in services}:
         raise InputError(f"Discovery lists no usable service with the id {min(unknown)!r}.")
     if unknown := {request["hook"] for request in requests} - {service.hook for service in services}:

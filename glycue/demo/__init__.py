@@ -24,6 +24,6 @@ def demo_file(patient_id: str) -> Path:
 
 
 def demo_record(patient_id: str) -> list[Resource]:
-    """The Patient comes first."""
+    """A made-up patient's resources. The Patient comes first."""
     bundle = json.loads(demo_file(patient_id).read_bytes())
     return [entry["resource"] for entry in bundle["entry"]]

@@ -40,7 +40,7 @@ def stand_in_ehr(port: int = 0) -> Iterator[StandInEhr]:
 
 @contextmanager
 def clinic(port: int = 0) -> Iterator[tuple[StandInEhr, Settings]]:
-    """No file or variable of the site's is read, and the store is deleted at the end."""
+    """Runs the stand-in EHR and Glycue. None of the site's settings is read, and the store is deleted at the end."""
     with stand_in_ehr(port) as ehr, TemporaryDirectory(prefix="glycue-demo-") as folder:
         store = SecretStr(f"sqlite:///{folder}/demo.sqlite3")
         settings = Settings.model_construct(as_of=DEMO_DAY, database_url=store, smart=(ehr.registration,))

@@ -46,7 +46,7 @@ class Records:
         return [order for order in self.of_type(patient, "ServiceRequest") if order["status"] == "active"]
 
     def report(self, patient: str, order: Resource, value: float, unit: str) -> None:
-        """As the laboratory would."""
+        """Completes the order and files its result, as the laboratory would."""
         order["status"] = "completed"
         result = {
             "resourceType": "Observation",

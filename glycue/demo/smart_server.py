@@ -6,16 +6,20 @@ from typing import Annotated, Any
 import httpx
 import jwt
 from fastapi import APIRouter, Header, HTTPException, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 
 from glycue.demo import PATIENTS, Resource
 from glycue.demo.records import Records
-from glycue.demo.rendering import render
 from glycue.ehr.smart import challenge
+from glycue.pages import environment
 from glycue.web.http import read_form
 
 CLIENT_ID, USER = "glycue-demo", "Practitioner/demo"
 _CAPABILITIES = ("launch-ehr", "launch-standalone", "client-public", "permission-patient", "permission-v2")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_TEMPLATES = environment("glycue.demo", {"markdown": lambda text: Markup(_MARKDOWN.render(text))})
 
 
 class SmartServer:
@@ -92,3 +96,8 @@ class SmartServer:
         if not (patient := self.tokens.get(authorization.removeprefix("Bearer "))):
             raise HTTPException(401)
         return patient
+
+
+def render(template: str, **values: Any) -> HTMLResponse:
+    """A page of the stand-in EHR, in the design of Glycue's own."""
+    return HTMLResponse(_TEMPLATES.get_template(template).render(**values), headers={"Cache-Control": "no-store"})

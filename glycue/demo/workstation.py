@@ -11,8 +11,7 @@ from fastapi.responses import RedirectResponse
 from glycue.cards.card import Card
 from glycue.demo import DEMO_DAY, PATIENTS
 from glycue.demo.records import Records
-from glycue.demo.rendering import render
-from glycue.demo.smart_server import USER, SmartServer
+from glycue.demo.smart_server import USER, SmartServer, render
 from glycue.fhir_mappers.sources import PATIENT_TOKEN
 
 _RESULTS = {"HbA1c": (6.0, "%"), "fasting glucose": (108, "mg/dL")}
@@ -67,7 +66,7 @@ class Workstation:
         )
 
     def answer(self, patient: Patient, card: Typed, reason: Typed = "") -> Response:
-        """With no reason, the card is accepted."""
+        """Answers a card: it is overridden for the reason given, or else accepted."""
         if shown := self._unanswered.pop(card, None):
             item: dict[str, Any] = {"card": card, "outcomeTimestamp": datetime.now(UTC).isoformat()}
             if codings := [coding for coding in shown["overrideReasons"] if coding["code"] == reason]:

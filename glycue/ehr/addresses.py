@@ -1,4 +1,4 @@
-"""Which addresses belong to a FHIR server. A request's addresses are the caller's word, and carry a token."""
+"""Checks of which addresses belong to a FHIR server. Those in a request are the caller's word, and carry a token."""
 
 from functools import lru_cache
 from ipaddress import ip_address

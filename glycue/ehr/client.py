@@ -3,30 +3,31 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 
 import httpx
 
 from glycue.ehr.addresses import within
-from glycue.errors import SettingsError
+from glycue.errors import GlycueError, SettingsError
 
 MOST_BYTES = 64 * 2**20
-"""That one hook call may fetch."""
+"""The most that one hook call may fetch."""
 _MOST_CONNECTIONS = 256
 
 
-class FetchError(Exception):
-    """The message says why, and holds nothing from the address or the answer."""
+class FetchError(GlycueError):
+    """A request to an EHR failed. The message says why, and holds nothing from the address or the answer."""
 
 
 class RejectedError(FetchError):
-    """It is certain that nothing was written."""
+    """A write failed, and it is certain that nothing was written."""
 
 
 class Connections:
-    """Each request has a client to itself, and the most recently used is lent first.
+    """A pool of HTTP clients. Each request has one to itself, and the most recently used is lent first.
 
     One shared httpx client scans all its connections for every waiting request, which takes seconds of CPU once ten
     charts open together.
@@ -64,8 +65,16 @@ class Connections:
             await client.aclose()
 
 
+def json_of(answer: httpx.Response) -> dict[str, Any]:
+    """The answer's JSON object. It is empty if there is none, as on many error pages."""
+    with suppress(ValueError, RecursionError, httpx.ResponseNotRead):
+        if isinstance(found := answer.json(), dict):
+            return found
+    return {}
+
+
 def check_encoding(response: httpx.Response) -> None:
-    """Compressed twice, a few bytes would fill the memory before they were counted."""
+    """Refuses an answer that is compressed twice, which would fill the memory before it was counted."""
     if "," in response.headers.get("Content-Encoding", ""):
         raise httpx.DecodingError("compressed more than once")
 
@@ -105,7 +114,7 @@ class FhirServer:
             raise FetchError(f"the request to the FHIR server failed ({type(error).__name__})") from None
 
     async def create(self, resource: Mapping[str, object]) -> None:
-        """It is never tried twice."""
+        """Writes a new resource. It is never tried twice."""
         url, headers = f"{self._base.rstrip('/')}/{resource['resourceType']}", {"Content-Type": "application/fhir+json"}
         try:
             async with self._connections.client() as client:

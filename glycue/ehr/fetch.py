@@ -12,14 +12,14 @@ from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.sources import SOURCES
 
 MOST_PAGES = 100
-"""Of one search."""
+"""The most pages of one search."""
 MOST_MEDICATIONS = 50
 
 
 async def complete(
     record: Record, pending: Mapping[str, Pending], references: Iterable[str], server: FhirServer, seconds: float
 ) -> None:
-    """Fetch them all at once. A source that is unfinished at the deadline stays in `record.unread`."""
+    """Fetches the searches and references at once. A source unfinished at the deadline stays in `record.unread`."""
     asked: set[str] = set()
 
     def resolve_medications() -> None:
@@ -64,7 +64,7 @@ async def _search(record: Record, key: str, start: Pending, server: FhirServer) 
 
 
 async def _read(record: Record, reference: str, server: FhirServer) -> None:
-    """A drug that stays unresolved is reported when the chart is read."""
+    """Fetches one resource, if it can. A drug that stays unresolved is reported when the chart is read."""
     with suppress(FetchError):
         record.add(await _get(reference, server))
 

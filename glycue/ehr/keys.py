@@ -104,7 +104,7 @@ def _keys_in(document: bytes) -> dict[str, Key]:
 
 
 def _key(jwk: dict[str, Any]) -> Key | None:
-    """None for one that Glycue would never trust."""
+    """The key in a JWK, or None if Glycue would never trust it."""
     public, algorithms = None, tuple[str, ...]()
     with suppress(PyJWTError, ValueError, TypeError, KeyError, NotImplementedError):
         public = PyJWK(jwk).key

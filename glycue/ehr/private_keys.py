@@ -36,7 +36,7 @@ def load_key(path: Path) -> tuple[PrivateKey, str | None]:
 
 
 def algorithm_for(key: PrivateKey) -> str:
-    """The two that CDS Hooks recommends and SMART requires."""
+    """The key's signing algorithm, of the two that CDS Hooks recommends and SMART requires."""
     return "RS384" if isinstance(key, rsa.RSAPrivateKey) else "ES384"
 
 
@@ -51,7 +51,7 @@ def client_assertion(client_id: str, key: PrivateKey, kid: str | None, token_url
 
 
 def write_key_pair(private: Path) -> Path:
-    """Gives the file of the public JWK Set."""
+    """Makes a key, and returns the file of its public JWK Set."""
     check_target(private)
     public = private.with_name(f"{private.stem}.public.json")
     for path in (private, public):

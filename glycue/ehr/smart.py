@@ -16,11 +16,10 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from glycue.ehr.addresses import secure
-from glycue.ehr.bulk_answers import json_of
-from glycue.ehr.client import Connections, FetchError
+from glycue.ehr.client import Connections, FetchError, json_of
 from glycue.ehr.private_keys import client_assertion, load_key
 from glycue.ehr.registrations import Registration
-from glycue.errors import InputError, SettingsError
+from glycue.errors import GlycueError, InputError, SettingsError
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ _LONGEST_SESSION = 3600
 _MAY_ORDER = re.compile(r"(patient|user)/(ServiceRequest|\*)\.(\*|write|cr?u?d?s?)")
 
 
-class CodeRefusedError(Exception):
+class CodeRefusedError(GlycueError):
     """The token endpoint refused the sign-in code."""
 
     def __init__(self, oauth_error: str) -> None:
@@ -77,7 +76,7 @@ class Grant(Struct):
 
     @property
     def user(self) -> str:
-        """The token came straight from the token endpoint, so TLS stands in for its signature (OIDC Core 3.1.3.7)."""
+        """Who signed in. TLS to the token endpoint stands in for the id token's signature (OIDC Core 3.1.3.7)."""
         claims = {}
         with suppress(jwt.PyJWTError):
             claims = jwt.decode(self.id_token or "", options={"verify_signature": False})
@@ -87,7 +86,7 @@ class Grant(Struct):
 
 class SmartClient:
     def __init__(self, registration: Registration, connections: Connections, reads: Collection[str]) -> None:
-        """`reads` are resource types."""
+        """A client that asks to read the resource types in `reads`."""
         self.registration, self._connections, self._reads = registration, connections, sorted(reads)
         try:
             self._key = load_key(registration.key_file) if registration.key_file else None
@@ -97,7 +96,7 @@ class SmartClient:
             raise SettingsError(f"The key_file for {registration.iss} must be a JWK with a kid.")
 
     async def begin(self, handle: str | None, state: str, verifier: str, redirect_uri: str) -> tuple[Launch, str]:
-        """With where to send the browser. `handle` is the EHR's `launch`; a standalone launch has none."""
+        """A new launch, and where to send the browser. `handle` is the EHR's `launch`, if the EHR began it."""
         iss = self.registration.iss
         found = await self._configuration()
         scope = " ".join(("launch" if handle else "launch/patient", *self._scopes(found)))
@@ -153,7 +152,7 @@ class SmartClient:
 
 
 def challenge(verifier: str) -> str:
-    """PKCE's S256."""
+    """The verifier's PKCE challenge, by S256."""
     return urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
 
 

@@ -13,8 +13,7 @@ import msgspec
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 
-from glycue.ehr.bulk_folder import is_unfinished
-from glycue.ehr.bulk_manifest import MANIFEST, Manifest, read_manifest
+from glycue.ehr.bulk_export import MANIFEST, Manifest, is_unfinished, read_manifest
 from glycue.errors import ExportError, InputError
 
 PIECE_BYTES = 64 * 2**20

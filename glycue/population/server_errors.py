@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from glycue.ehr.bulk_manifest import REQUIRED_TYPES
+from glycue.ehr.bulk_export import REQUIRED_TYPES
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.population.damage import PATIENT_IN_TEXT
 from glycue.population.patients import unread_for

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from glycue.chart.facts import SOURCE_LABELS
-from glycue.ehr.bulk_address import is_partial
-from glycue.ehr.bulk_manifest import REQUIRED_TYPES, Manifest
+from glycue.ehr.bulk_export import REQUIRED_TYPES, Manifest, is_partial
 from glycue.errors import ExportError
 from glycue.fhir_mappers.sources import SOURCES
 from glycue.population.files import Export

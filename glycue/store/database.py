@@ -51,7 +51,7 @@ class Database:
         return engines.describe(self.url)
 
     async def run(self, work: Work[T]) -> T:
-        """Off the event loop. It returns only after the commit."""
+        """Runs a transaction off the event loop. It returns only after the commit."""
         too_late = time.monotonic() + DEADLINE - _FOR_THE_COMMIT
 
         def in_time(connection: Connection) -> T:
@@ -68,7 +68,7 @@ class Database:
             raise StoreError(f"The store ({self}) did not answer within {DEADLINE} s.") from None
 
     async def read_at_length(self, work: Work[T]) -> T:
-        """With no deadline: one at a time, and on a connection of its own, so that no call of a hook waits for it."""
+        """Runs a read with no deadline: one at a time, on a connection of its own, so that no hook waits for it."""
         if engines.is_sqlite(self.url) and not self.url.database:
             return await self.run(work)
 
@@ -86,7 +86,7 @@ class Database:
             return self._attempt(work)
 
     def check(self) -> None:
-        """That the service could use it. Nothing is changed, so an older Glycue can go on running."""
+        """Raises unless the service could use the store. Nothing is changed, so an older Glycue can go on running."""
         if self.may_exist():
             with self._plain_errors():
                 return self._attempt(_try_out)
@@ -128,7 +128,7 @@ class Database:
 
 
 def _cause(error: Exception) -> str:
-    """A server's own message can quote a row, so of its errors only the kind is told."""
+    """What went wrong. Of a server's error only the kind is told, since its message can quote a row."""
     original = getattr(error, "orig", None) or error
     return type(original).__name__ if getattr(original, "sqlstate", None) else str(original).partition("\n")[0]
 
@@ -139,7 +139,7 @@ def _revision(connection: Connection) -> str | None:
 
 
 def try_writing(connection: Connection) -> None:
-    """It changes nothing, and fails on a read-only replica."""
+    """Tries a write that changes nothing, and that fails on a read-only replica."""
     tokens.forget_expired(connection, before=0)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError
 from glycue.errors import MissingExtraError, SettingsError
 
 CONNECTIONS = 8
-"""Of one worker to PostgreSQL."""
+"""The most connections of one worker to PostgreSQL."""
 PATIENCE = 2
 """Seconds, for a connection or a lock."""
 DIALECTS: dict[str, Any] = {"sqlite": sqlite, "postgresql": postgresql}
@@ -53,7 +53,7 @@ def describe(url: URL) -> str:
 
 
 def engine_for(url: URL) -> Engine:
-    """Nothing is connected to or created yet. Errors hold no parameters, which are patient data."""
+    """An engine that has not yet connected. Its errors hold no parameters, which are patient data."""
     if is_sqlite(url):
         return create_engine(url, creator=lambda: _sqlite(url.database), poolclass=StaticPool, hide_parameters=True)
     if not find_spec("psycopg"):
@@ -67,7 +67,7 @@ def engine_for(url: URL) -> Engine:
 
 
 def _limit_waiting(connection: Any, _: object) -> None:
-    """Or one locked row could hold every connection."""
+    """Limits the wait for a lock, or one locked row could hold every connection."""
     connection.execute(f"SET lock_timeout = '{PATIENCE}s'")
     connection.commit()
 

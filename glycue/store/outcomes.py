@@ -52,7 +52,7 @@ _TYPES: dict[str, Any] = dict(zip(Draw._fields, (Date(), DateTime(), Double(), T
 
 
 def recent_draws(assessment: Assessment) -> list[Draw]:
-    """One for each day with an HbA1c that may be the outcome of an earlier assessment."""
+    """A draw for each day with an HbA1c that may be the outcome of an earlier assessment."""
     draws, previous = [], date.min
     for result in assessment.trusted_hba1c:
         when, day = result.when, result.when.day
@@ -65,7 +65,7 @@ def recent_draws(assessment: Assessment) -> list[Draw]:
 
 
 def record(connection: Connection, key: PatientKey, draws: Sequence[Draw]) -> int:
-    """In one statement, or none. Returns how many were new or corrected."""
+    """Credits the draws to earlier assessments, in at most one statement. Returns how many were new or corrected."""
     if not draws:
         return 0
     values = {f"{name}{n}": value for n, draw in enumerate(draws) for name, value in zip(_TYPES, draw, strict=True)}
@@ -123,7 +123,7 @@ def _candidates(count: int) -> Subquery:
 
 
 def following(connection: Connection, uuid: str) -> dict[str, Any] | None:
-    """The first after this assessment. It may be credited to another of the same patient."""
+    """The first outcome after this assessment. It may be credited to another of the same patient."""
     same_patient = (_outcome.ehr == _row.ehr) & (_outcome.patient == _row.patient)
     later = (_outcome.drawn_on >= _row.day) & (_outcome.drawn_on > _row.last_hba1c)
     first = (

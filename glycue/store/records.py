@@ -28,7 +28,7 @@ _row = assessments.c
 
 
 class Arm(StrEnum):
-    """Who gets tested differs among these, so their outcomes are never added up."""
+    """How an assessment reached a clinician. Who gets tested differs by arm, so their outcomes are never added up."""
 
     LIVE = "live"
     SILENT = "silent"
@@ -48,7 +48,7 @@ class PatientKey(NamedTuple):
     patient: str
 
 
-class Answer(NamedTuple):
+class CardAnswer(NamedTuple):
     card: str
     answer: str
     at: datetime
@@ -59,7 +59,7 @@ def now() -> datetime:
 
 
 def row_for(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha256: str | None) -> dict[str, Any]:
-    """All but its `display`."""
+    """The row of an assessment, all but its `display`."""
     return facts(assessment, key, occasion, model_sha256) | {
         "uuid": assessment.cards[0]["uuid"] if assessment.cards else str(uuid4()),
         "explanation": msgspec.json.encode(_explanation(assessment)).decode(),
@@ -133,7 +133,7 @@ def history(connection: Connection, key: PatientKey) -> list[Shown]:
 
 
 def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | None:
-    """By patient. None if that EHR has never called."""
+    """The answered cards of an EHR, by patient. None if that EHR has never called."""
     if not connection.scalar(select(_row.uuid).where(_row.ehr == ehr).limit(1)):
         return None
     found: dict[str, list[Shown]] = {}
@@ -144,8 +144,8 @@ def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | No
     return found
 
 
-def answer(connection: Connection, answers: Sequence[Answer], caller: str, today: date) -> list[Answer]:
-    """A card keeps the latest by the EHR's clock. Returns those that are of cards shown to this caller."""
+def answer(connection: Connection, answers: Sequence[CardAnswer], caller: str, today: date) -> list[CardAnswer]:
+    """Stores and returns the answers to cards shown to this caller. A card keeps the latest by the EHR's clock."""
     theirs = _row.uuid.in_({each.card for each in answers}), _row.caller == caller, _row.display == SHOWN
     cards = set(connection.scalars(select(_row.uuid).where(*theirs)))
     # In one order, so that two batches cannot deadlock.
@@ -164,7 +164,7 @@ def find(connection: Connection, uuid: str) -> dict[str, Any] | None:
 
 
 def purge(database: Database, older_than: timedelta) -> int:
-    """A few at a time, so that the service is not locked out."""
+    """Deletes old assessments and returns how many: a few at a time, so that the service is not locked out."""
     old = select(_row.uuid).where(_row.at < now() - older_than).limit(_PURGED_AT_ONCE)
     deletion, total = delete(assessments).where(_row.uuid.in_(old)), 0
     while count := database.transact(lambda connection: connection.execute(deletion).rowcount):

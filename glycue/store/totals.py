@@ -44,7 +44,7 @@ def predicts_the_outcome(model: Model) -> bool:
 
 
 def quarters(today: date) -> dict[str, date]:
-    """Those that the monitor covers, oldest first, each with its first day."""
+    """The quarters that the monitor covers, oldest first, each with its first day."""
     this = date(today.year, today.month - (today.month - 1) % 3, 1)
     starts = (this - relativedelta(months=3 * back) for back in reversed(range(_QUARTERS)))
     return {f"{start.year} Q{start.month // 3 + 1}": start for start in starts}
@@ -68,7 +68,7 @@ def patients(connection: Connection, display: str, since: date) -> int:
 
 
 def cells(connection: Connection, versions: Collection[str], periods: Mapping[str, date]) -> list[Cell]:
-    """The version is None for any but those given."""
+    """The outcomes, added up by group. The version is None for any but those given."""
     keys = {
         "arm": _outcome.arm,
         "prompted": _outcome.display.in_([SHOWN, LISTED]),

@@ -7,7 +7,7 @@ import pytest
 
 import glycue
 from glycue.cds.app import MOST_BODY_BYTES
-from glycue.cds.logs import JsonLines
+from glycue.cds.observability import JsonLines
 from tests.fake_ehr import HOOK_PATH, FakeEhr, cards, refusal
 from tests.records import bmi, bundle, condition, hba1c, outcome, patient
 

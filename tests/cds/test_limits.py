@@ -76,13 +76,13 @@ def test_a_small_call_is_answered_while_a_large_chart_is_being_read(monkeypatch)
     ehr, reading, answered = FakeEhr(bmi(34)), threading.Event(), threading.Event()
     small = ehr.request()
     large = ehr.request(extra=bundle(condition("R73.03", note=[{"text": "a" * 2**20}])))
-    assess = Pipeline.assess
+    chart = Pipeline.chart
 
     def held_up(pipeline, record, *more):
         if record.size > 2**20:
             reading.set()
             assert answered.wait(10)
-        return assess(pipeline, record, *more)
+        return chart(pipeline, record, *more)
 
     async def both():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(ehr.app), base_url="http://127.0.0.1") as http:
@@ -92,7 +92,7 @@ def test_a_small_call_is_answered_while_a_large_chart_is_being_read(monkeypatch)
             answered.set()
             return quick, await slow
 
-    monkeypatch.setattr(Pipeline, "assess", held_up)
+    monkeypatch.setattr(Pipeline, "chart", held_up)
     quick, slow = asyncio.run(both())
     assert "risk" in cards(quick)[0]["summary"]
     assert "Prediabetes" in cards(slow)[0]["summary"]

@@ -16,7 +16,7 @@ import pytest
 from fastapi import FastAPI, Request, Response
 from prometheus_client.parser import text_string_to_metric_families
 
-from glycue.cds.logs import JsonLines
+from glycue.cds.observability import JsonLines
 from glycue.cds.server import in_background
 from glycue.cds.service import Service
 from tests.cli.test_commands import output, run

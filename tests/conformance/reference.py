@@ -8,9 +8,8 @@ import httpx
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from glycue.conformance.client import Client
+from glycue.conformance.client import Client, Signer
 from glycue.conformance.run import run_checks
-from glycue.conformance.tokens import Signer
 
 BASE = "https://cds.example.org"
 ORIGIN = "https://ehr.example.org"

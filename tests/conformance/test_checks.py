@@ -7,7 +7,7 @@ import pytest
 from glycue.conformance.cards import check_response, check_uuids
 from glycue.conformance.catalogue import CHECKS
 from glycue.conformance.discovery import check_discovery
-from glycue.conformance.report import Outcome, Report
+from glycue.conformance.report import CheckStatus, Report
 from tests.conformance.reference import GONE, Reference, faulted, having, new_discovery, new_response
 
 SERVICE, CARD = "services.0", "cards.0"
@@ -93,7 +93,7 @@ def starting(*prefixes):
 
 
 def test_the_reference_service_passes_every_check():
-    assert having(Reference().check(), Outcome.PASSED) == CHECKS.keys()
+    assert having(Reference().check(), CheckStatus.PASSED) == CHECKS.keys()
 
 
 def test_every_check_has_a_fault():
@@ -107,7 +107,9 @@ def test_a_fault_fails_its_check_and_no_other(check, fault):
     else:
         report = (Reference(fault) if isinstance(fault, str) else Reference(edits=fault)).check()
     assert faulted(report) == {check}
-    assert report.results[check].outcome == (Outcome.FAILED if CHECKS[check].level == "MUST" else Outcome.WARNING)
+    assert report.results[check].outcome == (
+        CheckStatus.FAILED if CHECKS[check].level == "MUST" else CheckStatus.WARNING
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,21 +125,21 @@ def test_a_fault_fails_its_check_and_no_other(check, fault):
 def test_what_the_specification_allows_is_skipped_and_not_failed(service, skipped, reason):
     report = service.check()
     assert faulted(report) == set()
-    assert skipped <= having(report, Outcome.SKIPPED)
+    assert skipped <= having(report, CheckStatus.SKIPPED)
     assert any(reason in note for name in skipped for note in report.results[name].notes)
 
 
 def test_a_service_need_not_authenticate():
     report = Reference("open").check(signer=None, origin=None)
-    assert having(report, Outcome.PASSED) == CHECKS.keys() - starting("JWT-", "FB-6", "CORS-")
+    assert having(report, CheckStatus.PASSED) == CHECKS.keys() - starting("JWT-", "FB-6", "CORS-")
     assert faulted(report) == set()
     signed = Reference("open").check()
-    assert faulted(signed) == having(signed, Outcome.WARNING) == {"JWT-1", "FB-6"}
-    assert having(signed, Outcome.SKIPPED) == starting("JWT-") - {"JWT-1"}
+    assert faulted(signed) == having(signed, CheckStatus.WARNING) == {"JWT-1", "FB-6"}
+    assert having(signed, CheckStatus.SKIPPED) == starting("JWT-") - {"JWT-1"}
 
 
 def test_strict_makes_a_warning_a_failure():
-    assert having(Reference("ignores signature").check(strict=True), Outcome.FAILED) == {"JWT-7.signature"}
+    assert having(Reference("ignores signature").check(strict=True), CheckStatus.FAILED) == {"JWT-7.signature"}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from fhir.resources.R4B import get_fhir_model_class
 
 from glycue.conformance.discovery import MOST_SERVICES
-from glycue.conformance.report import Outcome
+from glycue.conformance.report import CheckStatus
 from glycue.conformance.requests import made_up_requests
 from glycue.errors import InputError
 from tests.conformance.reference import BASE, SIGNER, Reference, faulted, having
@@ -107,7 +107,7 @@ def test_signing_with_rsa_for_a_tenant_behind_a_proxy():
     signer = replace(SIGNER, key=rsa.generate_private_key(65537, 2048), tenant="ward", jku=f"{BASE}/keys")
     service = Reference(signer=signer)
     report = service.check("http://localhost:8000", signer, audience_base=BASE)
-    assert having(report, Outcome.PASSED) == report.results.keys()
+    assert having(report, CheckStatus.PASSED) == report.results.keys()
     token = service.requests[0].headers["Authorization"].removeprefix("Bearer ")
     assert jwt.get_unverified_header(token) == {"alg": "RS384", "typ": "JWT", "kid": "key-1", "jku": f"{BASE}/keys"}
 

@@ -17,10 +17,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from glycue.cli import main
-from glycue.ehr.backend_services import Credentials
-from glycue.ehr.bulk import export
-from glycue.ehr.bulk_address import Address
-from glycue.ehr.bulk_folder import is_unfinished
+from glycue.ehr.bulk_download import download_export
+from glycue.ehr.bulk_export import ExportAddress, is_unfinished
+from glycue.ehr.bulk_session import Credentials
 from glycue.errors import ExportError
 from tests.cli.test_commands import GLYCUE, run, words
 from tests.ehr.bulk_server import (
@@ -135,7 +134,7 @@ def said():
 def download(server, out, waits, said):
     def download(source=server, **changes):
         signing_in = replace(credentials(source), **changes)
-        export(Address.of(source.base), {"Patient", "Condition"}, signing_in, out, said.append)
+        download_export(ExportAddress.of(source.base), {"Patient", "Condition"}, signing_in, out, said.append)
         return held(out)
 
     return download
@@ -454,7 +453,9 @@ def test_our_query_is_encoded_once_and_the_server_s_addresses_not_at_all(server,
     status, file = f"{server.origin}/status/a//b?job=http://x|1", "/files//a?key=http://x|%2f"
     server.files = {file: [patient()]}
     server.script[KICK_OFF] = [Reply(202, headers={"Content-Location": status})]
-    export(Address.of(f"{server.base}?_typeFilter={given}"), {"Patient"}, credentials(server), out, print)
+    download_export(
+        ExportAddress.of(f"{server.base}?_typeFilter={given}"), {"Patient"}, credentials(server), out, print
+    )
     assert [str(each.url) for each in httpx_mock.get_requests()[-4:]] == [
         f"{server.origin}{KICK_OFF}?_typeFilter={sent}&_type=Patient",
         status,
@@ -552,10 +553,10 @@ def test_a_folder_of_other_files_is_left_alone(server, download, out):
 )
 def test_addresses(given, kick_off):
     base = "https://ehr.example.org/fhir"
-    assert Address.of(base + given) == (base, base + kick_off)
+    assert ExportAddress.of(base + given) == (base, base + kick_off)
 
 
 @pytest.mark.parametrize("query", ["_since=2024-01-01", "%5Fsince=2024-01-01", "_typeFilter=condition%3Fcode=1"])
 def test_an_export_of_changes_only_is_refused(query):
     with pytest.raises(ExportError, match="miss old diagnoses"):
-        Address.of(f"https://ehr.example.org/fhir/$export?{query}")
+        ExportAddress.of(f"https://ehr.example.org/fhir/$export?{query}")

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 import glycue
-from glycue.ehr.callers import Caller
+from glycue.ehr.issuers import Caller
 from glycue.errors import StoreError
 from glycue.store.schema import assessments
 from tests.cli.test_commands import output, run, words

@@ -62,4 +62,4 @@ def accept_card(connection: Connection, session: AppSession, today: date) -> Non
     """Records the session's card as accepted, since the EHR sends no feedback for an order placed from the app."""
     card = records.find(connection, session.card) if session.card.isprintable() else None
     if card and card["patient"] == session.patient:
-        records.answer(connection, [records.Answer(session.card, ACCEPTED, records.now())], card["caller"], today)
+        records.answer(connection, [records.CardAnswer(session.card, ACCEPTED, records.now())], card["caller"], today)

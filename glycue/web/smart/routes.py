@@ -12,7 +12,6 @@ from fastapi.responses import RedirectResponse
 from glycue.cards.detail import gaps
 from glycue.cards.orders import service_request
 from glycue.ehr.client import Connections, FhirServer
-from glycue.ehr.effort import without_stalling
 from glycue.ehr.fetch import complete
 from glycue.ehr.registrations import registered
 from glycue.ehr.smart import PATIENCE
@@ -21,6 +20,7 @@ from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.store.database import Database
+from glycue.thread_pool import without_stalling
 from glycue.web.fields import Field, usual_system
 from glycue.web.http import ProblemError, page, read_form, router
 from glycue.web.plots import factors, plots

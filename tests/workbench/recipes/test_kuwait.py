@@ -8,7 +8,8 @@ import glycue
 from glycue import workbench
 from glycue.models.complete import coordinates
 from glycue.models.protocol import expit
-from glycue.workbench.papers.catalogue import SHIPPED, Sources
+from glycue.workbench.papers.catalogue import SHIPPED
+from glycue.workbench.papers.shipping import Sources
 from glycue.workbench.recipes import kuwait
 from glycue.workbench.recipes.parts import axes_of
 from glycue.workbench.recipes.recipe import Options

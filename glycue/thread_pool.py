@@ -1,4 +1,4 @@
-"""Work on a large chart is done beside the event loop, so that it stalls no other call."""
+"""The thread on which large charts are read, beside the event loop, so that they stall no other call."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,5 +13,5 @@ _THREAD = ThreadPoolExecutor(1, "large-charts")
 
 
 async def without_stalling(size: int, work: Callable[[], T]) -> T:
-    """`size` is that of the JSON. Small work costs less than handing it over."""
+    """Does work on JSON of that size: on the thread if it is large, as small work costs less than handing it over."""
     return work() if size < _LARGE_BYTES else await asyncio.get_running_loop().run_in_executor(_THREAD, work)

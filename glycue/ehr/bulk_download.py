@@ -1,4 +1,4 @@
-"""A Bulk FHIR export, into a folder. One that is interrupted goes on from where it stopped.
+"""Downloading a Bulk FHIR export into a folder. A download that is interrupted goes on from where it stopped.
 
 Some servers allow one export a day. So one is released only when all its files are saved, and is replaced only when
 the server says that it has failed or is gone.
@@ -15,18 +15,36 @@ from pathlib import Path
 
 import httpx
 import msgspec
+from msgspec import Struct
 
-from glycue.ehr.backend_services import Credentials, GaveUpError, Say, Session
-from glycue.ehr.bulk_address import Address
-from glycue.ehr.bulk_answers import backoff, is_gone, json_of, refusal, retry_after, says_export_failed
-from glycue.ehr.bulk_folder import ExportFolder
-from glycue.ehr.bulk_manifest import MANIFEST, File, Manifest, read_manifest
-from glycue.ehr.bulk_types import offered
+from glycue.ehr.bulk_export import (
+    MANIFEST,
+    REQUIRED_TYPES,
+    ExportAddress,
+    ExportFolder,
+    Manifest,
+    ManifestFile,
+    read_manifest,
+)
+from glycue.ehr.bulk_session import (
+    SMART_CONFIGURATION,
+    BulkSession,
+    Credentials,
+    GaveUpError,
+    Say,
+    backoff,
+    is_gone,
+    refusal,
+    retry_after,
+    says_export_failed,
+)
+from glycue.ehr.client import json_of
 from glycue.errors import ExportError
 from glycue.files import replacing
 
 _AT_ONCE = 4
 _LOOKED_AT = 1024
+_SYSTEM_SCOPE = re.compile(r"system/([A-Za-z]+)\.")
 
 
 class _LostError(ExportError):
@@ -37,8 +55,10 @@ class _UnreadError(ExportError):
     """The export could not be read, but may be sound."""
 
 
-def export(address: Address, types: Collection[str], credentials: Credentials | None, path: Path, say: Say) -> None:
-    with closing(Session(address.base, credentials, say)) as session:
+def download_export(
+    address: ExportAddress, types: Collection[str], credentials: Credentials | None, path: Path, say: Say
+) -> None:
+    with closing(BulkSession(address.base, credentials, say)) as session:
         try:
             _resume_or_start(session, address, types, ExportFolder(path))
         except _LostError as error:
@@ -51,7 +71,9 @@ def export(address: Address, types: Collection[str], credentials: Credentials | 
     say(f"The download is done. To screen it again without a new export, give {path} as SOURCE.")
 
 
-def _resume_or_start(session: Session, address: Address, wanted: Collection[str], folder: ExportFolder) -> None:
+def _resume_or_start(
+    session: BulkSession, address: ExportAddress, wanted: Collection[str], folder: ExportFolder
+) -> None:
     types = _choose_types(session, address, wanted)
     if status := folder.status_of(address.kick_off):
         session.say("Going on with the export that was interrupted.")
@@ -65,9 +87,9 @@ def _resume_or_start(session: Session, address: Address, wanted: Collection[str]
     return _finish(session, address, status, folder)
 
 
-def _choose_types(session: Session, address: Address, wanted: Collection[str]) -> set[str]:
+def _choose_types(session: BulkSession, address: ExportAddress, wanted: Collection[str]) -> set[str]:
     """The types to export. The session's token is then asked for those, and for the Group."""
-    available = offered(session, address.base, {*wanted, "Group"})
+    available = _offered(session, address.base, {*wanted, "Group"})
     if not (types := address.chosen(wanted)):
         types = available.intersection(wanted)
         if lacking := sorted(set(wanted) - types):
@@ -76,7 +98,7 @@ def _choose_types(session: Session, address: Address, wanted: Collection[str]) -
     return types
 
 
-def _finish(session: Session, address: Address, status: str, folder: ExportFolder) -> None:
+def _finish(session: BulkSession, address: ExportAddress, status: str, folder: ExportFolder) -> None:
     _download(session, _manifest(session, status), address, folder)
     folder.mark_finished()
     # The server may now delete its files, and take another export.
@@ -84,7 +106,7 @@ def _finish(session: Session, address: Address, status: str, folder: ExportFolde
         session.request("DELETE", status, {}, tries=1)
 
 
-def _kick_off(session: Session, address: Address, types: Collection[str]) -> str:
+def _kick_off(session: BulkSession, address: ExportAddress, types: Collection[str]) -> str:
     headers = {"Accept": "application/fhir+json", "Prefer": "respond-async"}
     answer = session.request("GET", narrowed := address.to_send(types), headers)
     if answer.status_code in {400, 403, 422, 501} and narrowed != address.to_send():
@@ -95,8 +117,8 @@ def _kick_off(session: Session, address: Address, types: Collection[str]) -> str
     return str(answer.url.join(answer.headers["content-location"]))
 
 
-def _manifest(session: Session, status: str) -> Manifest:
-    """With all its pages."""
+def _manifest(session: BulkSession, status: str) -> Manifest:
+    """The export's manifest, with all its pages."""
     whole = page = _page(session, status)
     seen = {status}
     while url := next((link.url for link in page.link if link.relation == "next"), None):
@@ -110,7 +132,7 @@ def _manifest(session: Session, status: str) -> Manifest:
     return whole
 
 
-def _page(session: Session, url: str) -> Manifest:
+def _page(session: BulkSession, url: str) -> Manifest:
     for attempt in count():
         try:
             answer = session.request("GET", url, {"Accept": "application/json"})
@@ -131,7 +153,7 @@ def _page(session: Session, url: str) -> Manifest:
         raise _UnreadError(f"The server's manifest cannot be read: {error}.") from None
 
 
-def _download(session: Session, manifest: Manifest, address: Address, folder: ExportFolder) -> None:
+def _download(session: BulkSession, manifest: Manifest, address: ExportAddress, folder: ExportFolder) -> None:
     """Saves the files, and a manifest that names our own, since the server's addresses can hold secrets."""
 
     def fetch(place: int) -> None:
@@ -144,8 +166,8 @@ def _download(session: Session, manifest: Manifest, address: Address, folder: Ex
                     raise (_LostError if is_gone(answer) else _UnreadError)(refusal(which, answer))
                 _check_is_data(draft, which, may_be_empty=url not in counted)
 
-    def saved(files: list[File]) -> list[File]:
-        return list({file.url: File(names[file.url], file.type, file.count) for file in files}.values())
+    def saved(files: list[ManifestFile]) -> list[ManifestFile]:
+        return list({file.url: ManifestFile(names[file.url], file.type, file.count) for file in files}.values())
 
     urls = list(names := _names([*manifest.output, *manifest.errors]))
     counted = {file.url for file in manifest.output if file.count}
@@ -160,7 +182,7 @@ def _download(session: Session, manifest: Manifest, address: Address, folder: Ex
             pool.join()
             raise
     # Nothing of an earlier export is kept, so there is nothing to delete: the list is only reported.
-    deleted = [File("", file.type, file.count) for file in manifest.deleted]
+    deleted = [ManifestFile("", file.type, file.count) for file in manifest.deleted]
     output, errors = saved(manifest.output), saved(manifest.errors)
     folder.write(MANIFEST, Manifest(output, manifest.transaction_time, address.kick_off, error=errors, deleted=deleted))
 
@@ -173,14 +195,46 @@ def _check_is_data(path: Path, which: str, *, may_be_empty: bool) -> None:
         raise _UnreadError(f"For {which}, the server sent {'a web page' if start else 'nothing'}.")
 
 
-def _names(files: list[File]) -> dict[str, str]:
-    """By address. The order and the signatures can differ each time that a manifest is read, so neither counts."""
+def _names(files: list[ManifestFile]) -> dict[str, str]:
+    """Each file's name, by address. Order and signatures do not count, as they can differ with each reading."""
     sharing = Counter(url.partition("?")[0] for url in {file.url for file in files})
 
-    def name(file: File) -> str:
+    def name(file: ManifestFile) -> str:
         known_by = path if sharing[path := file.url.partition("?")[0]] == 1 else file.url
         return (
             f"{re.sub('[^A-Za-z]', '', file.type)[:40] or 'file'}.{sha256(known_by.encode()).hexdigest()[:20]}.ndjson"
         )
 
     return {file.url: name(file) for file in files}
+
+
+class _Resource(Struct):
+    type: str = ""
+
+
+class _Rest(Struct):
+    resource: tuple[_Resource, ...] = ()
+
+
+class _Offer(Struct):
+    """The part of a SMART configuration, or of a CapabilityStatement, that names types."""
+
+    scopes_supported: tuple[str, ...] = ()
+    rest: tuple[_Rest, ...] = ()
+
+    @property
+    def types(self) -> set[str]:
+        in_scopes = _SYSTEM_SCOPE.findall(" ".join(self.scopes_supported))
+        return {*in_scopes, *(resource.type for rest in self.rest for resource in rest.resource)}
+
+
+def _offered(session: BulkSession, base: str, wanted: Collection[str]) -> set[str]:
+    """Those of the wanted types that the server has; all of them, if it does not say."""
+    # The scopes come first, since they are what the token endpoint goes by.
+    for path, form in ((SMART_CONFIGURATION, "application/json"), ("metadata", "application/fhir+json")):
+        with suppress(ExportError, msgspec.ValidationError):
+            answer = session.request("GET", f"{base}/{path}", {"Accept": form}, with_token=False, tries=3)
+            # A list without these gives only examples, or only what can be searched.
+            if (types := msgspec.convert(json_of(answer), _Offer).types).issuperset(REQUIRED_TYPES):
+                return types.intersection(wanted)
+    return set(wanted)
