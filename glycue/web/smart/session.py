@@ -22,7 +22,7 @@ from glycue.fhir_mappers.resources import relative
 from glycue.hook_request import is_lay, patient_named, visit_of
 from glycue.predictors.catalogue import DERIVATIONS, MEASURES
 from glycue.screening.assessment import LabTest
-from glycue.store import sessions
+from glycue.store import tokens
 from glycue.store.database import Database
 from glycue.web.fields import Field, System, read_field
 from glycue.web.smart import problems
@@ -97,11 +97,11 @@ class Vault:
 
     async def keep(self, name: str, content: object, url: str, expires: int) -> Cookie:
         key = Fernet.generate_key().decode()
-        await self._database.run(partial(sessions.add, name=name, sealed=_sealed(content, key), expires=expires))
+        await self._database.run(partial(tokens.add_session, name=name, sealed=_sealed(content, key), expires=expires))
         return Cookie(name, key, url, expires)
 
     async def open(self, request: Request, name: str, kind: type[T], if_gone: Callable[[], Exception]) -> T:
-        if not (sealed := await self._database.run(partial(sessions.find, name=name))):
+        if not (sealed := await self._database.run(partial(tokens.find_session, name=name))):
             raise if_gone()
         try:
             return msgspec.json.decode(Fernet(request.cookies[_cookie(name)]).decrypt(sealed), type=kind)
@@ -110,10 +110,10 @@ class Vault:
 
     async def change(self, request: Request, name: str, content: object) -> None:
         sealed = _sealed(content, request.cookies[_cookie(name)])
-        await self._database.run(partial(sessions.change, name=name, sealed=sealed))
+        await self._database.run(partial(tokens.change_session, name=name, sealed=sealed))
 
     async def remove(self, name: str) -> bool:
-        return await self._database.run(partial(sessions.remove, name=name))
+        return await self._database.run(partial(tokens.remove_session, name=name))
 
 
 def _sealed(content: object, key: str) -> bytes:
