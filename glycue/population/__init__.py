@@ -1,4 +1,4 @@
-"""Screening everyone in a FHIR export, by the hook's own mapping, rules and model. It needs the `population` extra."""
+"""Screening a whole population, by the hook's own rules and model. It needs the `population` extra."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""Running tasks with Dask: on this machine's cores, or on a cluster."""
+"""Running tasks with Dask, on this machine's cores or on a cluster, with a folder that they share."""
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
@@ -7,42 +7,71 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing import get_context
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from uuid import uuid4
 
 import dask.local
 import dask.multiprocessing
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
 from rich.console import Console
 from rich.progress import Progress
 
 from glycue.errors import GlycueError, InputError
 
 Job = Callable[[], Any]
-Run = Callable[[str, Sequence[Job]], list[Any]]
-"""Takes a label and jobs, and gives their results in order."""
+Compute = Callable[[Sequence[Job], Callable[[], None]], list[Any]]
 _PATIENCE = 30
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
+class Engine(NamedTuple):
+    """The workers of one run, and their folder."""
+
+    fs: AbstractFileSystem
+    folder: str
+    compute: Compute
+
+    def run(self, label: str, jobs: Sequence[Job]) -> list[Any]:
+        """The results of the jobs, in order. A terminal shows their progress under the label."""
+        console = Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            return self.compute(jobs, partial(progress.advance, progress.add_task(label, total=len(jobs))))
+
+
 @contextmanager
-def engine(scheduler: str | None, workers: int | None) -> Iterator[Run]:
-    console = Console(stderr=True)
-    with _cluster(scheduler) if scheduler else _this_machine(workers or CPU_COUNT) as compute:
-
-        def run(label: str, jobs: Sequence[Job]) -> list[Any]:
-            with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-                return compute(jobs, partial(progress.advance, progress.add_task(label, total=len(jobs))))
-
-        yield run
+def start_engine(inside: str, scheduler: str | None, workers: int | None) -> Iterator[Engine]:
+    """Starts the workers, with a folder `inside` that one, which is deleted at the end."""
+    pool = _cluster(scheduler) if scheduler else _this_machine(workers or CPU_COUNT)
+    with _work_folder(inside) as (fs, folder), pool as compute:
+        yield Engine(fs, folder, compute)
 
 
-Compute = Callable[[Sequence[Job], Callable[[], None]], list[Any]]
+@contextmanager
+def _work_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
+    try:
+        fs, parent = url_to_fs(inside)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot work in {inside}: {error}") from None
+    if isinstance(fs, LocalFileSystem):
+        fs.makedirs(parent, exist_ok=True)
+        with TemporaryDirectory(prefix=".glycue-work-", dir=parent) as folder:
+            yield fs, folder
+        return
+    fs.makedirs(folder := f"{parent}/.glycue-work-{uuid4().hex}")
+    try:
+        yield fs, folder
+    finally:
+        fs.rm(folder, recursive=True)
 
 
 @contextmanager
 def _this_machine(workers: int) -> Iterator[Compute]:
-    """With no scheduler of its own, which any user of the machine could send work to."""
+    """A pool of processes. It has no scheduler, which any user of the machine could send work to."""
 
     def compute(jobs: Sequence[Job], advance: Callable[[], None]) -> list[Any]:
         # dask.compute would import distributed, which takes longer than a small export.

@@ -1,38 +1,28 @@
-"""A whole run: the passes over the export, in their order."""
+"""A whole run: reading the source, assessing its patients, writing the outputs and recording them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from uuid import uuid4
 
-import pyarrow as pa
-from fsspec import AbstractFileSystem
-from fsspec.core import url_to_fs
-from fsspec.implementations.local import LocalFileSystem
-
-from glycue.errors import InputError, StoreError
+from glycue.errors import StoreError
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.population.engine import Run, engine
-from glycue.population.files import Export, batches, find_export
-from glycue.population.links import follow_links
-from glycue.population.merging import merge, survivors
-from glycue.population.patients import ENTRIES, Task, assess_share
-from glycue.population.results import Results
-from glycue.population.shuffle import Spills
-from glycue.population.sifting import Sifted, sift
-from glycue.population.tally import BadLine, Tally
-from glycue.population.wholeness import check_whole
+from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_share
+from glycue.population.engine import Engine, start_engine
+from glycue.population.fhir import shares_of, sift_export
+from glycue.population.fhir.completeness import cautions, check_complete
+from glycue.population.fhir.files import find_export
+from glycue.population.outputs import AssessedShares, write_outputs
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
+    """The options of `glycue screen`."""
+
     as_of: date | None = None
     capacity: int | None = None
     record_number_system: str | None = None
@@ -44,102 +34,51 @@ class Choices:
     workers: int | None = None
     work: str | None = None
     ehr: str | None = None
-    """Its name in the store. With one, the run is recorded there."""
+    """The EHR's name in the store. With one, the run is recorded there."""
 
 
 def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
-    """Returns what to tell the user. No file in `out` is replaced until all are ready."""
+    """Screens everyone in a FHIR export into `out`, and returns what to tell the user."""
     export = find_export(source, out.absolute().as_posix())
     # Workers have no use for the secrets.
     pipeline = Pipeline(settings.model_copy(update={"database_url": None, "issuers": ()}))
+    versions = {model.id: fingerprint(model) for model in pipeline.policy.models}
     now = pipeline.now(choices.as_of)
-    with _work_folder(choices.work or str(out)) as (work, folder), engine(choices.scheduler, choices.workers) as run:
-        spills, tally = _sift(export, pipeline, work, folder, run)
-        gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
-        survivor_of = survivors(dict(tally.replaced))
-        spills = _merged(spills, survivor_of, work, folder, run)
-        task = Task(
-            pipeline,
-            now,
-            choices.record_number_system,
-            choices.validation_table,
-            choices.same_draw,
-            gaps.unread,
-            gaps.troubled,
-            frozenset(survivor_of),
-            choices.ehr,
-            {model.id: fingerprint(model) for model in pipeline.policy.models},
+    task = Task(pipeline, now, choices.validation_table, choices.same_draw, choices.ehr, versions)
+    with start_engine(choices.work or str(out), choices.scheduler, choices.workers) as engine:
+        spills, tally = sift_export(export, pipeline.terminology, engine)
+        check_complete(export, tally, accept_errors=choices.accept_errors)
+        assessed = _assess(
+            shares_of(spills, tally, pipeline, choices.record_number_system, engine), task, tally, engine
         )
-        shares = {f"{folder}/share{place}": share for place, share in enumerate(spills.shares())}
-        jobs = [partial(assess_share, task, work, spills.paths, share, prefix) for prefix, share in shares.items()]
-        for part in run("Assessing", jobs):
-            tally.add(part)
         # Only now is it known whose resources have no Patient.
-        gaps = check_whole(export, tally, accept_errors=choices.accept_errors)
-        results = Results(work, list(shares), export, task, tally, gaps)
-        listed, findings = results.write(out, choices.answers, choices.capacity)
-        if choices.ehr and gaps.accepted:
+        has_errors = check_complete(export, tally, accept_errors=choices.accept_errors)
+        said = cautions(export, tally, has_errors=has_errors)
+        listed, findings = write_outputs(
+            out, assessed, task, tally, said, choices.answers, choices.capacity, is_incomplete=has_errors
+        )
+        if choices.ehr and has_errors:
             findings.append("Nothing was recorded in the store, since the export had errors.")
         elif choices.ehr:
-            findings.append(_record(settings, results.tables(ENTRIES), listed.table, source, out))
+            findings.append(_record(settings, assessed, listed, source, out))
     return findings
 
 
-def _record(settings: Settings, entries: Iterator[pa.Table], listed: pa.Table, source: str, out: Path) -> str:
-    from glycue.population import keeping
+def _assess(shares: Sequence[Share], task: Task, tally: RunTally, engine: Engine) -> AssessedShares:
+    by_prefix = {f"{engine.folder}/share{place}": share for place, share in enumerate(shares)}
+    jobs = [partial(assess_share, task, share, engine.fs, prefix) for prefix, share in by_prefix.items()]
+    for part in engine.run("Assessing", jobs):
+        tally.add(part)
+    return AssessedShares(engine.fs, list(by_prefix))
+
+
+def _record(settings: Settings, assessed: AssessedShares, listed: Sequence[str], source: str, out: Path) -> str:
+    from glycue.population.storing import store_run
 
     try:
-        return keeping.keep(settings.database, entries, set(listed["patient"].to_pylist()))
+        return store_run(settings.database, assessed.tables(ENTRIES), set(listed))
     except StoreError as error:
         raise StoreError(
             f"The worklist and the other results are in {out}, but the run was not recorded in full. {error}\n"
             f"Running it again on {source} records the rest, and doubles nothing."
         ) from None
-
-
-@contextmanager
-def _work_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
-    try:
-        fs, parent = url_to_fs(inside)
-    except (ValueError, ImportError) as error:
-        raise InputError(f"Cannot work in {inside}: {error}") from None
-    if isinstance(fs, LocalFileSystem):
-        fs.makedirs(parent, exist_ok=True)
-        with TemporaryDirectory(prefix=".glycue-work-", dir=parent) as folder:
-            yield fs, folder
-        return
-    fs.makedirs(folder := f"{parent}/.glycue-work-{uuid4().hex}")
-    try:
-        yield fs, folder
-    finally:
-        fs.rm(folder, recursive=True)
-
-
-def _sift(export: Export, pipeline: Pipeline, work: AbstractFileSystem, folder: str, run: Run) -> tuple[Spills, Tally]:
-    all_pieces, tally, lines_before = list(batches(export)), Tally(), dict[str, int]()
-    jobs = [
-        partial(sift, export.fs, own, pipeline.terminology, work, f"{folder}/{n}") for n, own in enumerate(all_pieces)
-    ]
-    parts: list[Sifted] = run("Reading", jobs)
-    for pieces, part in zip(all_pieces, parts, strict=True):
-        bad_lines = part.tally.bad_lines
-        bad_lines[:] = [
-            BadLine(export.name(path), lines_before.get(path, 0) + line, why) for path, line, why in bad_lines
-        ]
-        tally.add(part.tally)
-        for piece, count in zip(pieces, part.lines, strict=True):
-            lines_before[piece.path] = lines_before.get(piece.path, 0) + count
-    links = Spills.of([part.by_link for part in parts])
-    linking = [
-        partial(follow_links, work, links.paths, own, f"{folder}/linked{n}") for n, own in enumerate(links.shares())
-    ]
-    linked = run("Linking", linking)
-    for _, counted in linked:
-        tally.add(counted)
-    return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally
-
-
-def _merged(spills: Spills, survivor_of: Mapping[str, str], work: AbstractFileSystem, folder: str, run: Run) -> Spills:
-    shares = enumerate(spills.shares() if survivor_of else ())
-    jobs = [partial(merge, work, spills.paths, share, survivor_of, f"{folder}/merged{n}") for n, share in shares]
-    return Spills.of([spills, *run("Merging", jobs)])

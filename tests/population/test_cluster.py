@@ -11,7 +11,8 @@ import pytest
 from distributed import Client
 
 from glycue.errors import InputError
-from glycue.population import engine, files, shuffle
+from glycue.population import engine
+from glycue.population.fhir import files, linking
 from tests.population.exports import at_risk, by_type, clinic, screened, write
 from tests.records import ago, hba1c
 from tests.servers import free_port, until
@@ -47,7 +48,7 @@ def contents(results):
 def test_a_cluster_gives_the_same_files_even_if_a_worker_is_killed(cluster, tmp_path, monkeypatch):
     address, client, workers = cluster
     monkeypatch.setattr(files, "PIECE_BYTES", 200_000)
-    monkeypatch.setattr(shuffle, "SHARE_BYTES", 200_000)
+    monkeypatch.setattr(linking, "SHARE_BYTES", 200_000)
     people = [each for n in range(3000) for each in at_risk(f"n{n}", hba1c(5, ago(years=n % 9)), age=30 + n % 50)]
     export = write(tmp_path / "export", by_type([*clinic(), *people]))
 

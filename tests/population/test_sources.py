@@ -9,7 +9,7 @@ import fsspec
 import pytest
 
 from glycue.errors import InputError
-from glycue.population import files, shuffle, sifting
+from glycue.population.fhir import files, linking, sifting
 from tests.population.exports import at_risk, by_type, clinic, error, manifest, ndjson, of, refusal, screened, write
 from tests.records import RXNORM, bundle, coded, condition, hba1c, outcome, prescription
 
@@ -49,7 +49,7 @@ def test_a_file_cut_into_pieces_loses_and_doubles_no_line(screen, monkeypatch, s
     export = {"all.ndjson": b"".join([*lines[:12], b"oops\n", *lines[12:]])}
     whole = screen(export)
     monkeypatch.setattr(files, "PIECE_BYTES", size)
-    monkeypatch.setattr(shuffle, "SHARE_BYTES", 100)
+    monkeypatch.setattr(linking, "SHARE_BYTES", 100)
     monkeypatch.setattr(sifting, "HELD_BYTES", 100)
     cut = screen(export)
     assert (cut.patients, cut.text("summary.html")) == (whole.patients, whole.text("summary.html"))

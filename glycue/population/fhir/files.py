@@ -18,7 +18,7 @@ from glycue.errors import ExportError, InputError
 
 PIECE_BYTES = 64 * 2**20
 MOST_DOCUMENT_BYTES = 256 * 2**20
-"""Of a line, or of a Bundle."""
+"""The largest size of a line, or of a Bundle."""
 _READ_AT_ONCE = 2**20
 _GZIP = b"\x1f\x8b"
 # zip, bzip2, xz, Zstandard and 7z
@@ -36,13 +36,13 @@ class Piece(NamedTuple):
     end: int | None = None
 
 
-class Form(Enum):
+class FileForm(Enum):
     LINES = auto()
     DOCUMENT = auto()
     OTHER = auto()
 
 
-class Export(NamedTuple):
+class ExportFiles(NamedTuple):
     fs: AbstractFileSystem
     root: str
     sizes: dict[str, int]
@@ -52,8 +52,8 @@ class Export(NamedTuple):
         return basename(path) if path == self.root else relpath(path, self.root)
 
 
-def find_export(source: str, results: str) -> Export:
-    """`results` is the folder of a run's own files, which may lie inside it."""
+def find_export(source: str, results: str) -> ExportFiles:
+    """Lists an export's files, but for those in `results`, the folder of the run's own, which may lie inside it."""
     try:
         fs, root = url_to_fs(source)
         listed = sorted(fs.find(root, detail=True).items())
@@ -72,7 +72,7 @@ def find_export(source: str, results: str) -> Export:
     manifest = _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None
     if not (sizes or manifest):
         raise InputError(f"{source} does not exist, or has no files in it.")
-    return Export(fs, root, sizes, manifest)
+    return ExportFiles(fs, root, sizes, manifest)
 
 
 def _manifest(fs: AbstractFileSystem, path: str) -> Manifest:
@@ -82,8 +82,8 @@ def _manifest(fs: AbstractFileSystem, path: str) -> Manifest:
         raise InputError(f"{path} is not a Bulk FHIR manifest: {error}.") from None
 
 
-def batches(export: Export) -> Iterator[list[Piece]]:
-    """Small files go together, and a large one is cut up if it is plain lines."""
+def batches(export: ExportFiles) -> Iterator[list[Piece]]:
+    """The pieces for each task. Small files go together, and a large one is cut up if it is plain lines."""
     batch, weight = list[Piece](), 0
     for path, size in export.sizes.items():
         if size > PIECE_BYTES and _can_be_cut(export.fs, path):
@@ -100,12 +100,12 @@ def batches(export: Export) -> Iterator[list[Piece]]:
 
 def _can_be_cut(fs: AbstractFileSystem, path: str) -> bool:
     with fs.open(path) as file:
-        return not (start := file.read(_READ_AT_ONCE)).startswith(_GZIP) and form_of(start, path) is Form.LINES
+        return not (start := file.read(_READ_AT_ONCE)).startswith(_GZIP) and form_of(start, path) is FileForm.LINES
 
 
 @contextmanager
 def opened(fs: AbstractFileSystem, path: str) -> Iterator[BinaryIO]:
-    """Unzipped, whatever it is called."""
+    """Opens a file, and unzips it if need be, whatever it is called."""
     with fs.open(path) as file:
         is_zipped = file.read(len(_GZIP)) == _GZIP
         file.seek(0)
@@ -124,16 +124,16 @@ def check_readable(start: bytes) -> None:
         raise ValueError("its lines end in a carriage return alone, and must end in a line feed")
 
 
-def form_of(start: bytes, path: str) -> Form:
+def form_of(start: bytes, path: str) -> FileForm:
     first, _, rest = start.removeprefix(BOM_UTF8).lstrip().partition(b"\n")
     if not first.startswith(b"{"):
-        return Form.LINES if "json" in basename(path).lower() or b'\n{"' in start[:100_000] else Form.OTHER
+        return FileForm.LINES if "json" in basename(path).lower() or b'\n{"' in start[:100_000] else FileForm.OTHER
     is_spread = not first.rstrip().endswith(b"}") and rest.lstrip().startswith(b'"')
-    return Form.DOCUMENT if is_spread else Form.LINES
+    return FileForm.DOCUMENT if is_spread else FileForm.LINES
 
 
 def lines_of(file: BinaryIO, piece: Piece) -> Iterator[list[bytes]]:
-    """Many at a time. Each ends in a line break, unless the file does not."""
+    """A piece's lines, many at a time. Each ends in a line break, unless the file does not."""
     if piece.start:
         file.seek(piece.start - 1)
         _rest_of_line(file)

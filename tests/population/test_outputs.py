@@ -6,7 +6,7 @@ from fhir.resources.R4B.group import Group
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
 from glycue.errors import ExportError
-from glycue.population import summary
+from glycue.population import outputs
 from tests.cli.test_commands import output, run, words
 from tests.fake_ehr import BASE, cards, feedback, listed
 from tests.population.exports import Results, at_risk, by_type, clinic, of, screened, write
@@ -98,7 +98,7 @@ def test_a_run_that_fails_leaves_the_last_results_as_they_were(tmp_path, monkeyp
     before = contents(screened(write(tmp_path / "a", by_type(clinic())), tmp_path / "out").out)
     with pytest.raises(ExportError):
         screened(write(tmp_path / "b", by_type(at_risk("a"))), tmp_path / "out")
-    monkeypatch.setattr(summary, "page", lambda *_: 1 / 0)
+    monkeypatch.setattr(outputs, "_summary_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         screened(write(tmp_path / "c", by_type(EVERYONE)), tmp_path / "out")
     assert contents(tmp_path / "out") == before

@@ -6,7 +6,7 @@ What names its patient only by an identifier, and a Medication, which names none
 import re
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from posixpath import basename
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -15,7 +15,8 @@ import msgspec
 from fsspec import AbstractFileSystem
 from msgspec import Raw, Struct, field
 
-from glycue.chart.terminology import Terminology, each
+from glycue.chart.findings import diagnoses_in
+from glycue.chart.terminology import CodeableConcept, Coding, Terminology, each, is_standard, unrecognised
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -24,24 +25,41 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     without_half_characters,
 )
+from glycue.fhir_mappers.observations import is_assertion
+from glycue.fhir_mappers.orders import assays_ordered
 from glycue.fhir_mappers.outcomes import why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import Identifier, Issue
-from glycue.fhir_mappers.sources import ALWAYS_ASKED
-from glycue.population import files
-from glycue.population.damage import traces
-from glycue.population.files import Form, Piece
-from glycue.population.links import OWNER, decoded, id_in, patient_in, reference_in, token_of
-from glycue.population.merging import PatientLink
-from glycue.population.relevance import BY_CODE, Verdict, has_component_that_counts, judge
-from glycue.population.shuffle import HELD_BYTES, Spiller, Spills
-from glycue.population.tally import BadLine, Tally
+from glycue.fhir_mappers.resources import Component, Identifier, Issue, Reference
+from glycue.fhir_mappers.sources import ADMISSION_CLASSES, ALWAYS_ASKED
+from glycue.population.assessing import BadLine
+from glycue.population.fhir import files
+from glycue.population.fhir.completeness import ExportTally, Flaw
+from glycue.population.fhir.files import FileForm, Piece
+from glycue.population.fhir.linking import (
+    HELD_BYTES,
+    OWNER,
+    Spiller,
+    Spills,
+    decoded,
+    id_in,
+    patient_in,
+    reference_in,
+    token_of,
+    traces,
+)
 
 LOST = b"!"
 """An item that starts with it names the type of a line that could not be read."""
-NAMELESS_DIAGNOSIS = "it may be a diagnosis, but is broken and names no patient"
 _VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
 _DELETION = re.compile(rb'"method"\s*:\s*"DELETE"')
 _NONE = Raw()
+_LONGEST_NAME = 80
+_TESTS: dict[str, Callable[[CodeableConcept | None, Terminology], object]] = {
+    "Observation": lambda code, terminology: terminology.observations.match(code) or is_assertion(code),
+    "Condition": lambda code, terminology: diagnoses_in(code, terminology) != frozenset(),
+    "Procedure": lambda code, terminology: terminology.conditions.match(code),
+    "ServiceRequest": assays_ordered,
+}
+_BY_CODE = frozenset({*_TESTS, "Encounter"})
 
 
 class Head(Struct, rename="camel", gc=False):
@@ -63,12 +81,17 @@ class Head(Struct, rename="camel", gc=False):
 _decode_head = msgspec.json.Decoder(Head).decode
 
 
+class PatientLink(Struct):
+    other: Reference
+    type: str
+
+
 class Sifted(NamedTuple):
     by_patient: Spills
     by_link: Spills
-    tally: Tally
+    tally: ExportTally
     lines: list[int]
-    """In each piece. Its bad lines are numbered from its start."""
+    """The number in each piece. Its bad lines are numbered from its start."""
 
 
 def sift(
@@ -82,9 +105,9 @@ def sift(
 
 class _Sifter:
     def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller) -> None:
-        self.terminology, self.patients, self.links, self.tally = terminology, patients, links, Tally()
+        self.terminology, self.patients, self.links, self.tally = terminology, patients, links, ExportTally()
         # By their JSON as it stands, since an export repeats the same few codes, and each patient many times.
-        self._verdicts: dict[str, dict[bytes, Verdict]] = {kind: {} for kind in BY_CODE}
+        self._judged: dict[str, dict[bytes, Relevance]] = {kind: {} for kind in _BY_CODE}
         self._places: dict[bytes, list[bytes]] = {}
         self._bytes_read = 0
 
@@ -92,7 +115,7 @@ class _Sifter:
         self.patients.spill()
         self.links.spill()
         self._places.clear()
-        self._verdicts = {kind: {} for kind in BY_CODE}
+        self._judged = {kind: {} for kind in _BY_CODE}
         self._bytes_read = 0
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
@@ -106,15 +129,15 @@ class _Sifter:
                         self._try_again(line, piece.path, number)
                     else:
                         if not self._take(head, line):
-                            self._lose(line, BadLine(piece.path, number, "it is not a FHIR resource"))
+                            self._lose(line, piece.path, number, Flaw.NOT_FHIR)
                 self._bytes_read += sum(map(len, lines))
                 if self._bytes_read > HELD_BYTES:
                     self.spill()
         except (OSError, EOFError, ValueError, zlib.error) as error:
-            self.tally.faults.append(f"{piece.path} cannot be read to its end: {error}.")
+            self.tally.faults.append(Flaw.UNREADABLE_FILE(file=piece.path, error=str(error)))
         found, name = self.tally.resources.total() - before, basename(piece.path)
         if not found and piece.end is None and "condition" in name.lower():
-            self.tally.lost_files.append(f"{piece.path} holds no Conditions. Its download may have failed.")
+            self.tally.lost_files.append(Flaw.EMPTY_FILE(file=piece.path, type="Condition"))
         if found and not piece.start and found == self.tally.counts["deletion bundles"] - deletions:
             self.tally.counts["deletion files"] += 1
         return number
@@ -124,9 +147,9 @@ class _Sifter:
             start = b"{}" if piece.start else file.read(2**17)
             file.seek(0)
             files.check_readable(start)
-            if (form := files.form_of(start, piece.path)) is Form.LINES:
+            if (form := files.form_of(start, piece.path)) is FileForm.LINES:
                 yield from files.lines_of(file, piece)
-            elif form is Form.DOCUMENT:
+            elif form is FileForm.DOCUMENT:
                 yield [files.within_limit(file.read(files.MOST_DOCUMENT_BYTES + 1)).removeprefix(BOM_UTF8).rstrip()]
             elif start:
                 self.tally.skipped.append(piece.path)
@@ -140,31 +163,31 @@ class _Sifter:
                 return
         except UNREADABLE:
             if mended.startswith(b"{") and not line.endswith(b"\n"):
-                self.tally.faults.append(f"{path} stops in the middle of its JSON, so the rest of it may be lost.")
-        self._lose(line, BadLine(path, number, "it is not a JSON object"))
+                self.tally.faults.append(Flaw.CUT_SHORT(file=path))
+        self._lose(line, path, number, Flaw.NOT_JSON)
 
-    def _lose(self, line: bytes, where: BadLine) -> None:
-        """Whoever it seems to be about is marked as having lost something."""
-        found = traces(line)
-        for patient in found.patients:
-            self.patients.groups[patient.decode()] += [LOST + kind for kind in found.kinds]
-        is_nameless = found.may_be_a_diagnosis and not found.patients
-        self.tally.bad_lines.append(where._replace(why=NAMELESS_DIAGNOSIS) if is_nameless else where)
+    def _lose(self, line: bytes, path: str, number: int, why: Flaw) -> None:
+        """Counts a bad line, and marks whoever it seems to be about as having lost something."""
+        kinds, patients = traces(line)
+        for patient in patients:
+            self.patients.groups[patient.decode()] += [LOST + kind for kind in kinds]
+        is_nameless = kinds & {b"Condition", b"Bundle", b""} and not patients
+        self.tally.bad_lines.append(BadLine(path, number, Flaw.NAMELESS_DIAGNOSIS() if is_nameless else why()))
 
     def _take(self, head: Head, json: bytes, entry: bytes | None = None, owner: str | None = None) -> bool:
-        """`entry` is the Bundle's entry that holds it, and `owner` whose it is there. False if it is no resource."""
+        """Files a resource, or returns False if it is none. `entry` and `owner` are its own in a Bundle."""
         if not isinstance(kind := head.resource_type, str):
             return False
         tally = self.tally
         tally.resources[kind] += 1
-        if kind in BY_CODE:
-            verdicts, code = self._verdicts[kind], bytes(head.setting if kind == "Encounter" else head.code)
-            counts, unknown = verdicts.get(code) or verdicts.setdefault(code, judge(kind, code, self.terminology))
+        if kind in _BY_CODE:
+            judged, code = self._judged[kind], bytes(head.setting if kind == "Encounter" else head.code)
+            counts, unknown = judged.get(code) or judged.setdefault(code, _relevance(kind, code, self.terminology))
             if unknown:
                 tally.unknown_codes[unknown] += 1
             # A later version may correct a diagnosis to one that does not count.
             counts = counts or (kind == "Condition" and bool(_VERSIONED.search(json)))
-            if not (counts or (head.component and has_component_that_counts(bytes(head.component), self.terminology))):
+            if not (counts or (head.component and _has_component_that_counts(bytes(head.component), self.terminology))):
                 return True
         elif kind not in TYPES_READ:
             return self._take_bundle(json) if kind == "Bundle" else not is_misspelt(kind)
@@ -208,7 +231,7 @@ class _Sifter:
             for link in each(decoded(bytes(head.link), tuple[PatientLink, ...] | PatientLink)):
                 if link.other.reference and link.type in {"replaced-by", "replaces"}:
                     other = id_in(link.other.reference, "Patient")
-                    self.tally.replaced.append((patient, other) if link.type == "replaced-by" else (other, patient))
+                    self.tally.replaced |= {patient: other} if link.type == "replaced-by" else {other: patient}
         else:
             return False
         return True
@@ -217,17 +240,16 @@ class _Sifter:
         """Counts a server's message. It is an error if it shows the loss of what a decision can depend on."""
         words = [issue.diagnostics or "", *(issue.details.names() if issue.details else ())]
         text = (" ".join(words).strip() or issue.code or "no reason given")[:500]
-        text += f" (Patient/{owner})" if owner else ""
         withheld = withheld_sources(issue)
         is_error = why_incomplete(issue) or withheld.keys() & ALWAYS_ASKED
-        self.tally.server_messages["error" if is_error else str(issue.severity), text] += 1
+        self.tally.note_message("error" if is_error else str(issue.severity), text, owner)
         if withheld and owner:
             self.patients.groups[owner].append(entry)
         elif not is_error:
             self.tally.withheld |= withheld
 
     def _take_bundle(self, json: bytes) -> bool:
-        """In the Bundle of one patient, what names nobody else is theirs."""
+        """Files a Bundle's resources. In the Bundle of one patient, what names nobody else is theirs."""
         try:
             entries = list(map(bytes, (bundle := decode_outline(json)).entries))
             outlines = list(map(decode_outline, entries))
@@ -241,7 +263,7 @@ class _Sifter:
         patients = [(own.full_url, head.id) for head, own, _ in parts if head.resource_type == "Patient"]
         by_address = {str(url): str(known_as or url) for url, known_as in patients if url}
         only = str(patients[0][1] or patients[0][0] or "") if len(patients) == 1 else None
-        self._note_paging(bundle, len(entries))
+        self._note_paging(bundle)
         if not parts and _DELETION.search(json):
             self.tally.counts["deletion bundles"] += 1
         is_whole = True
@@ -252,10 +274,43 @@ class _Sifter:
             is_whole &= self._take(head, bytes(own.resource), entry, owner)
         return is_whole
 
-    def _note_paging(self, bundle: Outline, entries: int) -> None:
-        links = bundle.links
-        self.tally.pages += [links["self"]] if "self" in links else []
+    def _note_paging(self, bundle: Outline) -> None:
+        """Notes a Bundle's links. Its next page may be with another worker, so they are matched only at the end."""
+        if "self" in (links := bundle.links):
+            self.tally.pages.add(links["self"])
         if "next" in links:
-            self.tally.next_pages.append(links["next"])
-        elif bundle.stated_total > entries:
-            self.tally.last_pages.append(links.get("self", ""))
+            self.tally.next_pages.add(links["next"])
+        elif bundle.stated_total > len(bundle.entries):
+            self.tally.last_pages.add(links.get("self", ""))
+
+
+class Relevance(NamedTuple):
+    """Whether a resource could count for a chart, by its code alone."""
+
+    counts: bool
+    unknown_code: str | None = None
+
+
+def _relevance(kind: str, code: bytes, terminology: Terminology) -> Relevance:
+    """Judges a code, or an Encounter's class, as the mapper would. What is malformed counts, to be reported."""
+    try:
+        if kind == "Encounter":
+            setting = msgspec.json.decode(code or b"null", type=Coding | None)
+            return Relevance(bool(setting and setting.code in ADMISSION_CLASSES))
+        concept = msgspec.json.decode(code or b"null", type=CodeableConcept | None)
+    except UNREADABLE:
+        return Relevance(True)
+    counts = bool(_TESTS[kind](concept, terminology))
+    is_known = (
+        counts if kind == "Observation" else kind != "Condition" or diagnoses_in(concept, terminology) is not None
+    )
+    if is_known or is_standard(concept):
+        return Relevance(counts)
+    why = unrecognised(concept)
+    name = next(iter(concept.names() if concept else ()), "")[:_LONGEST_NAME]
+    return Relevance(counts, f"{kind} {why.fields.get('codes', why)} {name}".strip())
+
+
+def _has_component_that_counts(components: bytes, terminology: Terminology) -> bool:
+    parts = decoded(components, tuple[Component, ...] | Component)
+    return any(terminology.observations.match(part.code) for part in each(parts))

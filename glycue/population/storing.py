@@ -24,8 +24,8 @@ _AT_ONCE, _PAUSE = 1000, 0.03
 _OF_ONE_PREDICTION = ("ehr", "patient", "decision", "model_sha256", "last_hba1c")
 
 
-def entries(assessed: Iterable[Assessment], ehr: str, versions: Mapping[str, str], *, is_now: bool) -> list[Row]:
-    """For those who await an outcome, or may have one."""
+def entries_for(assessed: Iterable[Assessment], ehr: str, versions: Mapping[str, str], *, is_now: bool) -> list[Row]:
+    """An entry for the store for each patient who awaits an outcome, or may have one."""
     occasion = Occasion("glycue screen", "population run", Arm.POPULATION, is_now)
     found = []
     for each in assessed:
@@ -38,8 +38,8 @@ def entries(assessed: Iterable[Assessment], ehr: str, versions: Mapping[str, str
     return found
 
 
-def keep(url: str | None, shares: Iterable[pa.Table], listed: Collection[str]) -> str:
-    """Returns what to tell the user."""
+def store_run(url: str | None, shares: Iterable[pa.Table], listed: Collection[str]) -> str:
+    """Writes the entries of every share, and returns what to tell the user."""
     kept = Counter[str]()
     with closing(Database(url)) as database:
         for batch in (batch.to_pylist() for share in shares for batch in share.to_batches(_AT_ONCE)):
@@ -56,7 +56,7 @@ def _write(draws: Mapping[PatientKey, Sequence[Draw]], rows: Sequence[Row], conn
 
 
 def _completed(row: Row, listed: Collection[str]) -> Row:
-    """While nothing changes for a patient, all the runs of a month give one uuid, and so one row."""
+    """An entry as a row. While nothing changes for a patient, all the runs of a month give one uuid and one row."""
     display = records.LISTED if row["patient"] in listed else records.NO_CARD
     same = *map(row.get, _OF_ONE_PREDICTION), round(row["risk"] or 0, 6), display, row["day"].replace(day=1)
     uuid = uuid5(NAMESPACE_URL, " ".join(map(str, same)))

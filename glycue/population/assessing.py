@@ -1,0 +1,243 @@
+"""Assessing a share of the patients, from any source: their charts into rows, and the counts of a run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from hashlib import sha256
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec import AbstractFileSystem
+
+from glycue.chart.dates import UNDATED, Now, When, same_draw
+from glycue.chart.facts import Chart, Finding, Result
+from glycue.chart.notes import FOR_A_SITE_TO_MEND
+from glycue.messages import Message
+from glycue.pipeline import Pipeline
+from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
+from glycue.screening.assessment import Assessment, Estimate, LabTest
+from glycue.screening.drugs import GLUCOSE_LOWERING
+
+_MOST_LISTED = 1000
+RISK_BANDS = 20
+ASSESSMENTS, FIRST_TESTS, RISKS, ENTRIES = "assessments", "first-tests", "risks", "entries"
+_SCORED_AT_ONCE = 250
+_PREDICTORS = {
+    name: pa.float64() if name in MEASURES else pa.string() if name in CHOICES else pa.bool_() for name in PREDICTORS
+}
+_TEXTS = ("patient", "record_number", "decision", "test", "model", "predicts", "action", "alarm", "reasons")
+ASSESSED_SCHEMA = pa.schema(
+    {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "risk": pa.float64(), "threshold": pa.float64()}
+    | _PREDICTORS
+)
+# Everyone in it was undiagnosed, and a column of that name would be taken for an outcome.
+_TESTED_SCHEMA = pa.schema(
+    {"patient": pa.string(), "date": pa.date32()} | {n: x for n, x in _PREDICTORS.items() if n != "diabetes"}
+)
+_NOT_OF_BLOOD = {
+    name for name, known in PREDICTORS.items() if known.source in {"bodySize", "bloodPressure", "socialHistory"}
+}
+_OF_THE_TEST = ("hba1c_done", "unreadable_high_hba1c")
+
+
+class BadLine(NamedTuple):
+    """A line of the source that could not be read."""
+
+    file: str
+    line: int
+    why: Message
+
+
+@dataclass
+class RunTally:
+    """What is counted along the way. Each task has its own, and they are added up."""
+
+    resources: Counter[str] = field(default_factory=Counter)
+    """By type, of all that were read."""
+    unknown_codes: Counter[str] = field(default_factory=Counter)
+    set_aside: Counter[str] = field(default_factory=Counter)
+    server_messages: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By severity and text."""
+    decisions: Counter[str] = field(default_factory=Counter)
+    risks: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """By what is predicted, and band."""
+    missing: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    bad_lines: list[BadLine] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The names of files that were passed over."""
+
+    def add(self, other: "RunTally") -> None:
+        for name in (each.name for each in fields(other)):
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(mine, list):
+                mine += theirs
+            else:
+                mine.update(theirs)
+        # Texts from a record can each be different.
+        for texts in (self.unknown_codes, self.set_aside):
+            if len(texts) > 20 * _MOST_LISTED:
+                for text, _ in texts.most_common()[10 * _MOST_LISTED :]:
+                    del texts[text]
+
+
+def in_words(counts: Mapping[str, int]) -> list[str]:
+    return [f"{what}: {count:,}." for what, count in counts.items() if count]
+
+
+class SourcePatient(NamedTuple):
+    """One patient, as a source hands them over."""
+
+    record_number: str | None
+    chart_on: Callable[[Now], Chart]
+
+
+Share = Callable[[RunTally], Iterator[SourcePatient]]
+"""Reads some of a source's patients on a worker, and counts those whom it leaves out."""
+
+
+class Task(NamedTuple):
+    """What is the same for every share."""
+
+    pipeline: Pipeline
+    now: Now
+    first_tests: bool
+    with_draw: bool
+    ehr: str | None
+    """The name under which the run is recorded in the store, if it is."""
+    versions: dict[str, str]
+    """The fingerprint of each model, by id."""
+
+
+def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str) -> RunTally:
+    """Assesses a share, and writes its part of each output to a file that starts with `prefix`."""
+    assessed, tests, risks, entries = (list[dict[str, Any]]() for _ in range(4))
+    patients = share(tally := RunTally())
+    while batch := list(islice(patients, _SCORED_AT_ONCE)):
+        charts = [patient.chart_on(task.now) for patient in batch]
+        screened = task.pipeline.assess(charts)
+        if task.ehr:
+            # Only a run that is recorded waits for SQLAlchemy to load.
+            from glycue.population.storing import entries_for
+
+            entries += entries_for(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
+        for (number, chart_on), chart, found in zip(batch, charts, screened, strict=True):
+            assessed.append(_assessed_row(found, number))
+            risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
+            _count(found, tally)
+            if task.first_tests and (first := _first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
+                test, before = first
+                tests.append(_values(before) | {"patient": before.patient, "date": test.when.day, "hba1c": test.value})
+            elif task.first_tests:
+                tally.counts["undated"] += _is_undatable(chart)
+    tables = (ASSESSMENTS, assessed, ASSESSED_SCHEMA), (FIRST_TESTS, tests, _TESTED_SCHEMA), (ENTRIES, entries, None)
+    for name, rows, schema in tables:
+        with work.open(f"{prefix}-{name}", "wb") as file:
+            pq.write_table(pa.Table.from_pylist(rows, schema), file)
+    work.pipe_file(f"{prefix}-{RISKS}", msgspec.json.Encoder().encode_lines(risks))
+    return tally
+
+
+def _count(found: Assessment, tally: RunTally) -> None:
+    tally.decisions[found.decision.value] += 1
+    if estimate := found.estimate:
+        tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
+        tally.missing.update(found.missing)
+    for ignored in found.ignored:
+        if ignored.reason.kind in FOR_A_SITE_TO_MEND:
+            tally.set_aside[f"{ignored.source.partition('/')[0]}: {ignored.why}"] += 1
+
+
+def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
+    estimate = found.estimate
+    return _values(found) | {
+        "patient": found.patient,
+        "record_number": number,
+        "as_of": found.as_of,
+        "decision": found.decision.value,
+        "test": found.test.value,
+        "model": estimate and estimate.model.id,
+        "predicts": estimate and estimate.model.card.predicts,
+        "risk": found.risk,
+        "threshold": estimate and estimate.threshold,
+        "action": found.advice and found.advice.action,
+        "alarm": found.alarm,
+        "reasons": " ".join(found.reasons),
+    }
+
+
+def _values(found: Assessment) -> dict[str, Any]:
+    return {name: known.value for name, known in found.predictors.items()}
+
+
+def _risk_assessment(found: Assessment, estimate: Estimate) -> dict[str, Any]:
+    model, predictors = estimate.model, found.predictors
+    sources = {source for name in estimate.contributions if name in predictors for source in predictors[name].source}
+    basis = [{"reference": source} for source in sorted(sources) if not source.endswith("(no id)")]
+    return {
+        "resourceType": "RiskAssessment",
+        "id": resource_id(found.patient, found.as_of),
+        "status": "final",
+        "method": {"coding": [{"system": "urn:glycue:model", "code": model.id, "display": model.card.name}]},
+        "subject": {"reference": f"Patient/{found.patient}"},
+        "occurrenceDateTime": found.as_of.isoformat(),
+        **({"basis": basis} if basis else {}),
+        "prediction": [{"outcome": {"text": model.card.predicts}, "probabilityDecimal": round(estimate.risk, 4)}],
+    }
+
+
+def resource_id(*parts: object) -> str:
+    """An id that is the same for the same parts, so that loading one run into the EHR twice makes nothing twice."""
+    return f"glycue-{sha256(' '.join(map(str, parts)).encode()).hexdigest()[:40]}"
+
+
+def _first_test(
+    chart: Chart, chart_on: Callable[[Now], Chart], pipeline: Pipeline, *, with_draw: bool
+) -> tuple[Result, Assessment] | None:
+    """The first HbA1c that a model would have decided on, and the assessment before it.
+
+    `with_draw` leaves in the draw's other labs, which the hook lacks.
+    """
+    for test in chart.results.get("hba1c", ()):
+        if test.when.is_partial:
+            continue
+        then = _before(chart_on(Now.on(test.when.day)), test.when, with_draw)
+        [assessment] = pipeline.assess([then])
+        if assessment.by_model and assessment.test is LabTest.HBA1C:
+            return test, assessment
+        if then.found("diabetes"):
+            break
+    return None
+
+
+def _is_undatable(chart: Chart) -> bool:
+    """Whether a tested patient has something with no date that may have followed from the test."""
+    starts = [each.start for each in chart.found("diabetes", "prediabetes")]
+    starts += [drug.start for drug in chart.drugs if drug.classes & GLUCOSE_LOWERING]
+    return bool(chart.results.get("hba1c")) and UNDATED in starts
+
+
+def _before(chart: Chart, drawn: When, with_draw: bool) -> Chart:
+    """The chart at the visit, before the test was ordered. What was diagnosed or prescribed that day may follow it."""
+
+    def was_measured(result: Result) -> bool:
+        is_held_back = result.concept == "hba1c" or not (with_draw or result.concept in _NOT_OF_BLOOD)
+        return not is_held_back or (result.when < drawn and not same_draw(result.when, drawn))
+
+    def was_known(concept: str, finding: Finding) -> bool:
+        if finding.diagnosed:
+            # An onset can be dated back, to before anyone knew.
+            return max(finding.start.day, finding.diagnosed.day) < drawn.day
+        return finding.start.day < drawn.day or concept not in _OF_THE_TEST
+
+    return replace(
+        chart,
+        results={name: tuple(filter(was_measured, own)) for name, own in chart.results.items()},
+        findings={name: tuple(filter(partial(was_known, name), own)) for name, own in chart.findings.items()},
+        drugs=tuple(drug for drug in chart.drugs if drug.start.day < drawn.day),
+        orders=tuple(order for order in chart.orders if order.assay != "hba1c"),
+    )

@@ -1,0 +1,105 @@
+"""A FHIR export as a source of patients: the passes over it, in their order."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from fsspec import AbstractFileSystem
+
+from glycue.chart.terminology import Terminology, each
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Patient
+from glycue.pipeline import Pipeline
+from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient
+from glycue.population.engine import Engine
+from glycue.population.fhir.completeness import ExportTally, unread_for
+from glycue.population.fhir.files import ExportFiles, batches
+from glycue.population.fhir.linking import Spills, follow_links, gather, is_condition, merge_retired, survivors
+from glycue.population.fhir.sifting import LOST, Sifted, sift
+
+_OF_A_RECORD_NUMBER = re.compile(r"'MRN?'|medical record", re.IGNORECASE)
+
+
+def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[Spills, ExportTally]:
+    """Reads every file, and puts each resource that could count under its patient."""
+    work, folder, _ = engine
+    all_pieces, tally, lines_before = list(batches(export)), ExportTally(), Counter[str]()
+    jobs = [partial(sift, export.fs, own, terminology, work, f"{folder}/{n}") for n, own in enumerate(all_pieces)]
+    parts: list[Sifted] = engine.run("Reading", jobs)
+    for pieces, part in zip(all_pieces, parts, strict=True):
+        own = part.tally
+        own.bad_lines = [BadLine(export.name(path), lines_before[path] + n, why) for path, n, why in own.bad_lines]
+        own.skipped = list(map(export.name, own.skipped))
+        tally.add(own)
+        lines_before.update({piece.path: count for piece, count in zip(pieces, part.lines, strict=True)})
+    links = Spills.of([part.by_link for part in parts])
+    shares = enumerate(links.shares())
+    linked = engine.run(
+        "Linking", [partial(follow_links, work, links.paths, x, f"{folder}/linked{n}") for n, x in shares]
+    )
+    for _, counted in linked:
+        tally.add(counted)
+    return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally
+
+
+def shares_of(
+    spills: Spills, tally: ExportTally, pipeline: Pipeline, record_number_system: str | None, engine: Engine
+) -> list[Share]:
+    """The patients of a sifted export, with merged records joined, in shares of about one size."""
+    work, folder, _ = engine
+    survivor_of = survivors(tally.replaced)
+    shares = enumerate(spills.shares() if survivor_of else ())
+    jobs = [partial(merge_retired, work, spills.paths, own, survivor_of, f"{folder}/merged{n}") for n, own in shares]
+    spills = Spills.of([spills, *engine.run("Merging", jobs)])
+    reader = _Reader(pipeline, record_number_system, tally.withheld | tally.failed, tally.troubled, set(survivor_of))
+    return [partial(reader.patients, work, spills.paths, share) for share in spills.shares()]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Makes a record of each patient's resources, with what the export is known to have lost."""
+
+    pipeline: Pipeline
+    record_number_system: str | None
+    unread: dict[str, str]
+    troubled: set[str]
+    retired: set[str]
+
+    def patients(
+        self, work: AbstractFileSystem, paths: Sequence[str], share: range, tally: RunTally
+    ) -> Iterator[SourcePatient]:
+        for patient, items in gather(work, paths, share):
+            if patient in self.retired:
+                tally.counts["merged"] += 1
+                continue
+            record = self._record(patient, items)
+            found = next(record.resources(Patient), None)
+            if found or any(bad.lost == "patient" for bad in record.malformed):
+                yield SourcePatient(self._record_number(found), partial(self.pipeline.chart, record, patient))
+            elif not all(item.startswith(LOST) for item in items):
+                tally.counts["absent patients"] += 1
+                # Such a reference may be to a Patient who is here under another id.
+                by_uuid = f"urn:uuid:{patient}".encode()
+                tally.counts["unplaced diagnoses"] += sum(by_uuid in item and is_condition(item) for item in items)
+
+    def _record(self, patient: str, items: list[bytes]) -> Record:
+        record = Record()
+        record.unread |= self.unread
+        for item in items:
+            if item.startswith(LOST):
+                record.unread |= unread_for(item[1:].decode(), "a line of the export could not be read")
+            else:
+                record.add_entry(item)
+        if patient in self.troubled:
+            record.unread |= unread_for("", "the server reported an error about this patient")
+        return record
+
+    def _record_number(self, patient: Patient | None) -> str | None:
+        """The medical record number. It is never just any identifier, which could be a social security number."""
+        system = self.record_number_system
+        for known in each(patient.identifier) if patient else ():
+            if known.system == system if system else known.type and _OF_A_RECORD_NUMBER.search(str(known.type)):
+                return known.value
+        return None

@@ -1,0 +1,216 @@
+"""The files of a run, from any source: the worklist, the summary, and the tables and FHIR resources beside them."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from fsspec import AbstractFileSystem
+
+from glycue.files import replacing
+from glycue.pages import render
+from glycue.pipeline import Pipeline
+from glycue.population.assessing import (
+    ASSESSED_SCHEMA,
+    ASSESSMENTS,
+    FIRST_TESTS,
+    RISK_BANDS,
+    RISKS,
+    BadLine,
+    RunTally,
+    Task,
+    in_words,
+    resource_id,
+)
+from glycue.predictors.catalogue import PREDICTORS
+from glycue.screening.assessment import Decision
+from glycue.screening.quiet import Shown, was_answered
+from glycue.tables.csv_files import write_csv
+from glycue.tables.table import Dialect, Table
+
+_READ = ("patient", "record_number", "decision", "test", "action", "risk", "predicts", "reasons", "alarm")
+_DUE = [("decision", "in", [Decision.CONFIRM.value, Decision.RECOMMEND.value])]
+_INCOMPLETE = "The export had errors: check the chart for a diagnosis or a recent result first."
+_STAGES = {
+    "In the export": (),
+    "Eligible": (Decision.NOT_ELIGIBLE,),
+    "With the data needed": (Decision.INSUFFICIENT_DATA,),
+    "Not tested lately, nor on order": (Decision.UP_TO_DATE,),
+    "Covered by a rule or a model": (Decision.NO_MODEL,),
+    "Due for a test or a review": (Decision.BELOW_THRESHOLD,),
+}
+"""Each with the decisions that fall away before it."""
+
+
+class AssessedShares(NamedTuple):
+    """What the workers wrote: files that start with a prefix for each share."""
+
+    work: AbstractFileSystem
+    prefixes: Sequence[str]
+
+    def tables(self, kind: str) -> Iterator[pa.Table]:
+        return (pq.ParquetFile(pa.BufferReader(self.work.cat_file(f"{own}-{kind}"))).read() for own in self.prefixes)
+
+    def join_assessments(self, target: Path) -> None:
+        with pq.ParquetWriter(target, ASSESSED_SCHEMA) as writer:
+            for table in self.tables(ASSESSMENTS):
+                writer.write_table(table)
+
+    def join_risks(self, target: Path) -> None:
+        with target.open("wb") as joined:
+            for prefix in self.prefixes:
+                with self.work.open(f"{prefix}-{RISKS}") as part:
+                    shutil.copyfileobj(part, joined)
+
+    def first_tests(self) -> pa.Table:
+        tests = pa.concat_tables(self.tables(FIRST_TESTS))
+        return tests.select(
+            [name for name in tests.column_names if name == "hba1c" or tests[name].null_count < len(tests)]
+        )
+
+
+def write_outputs(
+    out: Path,
+    shares: AssessedShares,
+    task: Task,
+    tally: RunTally,
+    cautions: Iterable[str],
+    answers: Mapping[str, Sequence[Shown]],
+    capacity: int | None,
+    *,
+    is_incomplete: bool,
+) -> tuple[list[str], list[str]]:
+    """Writes every file, replacing none until all are ready. Returns who is listed, and what to tell the user."""
+    pipeline, today = task.pipeline, task.now.today
+    with ExitStack() as all_or_none:
+
+        def draft(name: str) -> Path:
+            return all_or_none.enter_context(replacing(out / name, private=True))
+
+        shares.join_assessments(assessed := draft("assessments.parquet"))
+        shares.join_risks(draft("RiskAssessment.ndjson"))
+        listed = _worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
+        table, patients = listed.table, listed.table["patient"].to_pylist()
+        if is_incomplete:
+            table = table.append_column("caution", pa.repeat(_INCOMPLETE, len(table)))
+        _for_a_spreadsheet(table, draft("worklist.csv"))
+        draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
+        findings = [*_findings(tally, listed), *cautions]
+        if task.first_tests:
+            _for_a_spreadsheet(tests := shares.first_tests(), draft("validation.csv"))
+            findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
+        bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
+        columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
+        _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
+        draft("summary.html").write_bytes(_summary_page(findings, tally, listed, pipeline, today))
+    return patients, findings
+
+
+def _for_a_spreadsheet(table: pa.Table, target: Path) -> None:
+    write_csv(Table("", table, Dialect(bom=True)), target)
+
+
+class Worklist(NamedTuple):
+    """Who to test, most urgent first."""
+
+    table: pa.Table
+    due: int
+    answered: int
+    """Of those due, left out for an answer at a visit."""
+    expected: dict[str, tuple[int, float]]
+    """By what is predicted: how many of those listed have a risk, and their sum."""
+
+
+def _worklist(
+    assessments: Path,
+    answers: Mapping[str, Sequence[Shown]],
+    quiet_days: Mapping[str, int],
+    day: date,
+    capacity: int | None,
+) -> Worklist:
+    """Ranks those due: results in the diabetic range; then those whom a guideline and no model covers; then by risk."""
+    due = pq.read_table(assessments, columns=list(_READ), filters=_DUE)
+    asked = due.filter(pc.is_in(due["patient"], pa.array(list(answers), pa.string()))).select(["patient", "alarm"])
+    quiet = [
+        row["patient"]
+        for row in asked.to_pylist()
+        if was_answered(row["alarm"], day, answers[row["patient"]], quiet_days)
+    ]
+    listed = due.filter(pc.invert(pc.is_in(due["patient"], pa.array(quiet, pa.string()))))
+    keys = pa.table(
+        {"decision": listed["decision"], "urgency": pc.fill_null(listed["risk"], 2), "id": listed["patient"]}
+    )
+    order = pc.sort_indices(keys, [("decision", "ascending"), ("urgency", "descending"), ("id", "ascending")])
+    listed = listed.take(order[:capacity])
+    sums = listed.group_by("predicts").aggregate([("risk", "count"), ("risk", "sum")]).to_pylist()
+    table = pa.table(
+        {
+            "rank": np.arange(1, len(listed) + 1),
+            **{name: listed[name] for name in _READ[:5]},
+            "risk": pc.round(listed["risk"], 3),
+            "reason": listed["reasons"],
+        }
+    )
+    expected = {row["predicts"]: (row["risk_count"], row["risk_sum"]) for row in sums if row["predicts"]}
+    return Worklist(table, len(due), len(quiet), expected)
+
+
+def _group(patients: Sequence[str], day: date) -> dict[str, Any]:
+    members = [{"entity": {"reference": f"Patient/{patient}"}} for patient in patients]
+    return {
+        "resourceType": "Group",
+        "id": resource_id(day, *patients),
+        "type": "person",
+        "actual": True,
+        "name": f"Glycue worklist of {day}",
+        "quantity": len(members),
+        **({"member": members} if members else {}),
+    }
+
+
+def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
+    count = len(listed.table)
+    yield f"Patients: {tally.decisions.total():,}. Due: {listed.due:,}. On the worklist: {count:,}."
+    for predicts, (people, cases) in listed.expected.items():
+        yield f"Expected to have {predicts}: about {cases:,.0f} of the {people:,} listed with a risk."
+    counted = {
+        "Due for a result in the diabetic range with no diagnosis, and put first": tally.decisions[Decision.CONFIRM],
+        "Listed for a result or a diagnosis, with no risk to add up": listed.table["risk"].null_count,
+        "Not decided, for want of readable data (see assessments.parquet)": tally.decisions[Decision.INSUFFICIENT_DATA],
+        "Left out, as their card was answered at a visit": listed.answered,
+        "Listed with no record number (see --record-number)": listed.table["record_number"].null_count,
+    }
+    yield from in_words(counted)
+
+
+def _summary_page(said: Sequence[str], tally: RunTally, listed: Worklist, pipeline: Pipeline, day: date) -> bytes:
+    funnel, left = {}, tally.decisions.total()
+    for stage, decisions in _STAGES.items():
+        funnel[stage] = left = left - sum(tally.decisions[decision] for decision in decisions)
+    outcomes = sorted({predicts for predicts, _ in tally.risks})
+    return render(
+        __package__,
+        "summary.html",
+        {},
+        findings=said,
+        tally=tally,
+        funnel=funnel | {"On the worklist": len(listed.table)},
+        risks={predicts: dict(_bands(tally, predicts)) for predicts in outcomes},
+        missing={PREDICTORS[name].label: count for name, count in tally.missing.most_common()},
+        thresholds={own.id: pipeline.policy.thresholds.get(own.id, own.threshold) for own in pipeline.policy.models},
+        day=day,
+        version=version("glycue"),
+    )
+
+
+def _bands(tally: RunTally, predicts: str) -> Iterator[tuple[str, int]]:
+    for band in range(1 + max(band for outcome, band in tally.risks if outcome == predicts)):
+        yield f"{100 * band // RISK_BANDS} to {100 * (band + 1) // RISK_BANDS}%", tally.risks[predicts, band]
