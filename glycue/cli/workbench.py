@@ -10,7 +10,6 @@ import typer
 from glycue.cli import options
 from glycue.errors import InputError
 from glycue.files import check_target
-from glycue.workbench.papers.shipping import Sources
 
 if TYPE_CHECKING:
     from glycue.workbench.data.dataset import Dataset
@@ -154,6 +153,7 @@ def fit(
     from glycue.cli.display import show_model
     from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
     from glycue.workbench.papers.catalogue import SHIPPED
+    from glycue.workbench.papers.shipping import Sources
     from glycue.workbench.recipes.catalogue import recipe_named
 
     if method == "routine-ehr" and table:
@@ -200,6 +200,7 @@ def reproduce(
     """Run a paper's analysis again: rebuild its models, and print our figures beside its own."""
     from glycue.cli.terminal import show_figures
     from glycue.workbench.papers.catalogue import reproduce
+    from glycue.workbench.papers.shipping import Sources
 
     show_figures(reproduce(paper, Sources(nhanes, chinese_cohort), out), out)
 

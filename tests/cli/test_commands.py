@@ -114,3 +114,8 @@ def test_a_mistake_gets_one_plain_line(arguments, message):
     done = run(*arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert message in done.stderr
+
+
+def test_help_waits_for_no_heavy_library():
+    script = "import sys, glycue.cli; print(sorted({'numpy', 'pydantic', 'httpx', 'sqlalchemy'} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
