@@ -1,9 +1,9 @@
 """The body of a card: what a clinician needs in order to judge the advice for themselves."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from glycue.cards.markdown import escape
 from glycue.chart.facts import SOURCE_LABELS, Known
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS
@@ -18,6 +18,18 @@ _LOST = {
     "orders": ("order", "orders"),
 }
 _OTHER = ("other entry", "other entries")
+_WORD_JOINER = "\u2060"
+_LITERALS = {
+    **{mark: f"\\{mark}" for mark in "\\`*_[]~|#$"},
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    # GitHub Flavored Markdown links bare addresses, and no backslash stops it linking an email address.
+    "@": f"@{_WORD_JOINER}",
+    "://": f":{_WORD_JOINER}//",
+    ".": f"{_WORD_JOINER}.",
+}
+_MARKUP = re.compile("|".join(r"\.(?<=[wW]{3}\.)" if mark == "." else re.escape(mark) for mark in _LITERALS))
 
 
 def detail(assessment: Assessment) -> str:
@@ -63,3 +75,13 @@ def gaps(assessment: Assessment) -> Iterator[tuple[str, str]]:
             "Set aside as unusable",
             ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in lost.items()),
         )
+
+
+def printable(text: str) -> str:
+    """The text on one line, without control characters."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def escape(text: str) -> str:
+    """The text as Markdown, for use within a line after text of our own."""
+    return _MARKUP.sub(lambda mark: _LITERALS[mark[0]], printable(text))

@@ -33,6 +33,8 @@ SOURCE_LABELS = {
     "admissions": "admissions",
 }
 """The parts of a record, each of which is read in full or is not."""
+NO_ID = "(no id)"
+"""What stands for the id in the source of an entry that has none."""
 ANYTHING = "anything"
 """What an entry may have been, when not even its type could be read."""
 

@@ -11,8 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from glycue.cards.card import Card
-from glycue.cards.detail import gaps, value_lines
-from glycue.cards.markdown import printable
+from glycue.cards.detail import gaps, printable, value_lines
 from glycue.cli.terminal import console, section
 from glycue.models.model import Model
 from glycue.models.recalibration import Recalibration

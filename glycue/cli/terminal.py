@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from glycue.cards.markdown import printable
+from glycue.cards.detail import printable
 
 if TYPE_CHECKING:
     from glycue.tables import table

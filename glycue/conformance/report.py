@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from glycue.cards.markdown import printable
+from glycue.cards.detail import printable
 from glycue.conformance.catalogue import CHECKS, Check
 from glycue.files import replacing
 

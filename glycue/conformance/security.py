@@ -46,7 +46,8 @@ def _bad_tokens(client: Client, signer: Signer, endpoint: Endpoint) -> Iterator[
     yield "JWT-5", "an unknown issuer", signer.token(audience, iss=uuid4().urn)
     elsewhere = f"https://elsewhere.invalid/cds-services{endpoint.path}"
     yield "JWT-7.audience", "another host's token", signer.token(elsewhere)
-    neighbour = audience.rpartition("/")[0] if endpoint.path else f"{audience}/another-service"
+    # Never a service's token for its own feedback, which is all that Epic can send there.
+    neighbour = client.audience if endpoint.path else f"{audience}/another-service"
     yield "JWT-7.audience", "another endpoint's token", signer.token(neighbour)
     yield "JWT-7.expiry", "an expired token", signer.expired(audience)
     yield "JWT-7.signature", "a wrong signature", signer.wrongly_signed(audience)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import repeat
 from typing import NamedTuple, TypeVar
 
-from glycue.chart.facts import ANYTHING, Ignored
+from glycue.chart.facts import ANYTHING, NO_ID, Ignored
 from glycue.chart.notes import SetAside
 from glycue.chart.terminology import each
 from glycue.fhir_mappers.decoding import (
@@ -137,7 +137,7 @@ class Record:
                 Ignored(readable.resource.source, SetAside.MALFORMED_FIELD(field=name)) for name in broken
             ]
         elif kind in TYPES_READ:
-            source = f"{kind}/{resource.id or '(no id)'}"
+            source = f"{kind}/{resource.id or NO_ID}"
             self.malformed.append(Ignored(source, SetAside.MALFORMED(error=error), part_of_record(kind)))
         return None
 

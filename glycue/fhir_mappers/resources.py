@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
+from glycue.chart.facts import NO_ID
 from glycue.chart.results import Quantity
 from glycue.chart.terminology import CodeableConcept, Coding, each
 
@@ -62,7 +63,7 @@ class Resource(Element, tag_field="resourceType"):
 
     @property
     def source(self) -> str:
-        return f"{type(self).__name__}/{'(no id)' if self.id is None else self.id}"
+        return f"{type(self).__name__}/{NO_ID if self.id is None else self.id}"
 
 
 class AboutPatient(Resource):

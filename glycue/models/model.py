@@ -197,11 +197,10 @@ def encode(name: str, value: Value | None) -> float:
     if choice := CHOICES.get(name):
         if value not in choice.levels:
             raise ModelError(f"{name} must be one of {', '.join(choice.levels)}.")
-        return float(choice.levels.index(str(value)))
-    if measure := MEASURES.get(name):
+    elif measure := MEASURES.get(name):
         if not isinstance(value, (float, int, Real)) or not measure.is_plausible(float(value)):
             low, high = measure.plausible
             raise ModelError(f"{name} must be a number from {low:g} to {high:g} ({measure.unit}).")
     elif value not in (True, False):
         raise ModelError(f"{name} must be true or false.")
-    return float(value)
+    return PREDICTORS[name].encode(value)

@@ -14,13 +14,13 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
 from glycue.chart.dates import UNDATED, Now, When, same_draw
-from glycue.chart.facts import Chart, Finding, Result
+from glycue.chart.facts import NO_ID, Chart, Finding, Result
 from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, LabTest
-from glycue.screening.drugs import GLUCOSE_LOWERING
+from glycue.screening.case import GLUCOSE_LOWERING
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -177,7 +177,7 @@ def _values(found: Assessment) -> dict[str, Any]:
 def _risk_assessment(found: Assessment, estimate: Estimate) -> dict[str, Any]:
     model, predictors = estimate.model, found.predictors
     sources = {source for name in estimate.contributions if name in predictors for source in predictors[name].source}
-    basis = [{"reference": source} for source in sorted(sources) if not source.endswith("(no id)")]
+    basis = [{"reference": source} for source in sorted(sources) if not source.endswith(NO_ID)]
     return {
         "resourceType": "RiskAssessment",
         "id": resource_id(found.patient, found.as_of),

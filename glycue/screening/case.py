@@ -4,19 +4,30 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from glycue.chart.dates import UNDATED, When, is_later, on, same_draw
-from glycue.chart.facts import Chart, Order, Result
+from glycue.chart.facts import Chart, Drug, Order, Result
 from glycue.chart.fasting import with_presumed_fasting
 from glycue.chart.predictors import ChartPredictors
 from glycue.messages import Message
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
 from glycue.screening.choice_of_test import Microcytosis, hba1c_distortions
-from glycue.screening.drugs import glucose_lowering
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import Pregnancies
 from glycue.screening.reasons import Reason
 from glycue.screening.results import Hint, sort_results, unsettled_results
 from glycue.screening.risk import ModelChoice, choose_model
+
+_ONLY_FOR_DIABETES = {
+    "insulin",
+    "sulfonylurea",
+    "meglitinide",
+    "dpp4_inhibitor",
+    "amylin_analogue",
+    "glucose_lowering_combination",
+}
+# These are also given for weight, heart failure, kidney disease, fatty liver or polycystic ovaries.
+_ALSO_WITHOUT_DIABETES = {"biguanide", "glp1_ra", "sglt2_inhibitor", "thiazolidinedione", "alpha_glucosidase_inhibitor"}
+GLUCOSE_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
 
 
 class Case:
@@ -34,7 +45,9 @@ class Case:
         derived = ChartPredictors(chart, policy.look_backs)
         self.ignored = (*chart.ignored, *derived.ignored)
         self.predictors = {name: known for name, known in derived.known.items() if name not in policy.unused}
-        self.drugs = glucose_lowering(chart)
+        # Insulin in hospital is left out: it treats high potassium and stress, and stops at discharge.
+        lowering = (drug for drug in chart.drugs if drug.classes & GLUCOSE_LOWERING)
+        self.drugs = [drug for drug in lowering if not (drug.inpatient and "insulin" in drug.classes)]
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
@@ -76,6 +89,11 @@ class Case:
             return None
         checked = self.last_result and same_draw(hint.when, self.last_result.when)
         return None if checked or any(is_later(result.when, hint.when) for result in self.latest.values()) else hint
+
+    def means_diabetes(self, drug: Drug) -> bool:
+        """Whether the drug implies diabetes. One from a pregnancy was for gestational diabetes, and is left open."""
+        classes = drug.classes & GLUCOSE_LOWERING
+        return (len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)) and not self.pregnancies.on(drug.start.day)
 
     def signs_of_prediabetes(self) -> Iterator[str]:
         for assay, result in sorted(self.latest.items(), key=lambda item: item[1].when, reverse=True):

@@ -10,7 +10,6 @@ from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import Advice, Assessment, Decision, LabTest, sentence_case
 from glycue.screening.case import Case
 from glycue.screening.choice_of_test import hba1c_cautions
-from glycue.screening.drugs import means_diabetes
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
 from glycue.screening.reasons import Reason
@@ -46,9 +45,7 @@ def _exclusions(case: Case) -> Iterator[Message]:
         yield Reason.PREGNANT()
     if any(finding.active for finding in chart.found("hospice_or_palliative")):
         yield Reason.PALLIATIVE()
-    for drug in case.drugs:
-        if means_diabetes(drug, case.pregnancies):
-            yield Reason.ON_A_DIABETES_DRUG(drug=drug.name)
+    yield from (Reason.ON_A_DIABETES_DRUG(drug=drug.name) for drug in case.drugs if case.means_diabetes(drug))
 
 
 def result_in_diabetic_range(case: Case) -> Ruling | None:

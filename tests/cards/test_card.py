@@ -7,7 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from glycue.cards.markdown import escape, printable
+from glycue.cards.detail import escape, printable
 from tests.cards.rules import check_card
 from tests.fake_ehr import FakeEhr, cards
 from tests.records import (

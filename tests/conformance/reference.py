@@ -97,8 +97,8 @@ class Reference:
         )
         options = checks | {"verify_signature": not trusting, "strict_aud": "no aud list" in self.flaws}
         audience = self.base + path
-        if "one aud per service" in self.flaws:
-            audience = [audience, audience.removesuffix("/feedback")]
+        if "takes discovery's aud" in self.flaws:
+            audience = [audience, self.base]
         try:
             claims = jwt.decode(
                 token, self.key, ["ES384", "RS384"], options, audience=audience, issuer=self.signer.issuer

@@ -75,7 +75,7 @@ FAULTS = [
     ("JWT-4", "no aud list"),
     ("JWT-5", "ignores iss"),
     ("JWT-7.audience", "ignores aud"),
-    ("JWT-7.audience", "one aud per service"),
+    ("JWT-7.audience", "takes discovery's aud"),
     ("JWT-7.expiry", "ignores exp"),
     ("JWT-7.signature", "ignores signature"),
     ("JWT-8", "ignores jti"),

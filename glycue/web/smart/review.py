@@ -17,7 +17,7 @@ from glycue.messages import Message
 from glycue.models.registry import built_in_ids, load_model
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision, Estimate
-from glycue.screening.drugs import glucose_lowering
+from glycue.screening.case import Case
 from glycue.screening.policy import Policy
 from glycue.screening.risk import choose_model, estimate_all, needs
 
@@ -91,10 +91,12 @@ class Review:
         """The estimates of those that apply, and why the rest do not."""
         estimates: list[Estimate] = []
         passed_over: list[Message] = []
-        predictors, drugs = self.with_entered.predictors, glucose_lowering(self.chart)
+        case = Case(self.chart, self.pipeline.policy)
         for policy in self._one_for_each_other_model():
-            choice = choose_model(self.chart.person.age, drugs, predictors, policy)
-            if choice.model and (lacking := [name for name in choice.model.defers_without if name not in predictors]):
+            choice = choose_model(self.chart.person.age, case.drugs, case.predictors, policy)
+            if choice.model and (
+                lacking := [name for name in choice.model.defers_without if name not in case.predictors]
+            ):
                 passed_over.append(needs(choice.model, lacking))
             else:
                 estimate_all([choice], policy)
