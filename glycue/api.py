@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from glycue.cards.orders import Visit
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_characters
+from glycue.fhir_mappers.patient import MOST_MERGED, earlier_ids
 from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.fhir_mappers.record import TOO_MANY, Record
 from glycue.fhir_mappers.resources import Patient
@@ -98,10 +99,12 @@ def _whole_record(body: bytes) -> Record:
 
 
 def _only_patient(record: Record) -> str:
+    """The id of the Bundle's patient. Records that were merged into theirs do not count."""
     ids = {"unknown" if patient.id is None else str(patient.id) for patient in record.resources(Patient)}
-    if len(ids) > 1:
-        raise InputError(f"The Bundle holds {len(ids)} patients; give it one.")
     if not ids:
         broken = "".join(f" {bad.source} is {bad.why}." for bad in record.malformed if bad.lost == "patient")
         raise InputError(f"Found no Patient. Give a FHIR Bundle that holds one, or a CDS Hooks request.{broken}")
-    return ids.pop()
+    for one in sorted(ids) if len(ids) <= MOST_MERGED else ():
+        if ids <= {one, *earlier_ids(record, one)}:
+            return one
+    raise InputError(f"The Bundle holds {len(ids)} patients; give it one.")

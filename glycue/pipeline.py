@@ -9,22 +9,25 @@ from os import PathLike
 
 from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
-from glycue.chart.dates import Now
-from glycue.chart.facts import Chart
+from glycue.chart.dates import Now, months_before
+from glycue.chart.facts import Chart, Result
 from glycue.chart.terminology import LocalCode, Terminology
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError, SettingsError
 from glycue.fhir_mappers.drafts import planned_draw
 from glycue.fhir_mappers.mapper import read_chart
+from glycue.fhir_mappers.observations import unread_encounters
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.sources import templates
+from glycue.fhir_mappers.sources import Further, further_searches, templates
 from glycue.hook_request import HookRequest
 from glycue.models.registry import PROFILES, built_in_ids, load_model
-from glycue.screening.assessment import Assessment, LabTest
+from glycue.predictors.glycemia import Range
+from glycue.screening.assessment import Assessment, Decision, LabTest
 from glycue.screening.policy import Policy
 from glycue.screening.rules import screen
 from glycue.settings import Settings
 
+_MOST_ENCOUNTERS = 5
 _terminology = lru_cache(maxsize=4)(Terminology)
 
 
@@ -66,6 +69,23 @@ class Pipeline:
         for assessment in assessments:
             assessment.cards = build_cards(assessment, self._style, visit) if visit else []
         return assessments
+
+    def further(self, record: Record, assessment: Assessment) -> Further | None:
+        """What else the FHIR server may have that would change this assessment, unless nothing could."""
+        is_closed = assessment.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
+        if is_closed or (assessment.decision is Decision.UP_TO_DATE and not assessment.earlier_ids):
+            return None
+        since = months_before(assessment.as_of, self.policy.rules.retest_months)
+        with_visits = bool(assessment.advice) and "admissions" not in (self.settings.absent_sources or ())
+        further = further_searches(
+            self.templates, assessment.patient, assessment.earlier_ids, since, with_visits=with_visits
+        )
+        glucose = (result for assay, own in assessment.blood_sugar.items() if assay != "hba1c" for result in own)
+        high = sorted(
+            (each for each in glucose if each.range is Range.DIABETIC and not each.admitted), key=Result.place
+        )
+        further.encounters.extend(unread_encounters(record, (each.source for each in high[-_MOST_ENCOUNTERS:])))
+        return further
 
     def with_rules(self, **changes: int) -> "Pipeline":
         """The same, but for these of the site's rules."""

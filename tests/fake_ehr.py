@@ -28,6 +28,8 @@ class FakeEhr:
         self.resources = with_patient(resources)
         self.patient_id = patient_id
         self.page_size = page_size
+        self.earlier = {}
+        """By id, the resources of records that were merged into the patient's."""
         self.signer = signer
         self.settings = glycue.Settings(**{"as_of": TODAY, "database_url": "sqlite://"} | settings)
         self.app = create_app(self.settings, None if mock else _NO_NETWORK)
@@ -46,7 +48,14 @@ class FakeEhr:
         if resource_id:
             return next((each for each in found if each["id"] == unquote(resource_id)), None)
         query = parse_qs(parts.query)
-        assert query["patient"] == [self.patient_id]
+        [asked] = query["patient"]
+        assert asked in (self.patient_id, *self.earlier)
+        if asked != self.patient_id:
+            found = [each for each in self.earlier[asked] if each["resourceType"] == kind]
+        if "category" in query:
+            found = [each for each in found if query["category"][0] in str(each.get("category"))]
+        if "date" in query:
+            found = [each for each in found if _day(each) >= query["date"][0].removeprefix("ge")]
         if "code" in query:
             wanted = set(query["code"][0].split(","))
             found = [each for each in found if wanted & _tokens(each)]
@@ -99,6 +108,10 @@ class FakeEhr:
 def listed(*resources, **options):
     """An EHR whose FHIR server Glycue may call."""
     return FakeEhr(*resources, fhir_servers=[BASE], **options)
+
+
+def _day(resource):
+    return resource.get("effectiveDateTime") or resource.get("period", {}).get("start", "")
 
 
 def _tokens(resource):

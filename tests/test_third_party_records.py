@@ -9,7 +9,7 @@ import pytest
 
 import glycue
 from tests.cards.rules import check_card
-from tests.fake_ehr import FakeEhr, cards
+from tests.fake_ehr import FakeEhr, cards, listed
 from tests.records import bundle, patient
 
 SYNTHEA_DAY = date(2021, 4, 1)
@@ -63,8 +63,8 @@ def test_synthea_decisions(synthea):
     }
 
 
-def test_the_hook_agrees_with_assess_on_every_synthea_patient(synthea):
-    ehr = FakeEhr(as_of=SYNTHEA_DAY)
+def test_the_hook_agrees_with_assess_on_every_synthea_patient(synthea, httpx_mock):
+    ehr = listed(as_of=SYNTHEA_DAY, mock=httpx_mock)
     for resources, found in synthea:
         ehr.resources, ehr.patient_id = resources, found.patient
         shown = [(card["summary"], card["detail"]) for card in cards(ehr.open_chart())]

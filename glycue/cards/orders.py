@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from glycue.chart.code_systems import LOINC
 from glycue.chart.facts import PlannedDraw
-from glycue.chart.terminology import LOINC, Text
+from glycue.chart.terminology import Text
 from glycue.screening.assessment import Assessment, LabTest
 
 

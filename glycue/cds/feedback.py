@@ -8,7 +8,7 @@ from uuid import UUID
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from glycue.chart.terminology import Coding, each
+from glycue.chart.code_systems import Coding, each
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
 from glycue.screening.quiet import ACCEPTED, OTHER

@@ -1,6 +1,7 @@
 """The diabetes-screening service, apart from HTTP."""
 
 import logging
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,15 +9,16 @@ from typing import Any
 from sqlalchemy import Connection
 
 from glycue.cards.card import Card
+from glycue.cards.orders import Visit
 from glycue.cds.feedback import parse_feedback
 from glycue.cds.observability import Metrics
 from glycue.ehr.client import Connections, FhirServer
-from glycue.ehr.fetch import complete
+from glycue.ehr.fetch import complete, search_further
 from glycue.ehr.issuers import Caller
 from glycue.errors import GlycueError, InputError
 from glycue.fhir_mappers.prefetch import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, read_prefetch, unread_encounter
 from glycue.fhir_mappers.record import Record
-from glycue.hook_request import HOOKS, HookRequest
+from glycue.hook_request import HOOKS, HookRequest, patient_named
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision
@@ -81,11 +83,7 @@ class Service:
         visit = await without_stalling(len(request.context.draft_orders), partial(self._pipeline.visit, request))
         if request.user_is_lay or (request.is_ordering and not visit.draw):
             return []
-        record, remedy = await self._read(request, base, visit.encounter)
-        pipeline, patient = self._pipeline, request.context.patient_id
-        [assessment] = await without_stalling(
-            record.size, lambda: pipeline.assess([pipeline.chart(record, patient)], visit)
-        )
+        record, assessment, remedy = await self._assess(request, base, visit)
         self._note_unread(assessment, remedy)
         display = await self._keep(
             assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
@@ -94,19 +92,35 @@ class Service:
             raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
         return assessment.cards if display == records.SHOWN else []
 
-    async def _read(self, request: HookRequest, base: str | None, encounter: str | None) -> tuple[Record, str]:
-        """The patient's record, and what a site could do about sources that were not fetched."""
-        prefetch = request.prefetch or {}
-        read = partial(read_prefetch, prefetch, self._pipeline.templates, request.context.patient_id)
+    async def _assess(self, request: HookRequest, base: str | None, visit: Visit) -> tuple[Record, Assessment, str]:
+        """The record, its assessment, and what a site could do about sources that were not fetched."""
+        pipeline, patient, prefetch = self._pipeline, request.context.patient_id, request.prefetch or {}
+        read = partial(read_prefetch, prefetch, pipeline.templates, patient)
         record, pending = await without_stalling(sum(map(len, prefetch.values())), read)
-        if base:
-            token = request.fhir_authorization.access_token if request.fhir_authorization else None
-            server, also = FhirServer(self._connections, base, token), unread_encounter(record, prefetch, encounter)
-            await complete(record, pending, also, server, self._settings.fetch_timeout)
-        elif pending:
+
+        async def assess() -> Assessment:
+            return await without_stalling(
+                record.size, lambda: pipeline.assess([pipeline.chart(record, patient)], visit)[0]
+            )
+
+        if not base:
             named = "its fhirServer is not" if request.fhir_server else "it names no fhirServer that is"
-            return record, f"Nothing was fetched for this request, since {named} in the fhir_servers setting."
-        return record, ""
+            remedy = f"Nothing was fetched for this request, since {named} in the fhir_servers setting."
+            return record, await assess(), remedy if pending else ""
+        token = request.fhir_authorization.access_token if request.fhir_authorization else None
+        server, seconds, start = (
+            FhirServer(self._connections, base, token),
+            self._settings.fetch_timeout,
+            time.monotonic(),
+        )
+        await complete(record, pending, unread_encounter(record, prefetch, visit.encounter), server, seconds)
+        assessment = await assess()
+        if further := pipeline.further(record, assessment):
+            await search_further(record, further, pipeline.terminology, server, start + seconds - time.monotonic())
+            assessment = await assess()
+            if not record.has_all_labs:
+                self._metrics.unread("laboratory").inc()
+        return record, assessment, ""
 
     def _note_unread(self, assessment: Assessment, remedy: str) -> None:
         """Counts and logs the sources that failed. With no card to name them, they show nowhere else."""
@@ -125,7 +139,8 @@ class Service:
 
         def keep(connection: Connection) -> str:
             outcomes.record(connection, key, draws)
-            earlier = records.history(connection, key) if assessment.cards else []
+            patients = (key.patient, *filter(patient_named, assessment.earlier_ids)) if assessment.cards else ()
+            earlier = [card for one in patients for card in records.history(connection, key._replace(patient=one))]
             records.add(connection, row, display := self._display(assessment, earlier, acute=acute), earlier)
             return display
 

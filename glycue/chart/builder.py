@@ -27,6 +27,7 @@ class ChartBuilder:
         self.relatives: list[Relative] = []
         self.ignored: list[Ignored] = []
         self.unread: dict[str, str] = {}
+        self.by_code_only = False
 
     def ignore(self, source: str, reason: Message, *, lost: str | None = None) -> None:
         self.ignored.append(Ignored(source, reason, lost))
@@ -76,6 +77,7 @@ class ChartBuilder:
             tuple(sorted(self.relatives, key=attrgetter("when", "source"))),
             tuple(self.ignored),
             self.unread,
+            self.by_code_only,
         )
         return with_known_fasting(chart)
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate
@@ -12,6 +13,8 @@ from dateutil.relativedelta import relativedelta
 from msgspec import Struct
 
 _PARTIAL = re.compile(r"(\d{4})(?:-(\d\d))?", re.ASCII)
+# Only with the year first is the order of day and month certain.
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d\d)(\d\d)(?:\d{4}|\d{6})?(?!\d))", re.ASCII)
 # Earlier dates are placeholders, such as .NET's 0001-01-01.
 _FIRST_YEAR = 1880
 
@@ -41,6 +44,11 @@ class Now(NamedTuple):
     last_day: date
     """Whatever is dated after this has not happened yet."""
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it is the real day, and not one that a record is read as of."""
+        return self.last_day > self.today
+
     @classmethod
     def on(cls, day: date) -> "Now":
         return cls(day, day)
@@ -57,18 +65,26 @@ def first_date(*candidates: object) -> When:
         if not isinstance(text, str):
             continue
         try:
-            if len(text) >= 10 and text[4] == text[7] == "-":
-                moment = datetime.fromisoformat(text)
-            elif partial := _PARTIAL.fullmatch(text):
-                moment = datetime(int(partial[1]), int(partial[2] or 1), 1)
-            else:
-                continue
+            moment, shown = _parsed(text)
         except ValueError:
             continue
         if moment.year >= _FIRST_YEAR:
             instant = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-            return When(instant, moment.date(), text[:10])
+            return When(instant, moment.date(), shown)
     return UNDATED
+
+
+def _parsed(text: str) -> tuple[datetime, str]:
+    """The moment, and its date as precisely as it was given. A time that cannot be read costs only the time."""
+    if len(text) >= 10 and text[4] == text[7] == "-":
+        with suppress(ValueError):
+            return datetime.fromisoformat(text), text[:10]
+    if partial := _PARTIAL.fullmatch(text):
+        return datetime(int(partial[1]), int(partial[2] or 1), 1), text
+    if not (found := _YEAR_FIRST.match(text.strip())):
+        raise ValueError
+    year, month, day = (int(part) for part in found.groups() if part)
+    return datetime(year, month, day), date(year, month, day).isoformat()
 
 
 def last_possible_day(when: When) -> date:

@@ -4,17 +4,20 @@ import re
 from typing import NamedTuple
 
 from glycue.chart.builder import ChartBuilder
+from glycue.chart.code_systems import CodeableConcept, each, is_standard
 from glycue.chart.dates import UNDATED, When, last_possible_day
 from glycue.chart.facts import Drug
+from glycue.chart.names import LONGEST_NAME
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import DRUG_NAME, CodeableConcept, CodeTable, is_standard
+from glycue.chart.terminology import DRUG_NAME, CodeTable
 from glycue.messages import Message, RecordText
 
 _WORD = re.compile(r"[a-z]+")
-_NOT_INSULIN = re.compile(
-    r"non-?insulin|insulin[- ]like|insulin (?:u-?\d+ )?(?:syringe|needle|pen needle)|needle, insulin"
-)
-_LONGEST_NAME = 200
+# The names of other drugs' classes.
+_NOT_INSULIN = re.compile(r"non.?insulin|insulin.(like|respons|sensiti|secret|releas|resist|indep)")
+_EQUIPMENT = re.compile(r"syring|\bsyr\b|needl|\bndl\b|lancet|sharps|swab|suppl(y|ies)")
+_FILLED = re.compile(r"pre.?filled")
+_A_NAME = re.compile("[A-Za-z]{4}")
 _SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
 _NONE = frozenset[str]()
 
@@ -29,10 +32,11 @@ class DrugIdentity(NamedTuple):
 
     @classmethod
     def of(cls, concept: CodeableConcept | None, table: CodeTable) -> "DrugIdentity":
-        names = [name[:_LONGEST_NAME] for name in concept.names()] if concept else []
+        names = [name[:LONGEST_NAME] for name in concept.names() or _codes_in_words(concept)] if concept else []
         by_code = table.match(concept)
-        words = () if by_code or not names else _WORD.findall(_NOT_INSULIN.sub("", " ".join(names).lower()))
-        by_name = _NONE.union(*[table.lookup(DRUG_NAME, word) for word in set(words)])
+        # The first name that gives a class decides, since a later one is often that of a class.
+        classes = (_classes_named(name.lower(), table) for name in (() if by_code else names))
+        by_name = next(filter(None, classes), _NONE)
         return cls(by_code, by_name, names[0] if names else "", is_standard(concept))
 
     @property
@@ -53,6 +57,20 @@ class DrugIdentity(NamedTuple):
         )
 
 
+def _codes_in_words(concept: CodeableConcept) -> list[str]:
+    """The codes that are words, since a local code is sometimes the drug's name."""
+    return [
+        coding.code for coding in each(concept.coding) if isinstance(coding.code, str) and _A_NAME.search(coding.code)
+    ]
+
+
+def _classes_named(name: str, table: CodeTable) -> frozenset[str]:
+    words = set(_WORD.findall(_NOT_INSULIN.sub("", name)))
+    if _EQUIPMENT.search(name) and not _FILLED.search(name):
+        words -= {"insulin", "insulins"}
+    return _NONE.union(*[table.lookup(DRUG_NAME, word) for word in words])
+
+
 class Course(NamedTuple):
     """A prescription, or a report that a drug is taken, which its source does not mark as stopped."""
 
@@ -62,12 +80,14 @@ class Course(NamedTuple):
     """If so, its end is the last day to collect a supply."""
     inpatient: bool
     status_is_unknown: bool = False
+    is_completed: bool = False
+    """Some systems mark a prescription so once it is issued. Its end is then the day that its supply runs out."""
 
 
 def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: str) -> None:
     """Adds a drug of one of Glycue's classes, unless it has lapsed."""
     if drug.is_known and not drug.classes:
-        chart.has_uncoded_drugs |= not drug.has_standard_code
+        chart.has_uncoded_drugs |= not (drug.has_standard_code or _why_lapsed(course, chart))
     elif why := _why_lapsed(course, chart):
         chart.ignore(source, why)
     elif not drug.classes:
@@ -80,7 +100,11 @@ def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: st
 
 def _why_lapsed(course: Course, chart: ChartBuilder) -> Message | None:
     """Why it is taken to be over. Old orders are left open, and one for insulin would stop all screening for good."""
-    start, end, grace_days = course.start, course.end, _SUPPLY_LASTS_DAYS * course.is_prescription
+    start, end, grace_days = (
+        course.start,
+        course.end,
+        _SUPPLY_LASTS_DAYS * (course.is_prescription and not course.is_completed),
+    )
     if end is not UNDATED and chart.days_since(last_possible_day(end)) > grace_days:
         return SetAside.ENDED(end=end.text)
     age = 0 if start is UNDATED else chart.days_since(start.day)

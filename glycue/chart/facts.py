@@ -31,6 +31,7 @@ SOURCE_LABELS = {
     "procedures": "procedures",
     "familyHistory": "family history",
     "admissions": "admissions",
+    "earlierRecords": "records merged into this one",
 }
 """The parts of a record, each of which is read in full or is not."""
 NO_ID = "(no id)"
@@ -187,6 +188,10 @@ class Person(NamedTuple):
     race: str | None = None
     ethnicity: str | None = None
     deceased: bool = False
+    earlier_ids: tuple[str, ...] = ()
+    """Of the records that were merged into this one."""
+    is_retired: bool = False
+    """Whether this record was merged into another, which may hold anything."""
 
 
 @dataclass(frozen=True)
@@ -208,6 +213,8 @@ class Chart:
     ignored: tuple[Ignored, ...]
     unread: Mapping[str, str]
     """By part of the record, why it could not be read in full."""
+    by_code_only: bool = False
+    """Whether results were only searched for by code, so that one under a local code would not be here."""
     entered: Mapping[str, tuple[Value, str]] = field(default_factory=dict)
     """By predictor, what a clinician typed in: in its own unit, and with the unit that they used."""
 

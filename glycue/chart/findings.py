@@ -1,13 +1,14 @@
 """Diagnoses, procedures and the answers to questions, as findings in the chart."""
 
-import re
 from typing import NamedTuple
 
 from glycue.chart.builder import ChartBuilder
+from glycue.chart.code_systems import SNOMED, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When
 from glycue.chart.facts import Finding
+from glycue.chart.names import diabetes_named, mentions_diabetes
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import CodeableConcept, Terminology, is_standard, unrecognised
+from glycue.chart.terminology import Terminology, unrecognised
 
 QUESTIONS = {"smoking", "pregnancy_status", "due_date", "fasting_status"}
 # By question: the finding for yes, and for no.
@@ -17,12 +18,9 @@ _NO = {"n", "no", "non-fasting", "not fasting", "not_fasting", "not pregnant", "
 _OVERDUE_DAYS = 14
 # Nobody closes the diagnosis of one visit, or a procedure with a single date, so these lapse.
 _MENTION_LASTS_DAYS = 300
-_TYPE = r"type (?:1|2|i|ii)"
-_DIABETES_IN_WORDS = re.compile(
-    rf"(?:(?:{_TYPE} )?diabetes(?: mellitus)?(?:,? {_TYPE})?|t[12]dm|dm ?[12])"
-    r"(?:,? (?:with|without|uncontrolled|controlled)\b.*| \((?:[a-z]+[-/])?(?:hcc|disorder)\))?",
-    re.IGNORECASE,
-)
+_DIABETES, _NOT_DIABETES, _GENERIC = frozenset({"diabetes"}), "not_diabetes", frozenset({"generic_problem"})
+REASONS_READ = frozenset({"diabetes", "prediabetes"})
+"""Of the reason for a visit or a drug. Others mislead: a visit after a birth still has the pregnancy for its reason."""
 
 
 class Answer(NamedTuple):
@@ -35,13 +33,48 @@ class Answer(NamedTuple):
 
 
 def diagnoses_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str] | None:
-    """The concepts of a diagnosis, or None if it is not known what the diagnosis is."""
-    if (concepts := terminology.conditions.match(code)) or is_standard(code):
-        return concepts
-    # Where there is a code, it overrules the text. Without one, only the bare name of the disease counts.
-    if code and any(_DIABETES_IN_WORDS.fullmatch(name.strip()) for name in code.names()):
-        return frozenset({"diabetes"})
-    return None
+    """The concepts of a diagnosis, or None if it is not known what the diagnosis is.
+
+    A listed code overrules the name, and so does any ICD code, since the value sets hold all of ICD's that matter.
+    """
+    if not code:
+        return None
+    names, table = code.names(), terminology.conditions
+    about_diabetes = [name for name in names if mentions_diabetes(name)]
+    coded, is_settled, is_known = frozenset[str](), False, False
+    for coding in each(code.coding):
+        found = code_of(coding, is_diagnosis=True)
+        own = table.lookup(coding.system or "", found.code) if coding.system != found.system else None
+        concepts = own or table.lookup(found.system, found.code)
+        # Only its shape says that it is ICD, and its name says that it is something else.
+        if concepts >= _GENERIC or (
+            found.is_guessed and not own and concepts >= _DIABETES and names and not about_diabetes
+        ):
+            continue
+        coded |= concepts - _DIABETES if _NOT_DIABETES in concepts else concepts
+        is_known |= found.is_standard
+        is_settled |= found.is_standard and found.system != SNOMED
+    named = _diabetes_named(about_diabetes, terminology) if about_diabetes and not coded >= _DIABETES else None
+    if coded or is_settled:
+        coded -= {_NOT_DIABETES}
+        # Neither is believed where the code is of another disease and the name is plainly of diabetes.
+        return None if named == _DIABETES and not coded else coded
+    if about_diabetes:
+        return frozenset() if named is None and is_known else named
+    return frozenset() if is_known else next(filter(None, (table.named(name) - _GENERIC for name in names)), None)
+
+
+def _diabetes_named(names: list[str], terminology: Terminology) -> frozenset[str] | None:
+    """What these names say. One that denies or doubts diabetes overrules one that states it."""
+    said = [diabetes_named(name) for name in names]
+    if otherwise := [concepts for concepts in said if concepts is not None and concepts != _DIABETES]:
+        return otherwise[0]
+    listed = (terminology.conditions.named(name) for name in names)
+    return (
+        _DIABETES
+        if _DIABETES in said or any(each >= _DIABETES and _NOT_DIABETES not in each for each in listed)
+        else None
+    )
 
 
 def add_finding(
@@ -66,6 +99,8 @@ def add_finding(
 
 def add_answer(chart: ChartBuilder, question: str, answer: Answer, when: When, source: str) -> None:
     """Adds what a patient said or was found to be: a smoker, pregnant, fasting."""
+    if not chart.has_happened(when, source):
+        return
     if when is UNDATED:
         chart.ignore(source, SetAside.NO_DATE())
     elif question == "smoking":
@@ -81,6 +116,18 @@ def add_answer(chart: ChartBuilder, question: str, answer: Answer, when: When, s
         chart.findings[if_yes if is_yes else if_no].append(Finding(when, source, active=True))
 
 
+def question_answered(answer: CodeableConcept | None, terminology: Terminology) -> str | None:
+    """The question that a coded answer shows itself to be about, where its Observation's own code does not say."""
+    if smoking_statuses(answer, terminology):
+        return "smoking"
+    return "pregnancy_status" if _is_pregnant(answer, terminology) is not None else None
+
+
+def _is_pregnant(answer: CodeableConcept | None, terminology: Terminology) -> bool | None:
+    said = terminology.answers.match(answer) | terminology.conditions.match(answer)
+    return False if "not_pregnant" in said else True if said & {"pregnant", "pregnancy"} else None
+
+
 def smoking_statuses(answer: CodeableConcept | None, terminology: Terminology) -> list[str]:
     return [concept for concept in terminology.answers.match(answer) if concept.startswith("smoking_")]
 
@@ -88,4 +135,6 @@ def smoking_statuses(answer: CodeableConcept | None, terminology: Terminology) -
 def _yes_or_no(answer: Answer, terminology: Terminology) -> bool | None:
     texts = answer.coded.names() if answer.coded else [answer.text or ""]
     said = terminology.answers.match(answer.coded) or {text.strip().lower() for text in texts}
-    return True if said & _YES else False if said & _NO else answer.is_yes
+    if said & (_YES | _NO):
+        return bool(said & _YES)
+    return _is_pregnant(answer.coded, terminology) if answer.is_yes is None else answer.is_yes

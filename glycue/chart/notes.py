@@ -62,7 +62,10 @@ class Note(Kind):
     """How a value was read."""
 
     UNIT_ASSUMED = "unit assumed"
-    ADMITTED = "during an admission"
+    BY_NAME = "read by name"
+    BY_NAME_AND = "read by name; {other}"
+    MISDATED = "dated {day} in the record"
+    ADMITTED = "during a stay or an emergency visit"
     NOT_KNOWN_FASTING = "not known to be fasting"
     ANSWERS_FASTING_ORDER = "answers an order for a fasting glucose"
     FOLLOWS_FASTING_ORDER = "taken as fasting, since it followed an order for a fasting glucose"

@@ -4,16 +4,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.dates import UNDATED, When, completed_years
+from glycue.chart.code_systems import LOINC, CodeableConcept, code_of, each
+from glycue.chart.dates import UNDATED, When, completed_years, first_date
 from glycue.chart.facts import Finding, Result
+from glycue.chart.names import names_hba1c
 from glycue.chart.notes import Note, SetAside, UnusableError
-from glycue.chart.terminology import CodeableConcept, Terminology
+from glycue.chart.terminology import Terminology, unrecognised
 from glycue.messages import Message
 from glycue.predictors.catalogue import MEASURES, Measure
-from glycue.predictors.glycemia import ASSAYS, might_be_diabetic
+from glycue.predictors.glycemia import ASSAYS, Range, might_be_diabetic
 from glycue.predictors.units import RATIO, SAME, amount, unit_named
 
 # Epic and Oracle give one result several codes. In each family the first that is present says the most.
@@ -21,7 +23,7 @@ _MOST_SPECIFIC_FIRST = (
     ("hba1c_jds", "hba1c", "hba1c_other", "hba1c_order", "hemoglobin", "glucose_other"),
     (
         *("two_hour_glucose", "meter_fasting_glucose", "meter_glucose", "fasting_glucose"),
-        *("glucose_other", "glucose", "fasting_glucose_order"),
+        *("glucose_after_load", "glucose_other", "glucose", "fasting_glucose_order"),
     ),
     ("creatinine_other", "creatinine"),
     ("egfr", "egfr_other"),
@@ -33,6 +35,10 @@ _AMBIGUOUS = "ambiguous"
 _BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
 _MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}
 _ADULT = 18
+BY_NAME = "hba1c_by_name"
+# No adult has an HbA1c under 15 mmol/mol or over 20%.
+_LOWEST_MMOL_PER_MOL, _HIGHEST_PERCENT = 15, 20
+_CLOCK_FAULT_DAYS = 31
 _COMPARATORS = {"=": "", "≤": "<=", "≥": ">=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _COMPARATORS |= {mark: mark for mark in _COMPARATORS.values()}
 # A comma is decimal only before one or two digits: 1,200 could be either.
@@ -72,6 +78,18 @@ def observed_concept(concepts: frozenset[str]) -> str | None:
     return next((_SYNONYMS.get(concept, concept) for concept in concepts), None)
 
 
+def concept_of(code: CodeableConcept | None, terminology: Terminology) -> str | None:
+    """What an observation's code stands for. An HbA1c, and nothing else, is also known by its name."""
+    if concepts := terminology.observations.match(code):
+        return observed_concept(concepts)
+    said = {names_hba1c(name) for name in code.names()} if code else set()
+    if not code or True not in said or False in said:
+        return None
+    # LOINC's codes for HbA1c are all listed, so any other is of something else, unless its own display says not.
+    others = (coding for coding in each(code.coding) if not names_hba1c(coding.display or ""))
+    return None if any(found.is_standard and found.system == LOINC for found in map(code_of, others)) else BY_NAME
+
+
 def assay_of(concept: str) -> str | None:
     """The test of blood sugar that it is, if it is one."""
     return "hba1c" if concept.startswith("hba1c") else concept if concept in ASSAYS else None
@@ -86,11 +104,32 @@ def add_result(
         number = _as_number(quantity)
         result = _result(chart, concept, code, number, sample)
     except UnusableError as unusable:
-        chart.ignore(sample.source, unusable.why, lost=assay_of(concept))
-        if number:
-            _note_lost_test(chart, concept, number, Finding(sample.when, sample.source))
+        if concept == BY_NAME and unusable.why.kind is SetAside.WRONG_UNIT:
+            # Such as the average glucose that is estimated from it.
+            chart.ignore(sample.source, unrecognised(code))
+        elif chart.has_happened(sample.when, sample.source):
+            chart.ignore(sample.source, unusable.why, lost=assay_of(concept))
+            if number:
+                _note_lost_test(chart, concept, number, Finding(sample.when, sample.source))
     else:
-        chart.results[result.concept].append(result)
+        if result.when.day <= chart.now.last_day:
+            chart.results[result.concept].append(result)
+        else:
+            _add_future_result(chart, result)
+
+
+def _add_future_result(chart: ChartBuilder, result: Result) -> None:
+    """Sets it aside, unless it is high and today is the real day: then it is the date that is wrong."""
+    now, is_high = chart.now, result.concept in ASSAYS and result.range is Range.DIABETIC
+    is_near = (result.when.day - now.today).days <= _CLOCK_FAULT_DAYS
+    if is_high and now.is_live:
+        when = first_date(now.today.isoformat()) if is_near else UNDATED
+        chart.results[result.concept].append(
+            structs.replace(result, when=when, note=Note.MISDATED(day=result.when.text))
+        )
+    else:
+        lost = result.concept if is_high and is_near else None
+        chart.ignore(result.source, SetAside.IN_THE_FUTURE(today=now.today), lost=lost)
 
 
 def _as_number(quantity: Quantity) -> Quantity:
@@ -107,7 +146,9 @@ def _as_number(quantity: Quantity) -> Quantity:
 
 def _result(chart: ChartBuilder, concept: str, code: CodeableConcept | None, given: Quantity, sample: Sample) -> Result:
     when, source, *rest = sample
-    if concept not in _MEASURE_OF:
+    if is_by_name := concept == BY_NAME:
+        concept = "hba1c"
+    elif concept not in _MEASURE_OF:
         concept = _settle_concept(concept, given)
     if when is UNDATED and concept not in ASSAYS:
         raise UnusableError(SetAside.NO_DATE())
@@ -117,6 +158,8 @@ def _result(chart: ChartBuilder, concept: str, code: CodeableConcept | None, giv
         raise UnusableError(SetAside.UNKNOWN_COMPARATOR())
     measure = _MEASURE_OF[concept]
     unit, note = _unit(given, measure, code, chart.terminology)
+    if is_by_name:
+        note = Note.BY_NAME_AND(other=note) if note else Note.BY_NAME()
     if not (conversion := measure.conversion(unit)):
         raise UnusableError(SetAside.WRONG_UNIT(unit=unit, label=measure.label))
     reported = float(given.value or 0)
@@ -147,6 +190,12 @@ def _unit(
         return default, None
     if measure.unit_goes_without_saying:
         return measure.unit, None if measure.unit == RATIO else Note.UNIT_ASSUMED()
+    if measure.name == "hba1c":
+        number, is_above = float(quantity.value or 0), _COMPARATORS.get(quantity.comparator or "") in {">", ">="}
+        if number > _HIGHEST_PERCENT:
+            return "mmol/mol", Note.UNIT_ASSUMED()
+        if number < _LOWEST_MMOL_PER_MOL or is_above:
+            return "%", Note.UNIT_ASSUMED()
     raise UnusableError(SetAside.NO_UNIT())
 
 

@@ -4,88 +4,38 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
-from typing import Annotated, NamedTuple, Self, TypeVar
+from typing import Annotated, NamedTuple, Self
 
-from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
+from glycue.chart.code_systems import (
+    ANY_ICD_10,
+    ATC,
+    ICD_9_CM,
+    ICD_10,
+    ICD_10_CM,
+    LOINC,
+    SNOMED,
+    CodeableConcept,
+    code_of,
+    each,
+    standard_address,
+)
+from glycue.chart.names import plain
 from glycue.chart.notes import SetAside
 from glycue.messages import Message
 from glycue.predictors.catalogue import MEASURES
 from glycue.predictors.units import unit_named
 
-T = TypeVar("T")
-
-LOINC = "http://loinc.org"
-SNOMED = "http://snomed.info/sct"
-RXNORM = "http://www.nlm.nih.gov/research/umls/rxnorm"
-ATC = "http://www.whocc.no/atc"
-ICD_10 = "http://hl7.org/fhir/sid/icd-10"
-ICD_10_CM = "http://hl7.org/fhir/sid/icd-10-cm"
-ICD_9_CM = "http://hl7.org/fhir/sid/icd-9-cm"
-CDC_RACE = "urn:oid:2.16.840.1.113883.6.238"
 DRUG_NAME = "text"
 
-_OIDS = {
-    "2.16.840.1.113883.6.1": LOINC,
-    "2.16.840.1.113883.6.96": SNOMED,
-    "SNOMED": SNOMED,
-    "2.16.840.1.113883.6.88": RXNORM,
-    "2.16.840.1.113883.6.73": ATC,
-    "2.16.840.1.113883.6.3": ICD_10,
-    "2.16.840.1.113883.6.90": ICD_10_CM,
-    "2.16.840.1.113883.6.103": ICD_9_CM,
-    "2.16.840.1.113883.5.111": "http://terminology.hl7.org/CodeSystem/v3-RoleCode",
-}
-_ALIASES = {
-    **_OIDS,
-    **{f"urn:oid:{oid}": system for oid, system in _OIDS.items()},
-    **{system.replace("http:", "https:"): system for system in _OIDS.values()},
-    **{f"{system}/": system for system in _OIDS.values()},
-    f"{SNOMED}/731000124108": SNOMED,  # The US edition.
-    "http://hl7.org/fhir/sid/icd-9": ICD_9_CM,
-}
 _HIERARCHICAL = frozenset({ICD_10, ICD_10_CM, ICD_9_CM, ATC})
-_LONGEST_PREFIX = 7
-# A code without a system is read only where its shape leaves one candidate.
-_SHAPES = {
-    LOINC: re.compile(r"\d{1,6}-\d"),
-    SNOMED: re.compile(r"\d{6,18}"),
-    ICD_10_CM: re.compile(r"[A-U]\d\d\.\w{1,4}"),
-}
+_LONGEST_PREFIX, _WHO_LENGTH = 7, 4
+_SEMANTIC_TAG = re.compile(r" \((disorder|finding|situation|procedure|regime/therapy)\)$")
 _NOTHING: frozenset[str] = frozenset()
 _TABLES = ("observations", "answers", "conditions", "medications", "orders", "races", "relatives")
-
-
-def each(repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
-    """The items of a repeating field. Epic sends some of these as a single object."""
-    if isinstance(repeating, tuple):
-        return repeating
-    return () if repeating is None else (repeating,)
-
-
-class Coding(Struct, gc=False):
-    """A code, in the system that it belongs to."""
-
-    system: str | None = None
-    code: str | int | None = None
-    display: str | None = None
-
-
-class CodeableConcept(Struct, gc=False):
-    """One thing as a record names it: by any number of codes, and in words."""
-
-    coding: tuple[Coding, ...] | Coding | None = None
-    text: str | None = None
-
-    def codes(self) -> set[str]:
-        """The bare codes, for statuses and categories, which need no system."""
-        return {str(coding.code).lower() for coding in each(self.coding)}
-
-    def names(self) -> list[str]:
-        return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
 
 
 class Row(NamedTuple):
@@ -94,12 +44,13 @@ class Row(NamedTuple):
     concept: str
     system: str
     code: str
+    display: str = ""
 
 
 @cache
 def _rows(table: str) -> tuple[Row, ...]:
     with (files(__package__) / "value_sets" / f"{table}.csv").open(encoding="utf-8") as file:
-        return tuple(Row(*row[:3]) for row in list(csv.reader(file))[1:])
+        return tuple(Row(*row[:4]) for row in list(csv.reader(file))[1:])
 
 
 @cache
@@ -132,12 +83,6 @@ class LocalCode(BaseModel):
         return self
 
 
-def _system_of(coding: Coding) -> str:
-    if coding.system:
-        return _ALIASES.get(coding.system, coding.system)
-    return next((system for system, shape in _SHAPES.items() if shape.fullmatch(str(coding.code))), "")
-
-
 def _bare(code: str) -> str:
     return code.replace(".", "").upper()
 
@@ -148,39 +93,53 @@ class CodeTable:
     def __init__(self, rows: Iterable[Row]) -> None:
         self._rows = tuple(rows)
         concepts: defaultdict[tuple[str | None, str | int | None], set[str]] = defaultdict(set)
-        for concept, system, code in self._rows:
-            system = _ALIASES.get(system, system)
+        for concept, system, code, _ in self._rows:
+            system = standard_address(system)
             if system in _HIERARCHICAL:
                 code = _bare(code).removesuffix("*")
             concepts[system, code].add(concept)
         self._concepts = {key: frozenset(found) for key, found in concepts.items()}
+        self._finer_in_cm = {
+            str(code)[:_WHO_LENGTH] for system, code in concepts if system == ICD_10_CM and len(str(code)) > _WHO_LENGTH
+        }
 
     def match(self, concept: CodeableConcept | None) -> frozenset[str]:
         """What any of the codings stands for. The display text plays no part."""
         found = _NOTHING
         for coding in each(concept.coding) if concept else ():
             as_written = self._concepts.get((coding.system, coding.code)) if coding.system == LOINC else None
-            matched = as_written or self.lookup(_system_of(coding), str(coding.code).strip())
+            matched = as_written or self.lookup(*code_of(coding)[:2])
             found = found | matched if found else matched
         return found
 
     def lookup(self, system: str, code: str) -> frozenset[str]:
+        if system == ANY_ICD_10:
+            # Where ICD-10-CM divides a code it decides: the WHO's R73.0 is prediabetes, but R73.09 is not.
+            is_finer = len(bare := _bare(code)) > _WHO_LENGTH and bare[:_WHO_LENGTH] in self._finer_in_cm
+            return self.lookup(ICD_10_CM, code) | (_NOTHING if is_finer else self.lookup(ICD_10, code))
         if system not in _HIERARCHICAL:
             return self._concepts.get((system, code), _NOTHING)
         code = _bare(code)[:_LONGEST_PREFIX]
         prefixes = ((system, code[:length]) for length in range(1, len(code) + 1))
         return _NOTHING.union(*(self._concepts.get(prefix, _NOTHING) for prefix in prefixes))
 
+    def named(self, name: str) -> frozenset[str]:
+        """What a name stands for if it is exactly that of a SNOMED CT concept in these value sets."""
+        return self._by_name.get(plain(_SEMANTIC_TAG.sub("", name)), _NOTHING)
+
+    @cached_property
+    def _by_name(self) -> dict[str, frozenset[str]]:
+        found: dict[str, frozenset[str]] = {}
+        for row in self._rows:
+            if row.system == SNOMED and row.display:
+                name = plain(_SEMANTIC_TAG.sub("", row.display))
+                found[name] = found.get(name, _NOTHING) | {row.concept}
+        return found
+
     def codes(self, concepts: Iterable[str]) -> list[tuple[str, str]]:
         """The system and code of everything in these value sets."""
         wanted = set(concepts)
         return sorted({(row.system, row.code) for row in self._rows if row.concept in wanted})
-
-
-def is_standard(concept: CodeableConcept | None) -> bool:
-    """Whether a code that matches no value set is known to be irrelevant, and not just unrecognised."""
-    codings = each(concept.coding) if concept else ()
-    return any(coding.code and _system_of(coding) in _OIDS.values() for coding in codings)
 
 
 def unrecognised(concept: CodeableConcept | None) -> Message:

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from glycue.chart.terminology import Terminology
 from glycue.ehr.client import FetchError, FhirServer
 from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_characters
 from glycue.fhir_mappers.medications import unresolved_references
+from glycue.fhir_mappers.observations import tests_of_blood_sugar
 from glycue.fhir_mappers.prefetch import Pending
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.sources import SOURCES
+from glycue.fhir_mappers.sources import SOURCES, Further
 
 MOST_PAGES = 100
 """The most pages of one search."""
@@ -29,7 +31,10 @@ async def complete(
                 group.create_task(_read(record, reference, server))
 
     async def search(key: str) -> None:
-        await _search(record, key, pending[key], server)
+        if problem := await _search(record, pending[key], server):
+            record.unread[key] = problem
+        else:
+            del record.unread[key]
         if SOURCES[key].resource_type.startswith("Medication"):
             resolve_medications()
 
@@ -43,7 +48,28 @@ async def complete(
             resolve_medications()
 
 
-async def _search(record: Record, key: str, start: Pending, server: FhirServer) -> None:
+async def search_further(
+    record: Record, further: Further, terminology: Terminology, server: FhirServer, seconds: float
+) -> None:
+    """Fetches all of it at once. What fails or is unfinished at the deadline costs only a claim to have looked."""
+    labs, unfinished = Record(), {further.labs, *further.earlier_records}
+
+    async def search(into: Record, link: str) -> None:
+        if not await _search(into, Pending(link), server):
+            unfinished.discard(link)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
+            group.create_task(search(labs, further.labs))
+            for link in (*further.earlier_records, *further.encounters):
+                group.create_task(search(record, link))
+    record.adopt(tests_of_blood_sugar(labs, terminology))
+    record.has_all_labs = further.labs not in unfinished and "hba1c" not in labs.withheld
+    record.has_earlier_records = unfinished.isdisjoint(further.earlier_records)
+
+
+async def _search(record: Record, start: Pending, server: FhirServer) -> str | None:
+    """Adds every page of a search to the record. Returns why it could not."""
     link, owed = start
     visited: set[str] = set()
     try:
@@ -53,14 +79,13 @@ async def _search(record: Record, key: str, start: Pending, server: FhirServer) 
             if page.problem:
                 raise FetchError(page.problem)
             if not page.next_url:
-                del record.unread[key]
-                return
+                return None
             # A link of only a query continues the same search.
             same_search = link.partition("?")[0] if page.next_url.startswith("?") else ""
             link, owed = same_search + page.next_url, page.owed
         raise FetchError(f"its pages run in a loop, or past {MOST_PAGES}")
     except FetchError as error:
-        record.unread[key] = str(error)
+        return str(error)
 
 
 async def _read(record: Record, reference: str, server: FhirServer) -> None:

@@ -1,14 +1,26 @@
-"""Conditions and Procedures as findings, and FamilyMemberHistory as relatives."""
+"""Conditions, Procedures and the reasons for visits as findings, and FamilyMemberHistory as relatives."""
 
 from collections.abc import Iterable
 
-from glycue.chart.dates import first_date
+from glycue.chart.builder import ChartBuilder
+from glycue.chart.code_systems import ICD_9_CM, CodeableConcept, code_of, each
+from glycue.chart.dates import UNDATED, When, first_date
 from glycue.chart.facts import Finding, Relative
-from glycue.chart.findings import add_finding, diagnoses_in
+from glycue.chart.findings import REASONS_READ, add_finding, diagnoses_in
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import CodeableConcept, Terminology, each, unrecognised
+from glycue.chart.terminology import Terminology, unrecognised
+from glycue.fhir_mappers.encounters import has_happened, setting_of, start_of
 from glycue.fhir_mappers.reader import Reader
-from glycue.fhir_mappers.resources import Condition, FamilyMemberHistory, Period, Procedure, RelativeCondition, codes_of
+from glycue.fhir_mappers.resources import (
+    Concepts,
+    Condition,
+    Encounter,
+    FamilyMemberHistory,
+    Period,
+    Procedure,
+    RelativeCondition,
+    codes_of,
+)
 
 _NOT_A_FINDING = {"refuted", "entered-in-error"}
 _NOT_CONFIRMED = {"unconfirmed", "provisional", "differential"}
@@ -32,13 +44,15 @@ def read_conditions(conditions: Iterable[Condition], reader: Reader) -> None:
         else:
             categories = codes_of(condition.category)
             of_one_visit = "encounter-diagnosis" in categories and "problem-list-item" not in categories
-            finding = _finding(condition, active=not status & _OVER)
+            finding = _finding(condition, reader, active=not status & _OVER)
             add_finding(chart, concepts, finding, lapses=of_one_visit, is_confirmed=not verification & _NOT_CONFIRMED)
 
 
-def _finding(condition: Condition, *, active: bool) -> Finding:
+def _finding(condition: Condition, reader: Reader, *, active: bool) -> Finding:
     onset, abatement = condition.onset_period or Period(), condition.abatement_period or Period()
     start = first_date(condition.onset_date_time, onset.start, onset.end, condition.recorded_date)
+    if start is UNDATED and setting_of(stay := reader.encounter(condition.encounter)):
+        start = start_of(stay)
     end = first_date(condition.abatement_date_time, abatement.end, abatement.start)
     return Finding(start, condition.source, active, end, first_date(condition.recorded_date))
 
@@ -50,10 +64,29 @@ def _codes(status: CodeableConcept | str | None) -> set[str]:
     return {status.lower()} if status else set()
 
 
+def read_visit_reasons(encounters: Iterable[Encounter], reader: Reader) -> None:
+    for encounter in encounters:
+        if encounter.reason_code and has_happened(encounter):
+            read_reasons(encounter.reason_code, start_of(encounter), encounter.source, reader.chart)
+
+
+def read_reasons(reasons: Concepts, when: When, source: str, chart: ChartBuilder) -> None:
+    """Reads the reasons for a visit or a drug as the diagnoses of that day."""
+    for reason in each(reasons):
+        if concepts := (diagnoses_in(reason, chart.terminology) or frozenset()) & REASONS_READ:
+            add_finding(chart, concepts, Finding(when, source, True, diagnosed=when), lapses=True)
+
+
+def procedures_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str]:
+    """The concepts of a procedure. ICD-9-CM has one address for both its lists, and procedure 25.01 is no diabetes."""
+    codings = tuple(coding for coding in each(code.coding) if code_of(coding).system != ICD_9_CM) if code else ()
+    return terminology.conditions.match(CodeableConcept(codings))
+
+
 def read_procedures(procedures: Iterable[Procedure], reader: Reader) -> None:
     chart = reader.chart
     for procedure in procedures:
-        if not (concepts := chart.terminology.conditions.match(procedure.code)):
+        if not (concepts := procedures_in(procedure.code, chart.terminology)):
             continue
         if procedure.status in _NOT_PERFORMED:
             chart.ignore(procedure.source, SetAside.STATUS(status=procedure.status))

@@ -7,8 +7,8 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Raw
 
+from glycue.chart.code_systems import each
 from glycue.chart.dates import first_date
-from glycue.chart.terminology import each
 from glycue.fhir_mappers.resources import AnyResource, Element, Meta
 
 Json = Raw | bytes
@@ -30,7 +30,7 @@ _DISPENSABLE = frozenset(
     {
         *("category", "extension", "identifier", "gender", "meta", "contained", "component"),
         *("encounter", "context", "specimen", "basedOn", "ingredient", "dispenseRequest"),
-        *("onsetPeriod", "abatementPeriod", "clinicalStatus"),
+        *("onsetPeriod", "abatementPeriod", "clinicalStatus", "reasonCode", "type", "period"),
     }
 )
 _STATUS_ORDER = {"amended": 1, "corrected": 1, "cancelled": 2, "entered-in-error": 2}

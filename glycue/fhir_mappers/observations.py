@@ -1,14 +1,31 @@
-"""Observations as results and answers."""
+"""Observations, and those inside reports, as results and answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 
+import msgspec
+
+from glycue.chart.code_systems import CodeableConcept, each, is_standard
 from glycue.chart.dates import UNDATED, When, first_date
-from glycue.chart.findings import QUESTIONS, Answer, add_answer, smoking_statuses
+from glycue.chart.findings import QUESTIONS, Answer, add_answer, question_answered
 from glycue.chart.notes import SetAside
-from glycue.chart.results import Quantity, Sample, add_result, assay_of, observed_concept
-from glycue.chart.terminology import CodeableConcept, each, is_standard, unrecognised
+from glycue.chart.results import Quantity, Sample, add_result, assay_of, concept_of
+from glycue.chart.terminology import Terminology, unrecognised
+from glycue.fhir_mappers.decoding import UNREADABLE
+from glycue.fhir_mappers.encounters import setting_named, setting_of
 from glycue.fhir_mappers.reader import Reader
-from glycue.fhir_mappers.resources import Component, Observation, Period, ServiceRequest
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import (
+    Component,
+    Concepts,
+    Encounter,
+    Observation,
+    Period,
+    Report,
+    ServiceRequest,
+    contained,
+)
 from glycue.predictors.glycemia import ASSAYS
 
 # A preliminary result, or one whose status a converter lost, is still a real measurement.
@@ -22,40 +39,57 @@ Part = Observation | Component
 
 
 def read_observations(observations: Iterable[Observation], reader: Reader) -> None:
-    terminology = reader.chart.terminology
-    table = terminology.observations
     for observation in observations:
-        concept = observed_concept(table.match(observation.code))
-        parts: list[tuple[str, Part]] = [(concept, observation)] if concept else []
-        if observation.component:
-            components = each(observation.component)
-            parts += [(own, part) for part in components if (own := observed_concept(table.match(part.code)))]
-        answer = observation.value_codeable_concept
-        if not parts and answer and is_assertion(observation.code) and smoking_statuses(answer, terminology):
-            parts = [("smoking", observation)]
-        if parts:
-            _read(observation, parts, reader)
-        elif not is_standard(observation.code) and not table.match(observation.code):
-            reader.chart.ignore(observation.source, unrecognised(observation.code))
+        _read(observation, observation.source, reader)
+        if observation.contained:
+            read_reports([observation], reader)
 
 
-def is_assertion(code: CodeableConcept | None) -> bool:
-    """Whether only the answer shows what it is about, as with C-CDA's smoking status."""
-    return code is not None and "assertion" in code.codes()
+def read_reports(reports: Iterable[Report], reader: Reader) -> None:
+    """Reads the Observations that each contains. They take its date and its encounter if they have none."""
+    for report in reports:
+        status = (report.status or "").lower()
+        for inner in contained(Observation, report):
+            source = f"{report.source}#{inner.id or ''}"
+            if status in _NO_RESULT - {"registered"}:
+                reader.chart.ignore(source, SetAside.STATUS(status=status))
+            elif reader.subject.is_someone_else(inner.subject):
+                reader.chart.ignore(source, SetAside.ANOTHER_PATIENT(), lost="results")
+            else:
+                inner.encounter = inner.encounter or report.encounter
+                _read(inner, source, reader, _when(report, reader))
 
 
-def _read(observation: Observation, parts: list[tuple[str, Part]], reader: Reader) -> None:
-    chart, source = reader.chart, observation.source
-    status = (observation.status or "").lower()
+def parts_to_read(observation: Observation, terminology: Terminology) -> list[tuple[str, Part]]:
+    """What Glycue can use of an Observation, itself or its components, each with its concept."""
+    concept = concept_of(observation.code, terminology)
+    parts: list[tuple[str, Part]] = [(concept, observation)] if concept else []
+    if observation.component:
+        parts += [(own, part) for part in each(observation.component) if (own := concept_of(part.code, terminology))]
+    answer = observation.value_codeable_concept
+    if not parts and answer and is_assertion(observation.code, terminology):
+        parts += [(question, observation)] if (question := question_answered(answer, terminology)) else []
+    return parts
+
+
+def is_assertion(code: CodeableConcept | None, terminology: Terminology) -> bool:
+    """Whether only the value shows what it is about, as with C-CDA's smoking status and pregnancy."""
+    return code is not None and ("assertion" in code.codes() or "generic_problem" in terminology.conditions.match(code))
+
+
+def _read(observation: Observation, source: str, reader: Reader, otherwise: When = UNDATED) -> None:
+    chart, status = reader.chart, (observation.status or "").lower()
+    if not (parts := parts_to_read(observation, chart.terminology)):
+        if not (is_standard(observation.code) or chart.terminology.observations.match(observation.code)):
+            chart.ignore(source, unrecognised(observation.code))
+        return None
     if status not in _USABLE:
         if status in _NO_RESULT:
             return chart.ignore(source, SetAside.STATUS(status=status))
         return chart.ignore(source, SetAside.UNKNOWN_STATUS(), lost=assay_of(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
         return chart.ignore(source, SetAside.ANOTHER_FOCUS())
-    when = _when(observation, reader)
-    if not chart.has_happened(when, source):
-        return None
+    when = own if (own := _when(observation, reader)) is not UNDATED else otherwise
     specimen = observation.specimen.reference if observation.specimen else None
     sample = Sample(when, source, specimen, status in _CORRECTED)
     for concept, part in parts:
@@ -63,14 +97,14 @@ def _read(observation: Observation, parts: list[tuple[str, Part]], reader: Reade
             forms = part.value_codeable_concept, part.value_string, part.value_boolean, first_date(part.value_date_time)
             add_answer(chart, concept, Answer(*forms), when, source)
         elif quantity := _quantity(part):
-            own = _with_setting(sample, observation, reader) if concept in _GLUCOSE_ASSAYS else sample
-            add_result(chart, concept, part.code, quantity, own)
+            details = _with_setting(sample, observation, reader) if concept in _GLUCOSE_ASSAYS else sample
+            add_result(chart, concept, part.code, quantity, details)
         elif part is not observation or not (observation.component or observation.has_member):
             chart.ignore(source, SetAside.NO_VALUE())
     return None
 
 
-def _when(observation: Observation, reader: Reader) -> When:
+def _when(observation: Report, reader: Reader) -> When:
     if isinstance(usual := observation.effective_date_time, str) and (when := reader.date_of(usual)) is not UNDATED:
         return when
     period = observation.effective_period or Period()
@@ -93,4 +127,39 @@ def _with_setting(sample: Sample, observation: Observation, reader: Reader) -> S
         reader.record.find(ServiceRequest, order.reference) for order in each(observation.based_on)[:_MOST_ORDERS]
     )
     based_on = tuple(order.source if order else "" for order in orders)
-    return sample._replace(admitted=reader.is_admission(observation.encounter), based_on=based_on)
+    return sample._replace(admitted=_was_acute(observation, sample.when, reader), based_on=based_on)
+
+
+def _was_acute(observation: Observation, when: When, reader: Reader) -> bool:
+    """Whether its category or its encounter shows a stay or an emergency. With no encounter, its date can."""
+    with suppress(*UNREADABLE):
+        if observation.category and _is_of_acute_care(bytes(observation.category)):
+            return True
+    if not observation.encounter:
+        return reader.stays.on(when.day) is not None
+    inside = (each for each in contained(Encounter, observation) if observation.encounter.reference == f"#{each.id}")
+    return setting_of(reader.encounter(observation.encounter) or next(inside, None)) is not None
+
+
+@lru_cache(maxsize=64)
+def _is_of_acute_care(category: bytes) -> bool:
+    return setting_named(each(msgspec.json.decode(category, type=Concepts))) is not None
+
+
+def tests_of_blood_sugar(record: Record, terminology: Terminology) -> Iterator[Observation]:
+    """The Observations that are or hold one."""
+    for observation in record.resources(Observation):
+        parts = (
+            part
+            for one in (observation, *contained(Observation, observation))
+            for part in parts_to_read(one, terminology)
+        )
+        if any(assay_of(concept) for concept, _ in parts):
+            yield observation
+
+
+def unread_encounters(record: Record, sources: Iterable[str]) -> list[str]:
+    """References to the encounters of these Observations, where the record lacks them."""
+    found = (record.find(Observation, source) for source in sources)
+    references = {each.encounter.reference or "" for each in found if each and each.encounter}
+    return sorted(each for each in references if "Encounter/" in each and not record.find(Encounter, each))

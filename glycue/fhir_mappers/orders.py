@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from glycue.chart.code_systems import CodeableConcept
 from glycue.chart.dates import first_date
 from glycue.chart.facts import Order
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import CodeableConcept, Terminology
+from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.reader import Reader
 from glycue.fhir_mappers.resources import ServiceRequest, is_order
 

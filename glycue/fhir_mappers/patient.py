@@ -1,11 +1,16 @@
-"""A Patient as the person of a chart."""
+"""A Patient as the person of a chart, and the links between records that were merged."""
+
+from collections import defaultdict
 
 from glycue.chart.builder import ChartBuilder
+from glycue.chart.code_systems import CDC_RACE, CodeableConcept, each
 from glycue.chart.dates import UNDATED, first_date
-from glycue.chart.terminology import CDC_RACE, CodeableConcept, Terminology, each
-from glycue.fhir_mappers.resources import Extension, Patient
+from glycue.chart.terminology import Terminology
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Extension, Patient, id_in
 
 _US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
+MOST_MERGED = 100
 _SEXES = {"m": "male", "f": "female", "male": "male", "female": "female"}
 
 
@@ -17,6 +22,31 @@ def read_patient(patient: Patient, chart: ChartBuilder) -> None:
     died = first_date(patient.deceased_date_time) if patient.deceased_date_time else None
     birth = first_date(patient.birth_date)
     chart.set_person(patient.source, birth, sex, races, ethnicities, UNDATED if patient.deceased_boolean else died)
+
+
+def linked_ids(patient: Patient, kind: str, record: Record) -> list[str]:
+    """The ids of the other records that it has a link of this type to."""
+    references = [link.other.reference for link in each(patient.link) if link.type == kind and link.other]
+    ids = (
+        str(found.id) if (found := record.find(Patient, reference)) else id_in(reference, "Patient")
+        for reference in references[:MOST_MERGED]
+        if reference
+    )
+    return [other for other in ids if other != str(patient.id)]
+
+
+def earlier_ids(record: Record, patient_id: str) -> list[str]:
+    """The ids of the records that were merged into this one, directly or by way of another."""
+    replaces: defaultdict[str, list[str]] = defaultdict(list)
+    for patient in record.resources(Patient):
+        if patient.link:
+            replaces[str(patient.id)] += linked_ids(patient, "replaces", record)
+            for successor in linked_ids(patient, "replaced-by", record):
+                replaces[successor].append(str(patient.id))
+    found = [patient_id]
+    for known in found:
+        found += [other for other in dict.fromkeys(replaces[known]) if other not in found][: MOST_MERGED - len(found)]
+    return found[1:]
 
 
 def _categories(patient: Patient, name: str, terminology: Terminology) -> set[str]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
+from glycue.fhir_mappers.encounters import setting_of
 from glycue.fhir_mappers.record import TRUNCATED, Page, Record
 from glycue.fhir_mappers.resources import Encounter, Patient
-from glycue.fhir_mappers.sources import ADMISSION_CLASSES, SOURCES, link_for
+from glycue.fhir_mappers.sources import SOURCES, link_for
 
 ENCOUNTER, ENCOUNTER_TEMPLATE = "encounter", "Encounter/{{context.encounterId}}"
-_ACUTE_CLASSES = (*ADMISSION_CLASSES, "EMER")
 _NULL = Raw(b"null")
 
 
@@ -60,7 +60,7 @@ def is_acute(record: Record, prefetch: Mapping[str, Raw], reference: str | None)
         own = Record()
         if own.add(prefetch[ENCOUNTER]).about == "Encounter":
             encounter = next(own.resources(Encounter), None)
-    return bool(encounter and encounter.setting and encounter.setting.code in _ACUTE_CLASSES)
+    return setting_of(encounter) is not None
 
 
 def unread_encounter(record: Record, prefetched: Collection[str], reference: str | None) -> list[str]:

@@ -1,32 +1,32 @@
 """What the reader of each resource type works with."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 from urllib.parse import unquote
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.dates import When, first_date
+from glycue.chart.code_systems import each
+from glycue.chart.dates import Spans, When, first_date
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import each
+from glycue.fhir_mappers.encounters import stays
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import AboutPatient, Encounter, Patient, Reference, relative
-from glycue.fhir_mappers.sources import ADMISSION_CLASSES, part_of_record
+from glycue.fhir_mappers.sources import part_of_record
 
-R = TypeVar("R", bound=AboutPatient)
+P = TypeVar("P", bound=AboutPatient)
 
 
 class Subject:
-    """The ways in which a resource can name one patient."""
+    """The ways in which a resource can name one patient, in their own record or one that was merged into it."""
 
-    def __init__(self, patient_id: str, patient: Patient | None, full_urls: set[str]) -> None:
-        identifiers = each(patient.identifier) if patient else ()
-        self._identifiers = {(known.system, known.value) for known in identifiers}
+    def __init__(self, record: Record, ids: Collection[str]) -> None:
+        patients = [each for each in record.resources(Patient) if each.id is None or str(each.id) in ids]
+        self._identifiers = {(known.system, known.value) for one in patients for known in each(one.identifier)}
         self._references = {
-            patient_id,
-            *full_urls,
-            f"Patient/{patient_id}",
-            f"urn:uuid:{patient_id}",
+            *(form for one in ids for form in (one, f"Patient/{one}", f"urn:uuid:{one}")),
+            *(url for each in patients for url in record.full_urls(each)),
             *(f"Patient?identifier={system}|{value}" for system, value in self._identifiers),
         }
 
@@ -47,20 +47,28 @@ class Reader:
     record: Record
     subject: Subject
     chart: ChartBuilder
+    of_others: list[AboutPatient] = field(default_factory=list)
+    """The resources found so far that name another patient."""
     _dates: dict[str, When] = field(default_factory=dict)
 
     def date_of(self, text: str) -> When:
         """A date, parsed once for all the results of one draw."""
         return self._dates.get(text) or self._dates.setdefault(text, first_date(text))
 
-    def resources(self, kind: type[R]) -> Iterator[R]:
+    def resources(self, kind: type[P]) -> Iterator[P]:
         """The resources of this patient. No other is ever read."""
         for resource in self.record.resources(kind):
             if self.subject.is_someone_else(resource.subject):
                 self.chart.ignore(resource.source, SetAside.ANOTHER_PATIENT(), lost=part_of_record(kind.__name__))
+                self.of_others.append(resource)
             else:
                 yield resource
 
-    def is_admission(self, reference: Reference | None) -> bool:
-        encounter = self.record.find(Encounter, reference.reference) if reference else None
-        return bool(encounter and encounter.setting and encounter.setting.code in ADMISSION_CLASSES)
+    def encounter(self, reference: Reference | None) -> Encounter | None:
+        return self.record.find(Encounter, reference.reference) if reference else None
+
+    @cached_property
+    def stays(self) -> Spans:
+        return stays(
+            each for each in self.record.resources(Encounter) if not self.subject.is_someone_else(each.subject)
+        )

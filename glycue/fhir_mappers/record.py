@@ -1,14 +1,14 @@
 """One patient's resources, gathered from Bundles and pages, and what is known to be missing from them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import repeat
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, cast
 
+from glycue.chart.code_systems import each
 from glycue.chart.facts import ANYTHING, NO_ID, Ignored
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import each
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -23,10 +23,8 @@ from glycue.fhir_mappers.decoding import (
     salvage,
 )
 from glycue.fhir_mappers.outcomes import EHR_ERROR, why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import LONGEST_ADDRESS, OperationOutcome, Resource, relative
+from glycue.fhir_mappers.resources import LONGEST_ADDRESS, AnyResource, OperationOutcome, R, Resource, id_in
 from glycue.fhir_mappers.sources import SOURCES, part_of_record
-
-R = TypeVar("R", bound=Resource)
 
 TRUNCATED = "it holds only some of its matches"
 _NOT_FHIR = "it is not a FHIR resource"
@@ -49,13 +47,15 @@ class Page(NamedTuple):
 class Record:
     """One patient's FHIR resources."""
 
-    def __init__(self, asked: Collection[str] = SOURCES) -> None:
-        """`asked` are the prefetch keys of the sources that the site has."""
-        self._asked = asked
+    def __init__(self, asked: Collection[str] | None = None) -> None:
+        """`asked` are the prefetch keys of the searches that bring it. Without them, it is a whole record."""
+        self._asked, self.is_searched = asked or SOURCES, asked is not None
         self.unread: dict[str, str] = {}
         """By prefetch key, why a source could not be read in full."""
         self.withheld: dict[str, str] = {}
         """The same, for those whose search ended well but which the EHR says that it left out."""
+        self.has_all_labs = self.has_earlier_records = not self.is_searched
+        """Whether it has more than searches by code and by one patient id bring."""
         self.malformed: list[Ignored] = []
         self.size = 0
         """The bytes of JSON taken in."""
@@ -147,6 +147,12 @@ class Record:
         if entry.full_url:
             self._by_full_url[entry.full_url] = resource
 
+    def adopt(self, resources: Iterable[Resource]) -> None:
+        """Take in those that are new, of resources that were decoded elsewhere."""
+        for resource in resources:
+            if resource.id is None or resource.id not in self._copies[type(resource)]:
+                self._keep(Entry(cast(AnyResource, resource)), b"")
+
     def resources(self, kind: type[R]) -> Iterator[R]:
         """Each resource once, in its newest version."""
         for copies in self._copies[kind].values():
@@ -160,8 +166,7 @@ class Record:
             return None
         if isinstance(found := self._by_full_url.get(reference), kind):
             return found
-        key = relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind.__name__}/")
-        copies = self._copies[kind].get(key)
+        copies = self._copies[kind].get(id_in(reference, kind.__name__))
         return copies[0][0].resource if copies else None  # type: ignore[return-value]
 
     def full_urls(self, resource: Resource) -> set[str]:

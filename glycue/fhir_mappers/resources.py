@@ -3,13 +3,16 @@
 Servers send nulls, objects in place of arrays and dates of any shape, so these types are looser than FHIR's.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Raw, Struct, field
 
+from glycue.chart.code_systems import CodeableConcept, Coding, each
 from glycue.chart.facts import NO_ID
 from glycue.chart.results import Quantity
-from glycue.chart.terminology import CodeableConcept, Coding, each
 
 LONGEST_ADDRESS = 2000
 
@@ -39,6 +42,11 @@ def relative(reference: str) -> str:
     return "/".join(reference.partition("/_history/")[0].split("/")[-2:])
 
 
+def id_in(reference: str, kind: str) -> str:
+    """The id that a reference to this type of resource holds."""
+    return relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind}/")
+
+
 class Reference(Element):
     reference: str | None = None
     identifier: Identifier | None = None
@@ -66,12 +74,21 @@ class Resource(Element, tag_field="resourceType"):
         return f"{type(self).__name__}/{NO_ID if self.id is None else self.id}"
 
 
+R = TypeVar("R", bound=Resource)
+
+
 class AboutPatient(Resource):
     subject: Reference | None = None
     status: str | None = None
 
 
+class PatientLink(Element):
+    other: Reference | None = None
+    type: str | None = None
+
+
 class Patient(Resource):
+    link: tuple[PatientLink, ...] | PatientLink | None = None
     identifier: tuple[Identifier, ...] | Identifier | None = None
     extension: tuple[Extension, ...] | Extension | None = None
     name: Raw = Raw()
@@ -92,8 +109,25 @@ class Component(Element):
     value_date_time: DateText = None
 
 
-class Observation(AboutPatient):
+class Report(AboutPatient):
+    """What a panel or a report gives to the Observations that it contains."""
+
     code: CodeableConcept | None = None
+    category: Raw = Raw()
+    """Decoded only for a glucose."""
+    contained: tuple[Raw, ...] | None = None
+    effective_date_time: DateText = None
+    effective_instant: DateText = None
+    effective_period: Period | None = None
+    issued: DateText = None
+    encounter: Reference | None = None
+
+
+class DiagnosticReport(Report):
+    pass
+
+
+class Observation(Report):
     value_quantity: Quantity | None = None
     value_codeable_concept: CodeableConcept | None = None
     value_string: str | None = None
@@ -103,13 +137,8 @@ class Observation(AboutPatient):
     component: tuple[Component, ...] | Component | None = None
     has_member: Raw = Raw()
     focus: tuple[Reference, ...] | Reference | None = None
-    effective_date_time: DateText = None
-    effective_instant: DateText = None
-    effective_period: Period | None = None
-    issued: DateText = None
     based_on: tuple[Reference, ...] | Reference | None = None
     specimen: Reference | None = None
-    encounter: Reference | None = None
 
 
 class Condition(AboutPatient):
@@ -122,6 +151,7 @@ class Condition(AboutPatient):
     recorded_date: DateText = None
     abatement_date_time: DateText = None
     abatement_period: Period | None = None
+    encounter: Reference | None = None
 
 
 class Procedure(AboutPatient):
@@ -135,6 +165,7 @@ class Ingredient(Element):
 
 
 class Medication(Resource):
+    identifier: tuple[Identifier, ...] | Identifier | None = None
     code: CodeableConcept | None = None
     ingredient: tuple[Ingredient, ...] | Ingredient | None = None
 
@@ -144,6 +175,15 @@ class MedicationUse(AboutPatient):
     medication_reference: Reference | None = None
     contained: tuple[Raw, ...] | None = None
     category: Concepts = None
+    reason_code: Concepts = None
+
+
+def contained(kind: type[R], within: Report | MedicationUse) -> Iterator[R]:
+    """The resources of one type inside another."""
+    for json in within.contained or ():
+        with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+            if type(found := msgspec.json.decode(json, type=AnyResource)) is kind:
+                yield found
 
 
 def is_order(request: "MedicationRequest | ServiceRequest") -> bool:
@@ -153,6 +193,8 @@ def is_order(request: "MedicationRequest | ServiceRequest") -> bool:
 
 class DispenseRequest(Element):
     validity_period: Period | None = None
+    expected_supply_duration: Quantity | None = None
+    number_of_repeats_allowed: int | None = None
 
 
 class MedicationRequest(MedicationUse):
@@ -200,6 +242,9 @@ class FamilyMemberHistory(AboutPatient):
 
 class Encounter(AboutPatient):
     setting: Coding | None = field(default=None, name="class")
+    type: Concepts = None
+    period: Period | None = None
+    reason_code: Concepts = None
 
 
 class Issue(Element):
@@ -216,6 +261,7 @@ class OperationOutcome(Resource):
 AnyResource = (
     Patient
     | Observation
+    | DiagnosticReport
     | Condition
     | Procedure
     | Medication

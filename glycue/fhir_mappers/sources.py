@@ -1,14 +1,16 @@
 """The searches that bring a patient's record, generated from the predictor declarations."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
 from typing import NamedTuple
 from urllib.parse import quote
 
+from glycue.chart.code_systems import SNOMED
 from glycue.chart.terminology import Terminology
+from glycue.fhir_mappers.encounters import ACUTE_CLASSES
 from glycue.predictors.catalogue import PREDICTORS
 
 PATIENT_TOKEN = "{{context.patientId}}"
-ADMISSION_CLASSES = ("IMP", "ACUTE", "NONAC", "OBSENC", "SS")
 _PAGE_SIZE = "&_count=200"  # The most that Oracle gives.
 
 
@@ -32,7 +34,7 @@ SOURCES = {
     "patient": Source("Patient"),
     "conditions": Source("Condition", epic_parts=("Problems", "Encounter Diagnosis")),
     "hba1c": _labs("hba1c_other", "hba1c_jds", "hba1c_order"),
-    "glucose": _labs("two_hour_glucose", "fasting_status", "fasting_glucose_order"),
+    "glucose": _labs("two_hour_glucose", "glucose_after_load", "fasting_status", "fasting_glucose_order"),
     "meterGlucose": _labs("meter_glucose", "meter_fasting_glucose"),
     "chemistry": _labs(),
     "bloodCount": _labs(),
@@ -49,10 +51,22 @@ SOURCES = {
     "orders": Source("ServiceRequest", epic_parts=("Orders",)),
     "procedures": Source("Procedure", epic_parts=("Orders", "Surgeries")),
     "familyHistory": Source("FamilyMemberHistory"),
-    "admissions": Source("Encounter", filters=f"&class={','.join(ADMISSION_CLASSES)}"),
+    "admissions": Source("Encounter", filters=f"&class={','.join(ACUTE_CLASSES)}"),
 }
 ALWAYS_ASKED = ("patient", "conditions", "hba1c", "glucose")
 """A decision can depend on these, so a site cannot leave them out."""
+LOINC_ONLY = ("glucose", "chemistry")
+"""With their SNOMED CT codes, these searches would leave no room for local ones under the limit of some servers."""
+_MOST_READ_FURTHER = 5
+
+
+class Further(NamedTuple):
+    """What is worth fetching only once the searches by code have left a decision open. All are links."""
+
+    labs: str
+    """Every recent laboratory result, of which those that may be tests of blood sugar are kept."""
+    earlier_records: list[str]
+    encounters: list[str]
 
 
 def part_of_record(resource_type: str) -> str:
@@ -73,6 +87,19 @@ def templates(terminology: Terminology, *, absent: Collection[str], takes_count:
     }
 
 
+def further_searches(
+    site: Mapping[str, str], patient_id: str, earlier_ids: Sequence[str], since: date, *, with_visits: bool
+) -> Further:
+    """The further searches for one patient, given the site's templates."""
+    recent = f"patient={PATIENT_TOKEN}&date=ge{since}"
+    page_size = _PAGE_SIZE if site["hba1c"].endswith(_PAGE_SIZE) else ""
+    return Further(
+        link_for(f"Observation?{recent}&category=laboratory{page_size}", patient_id),
+        [link_for(site[key], one) for one in earlier_ids[:_MOST_READ_FURTHER] for key in site if key != "patient"],
+        [link_for(f"Encounter?{recent}", patient_id)] if with_visits else [],
+    )
+
+
 def link_for(template: str, patient_id: str) -> str:
     """A template as an address to fetch. Tomcat refuses a raw |, and some proxies collapse //."""
     path, mark, query = template.replace(PATIENT_TOKEN, quote(patient_id, safe="")).partition("?")
@@ -88,6 +115,7 @@ def _search(key: str, terminology: Terminology) -> str:
         return search
     concepts = [name for name, predictor in PREDICTORS.items() if predictor.source == key]
     codes = terminology.observations.codes([*concepts, *source.extra_concepts])
+    codes = [(system, code) for system, code in codes if system != SNOMED or key not in LOINC_ONLY]
     tokens = ",".join(f"{_literal(system)}|{_literal(code)}" for system, code in codes)
     return f"{search}&code={tokens}"
 

@@ -196,7 +196,7 @@ _DECLARATIONS = (
     ),
     Measure("mcv", "MCV", "bloodCount", "fL", (30, 160)),
     Measure("mch", "MCH", "bloodCount", "pg", (10, 80), {"fmol": Conversion(10 / 0.6206)}, factor=RED_CELLS),
-    Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN, usual=(25, 70)),
+    Measure("mchc", "MCHC", "bloodCount", "g/dL", (20, 70), units.HEMOGLOBIN | {"%": SAME}, usual=(25, 70)),
     Measure("rdw", "RDW", "bloodCount", "%", (5, 45)),
     Measure("wbc", "white cells", "bloodCount", "10^3/uL", (0.1, 500), units.CELL_COUNT, factor="white cell counts"),
     Measure(

@@ -37,6 +37,7 @@ ASSAYS = {
     "fasting_glucose": Assay("fasting glucose", _GLUCOSE, _FASTING, diagnostic=True),
     "two_hour_glucose": Assay("2-hour glucose", _GLUCOSE, _TWO_HOUR, diagnostic=True),
     "glucose": Assay("random glucose", _GLUCOSE, _RANDOM),
+    "glucose_after_load": Assay("glucose after a load or a meal", _GLUCOSE, _RANDOM),
     "meter_glucose": Assay("meter glucose", _GLUCOSE, _RANDOM, meter=True),
     "meter_fasting_glucose": Assay("fasting meter glucose", _GLUCOSE, _FASTING, meter=True),
 }

@@ -92,6 +92,8 @@ class Assessment:
     """Whether the risk made the decision, and no rule before it."""
     alarm: str | None = None
     """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
+    earlier_ids: tuple[str, ...] = ()
+    """Of the records that were merged into this patient's."""
     blood_sugar: dict[str, tuple[Result, ...]] = field(default_factory=dict)
     """By assay, every result as the rules read it, trusted or not."""
     trusted_hba1c: list[Result] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from glycue.chart.dates import UNDATED, When, is_later, on, same_draw
+from glycue.chart.dates import UNDATED, When, is_later, months_before, on, same_draw
 from glycue.chart.facts import Chart, Drug, Order, Result
 from glycue.chart.fasting import with_presumed_fasting
 from glycue.chart.predictors import ChartPredictors
@@ -52,6 +52,7 @@ class Case:
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
         self.unsettled = unsettled_results(trusted, self.test, treated=bool(self.drugs))
+        self.undated_high = [each for each in trusted if each.when is UNDATED and each.range is Range.DIABETIC]
         if is_microcytic and not (self.hba1c_misleads or self.unsettled):
             self.hba1c_misleads = Microcytosis(chart).calls_for_fasting_glucose(policy.rules)
         self.last_result = self.latest.get(self.test.assay)
@@ -85,10 +86,15 @@ class Case:
     @cached_property
     def hint(self) -> Hint | None:
         """The latest hint, unless the test was done with it or a diagnostic test came after it."""
-        if not (hint := max(self._hints, default=None)):
-            return None
-        checked = self.last_result and same_draw(hint.when, self.last_result.when)
-        return None if checked or any(is_later(result.when, hint.when) for result in self.latest.values()) else hint
+        if hint := max(self._hints, default=None):
+            checked = self.last_result and same_draw(hint.when, self.last_result.when)
+            if not (checked or any(is_later(result.when, hint.when) for result in self.latest.values())):
+                return hint
+        # Nothing shows that a later test settled an undated result, so only a recent one is taken to.
+        recent = months_before(self.chart.now.today, self.policy.rules.prediabetes_retest_months)
+        if self.undated_high and self.last_tested.day < recent:
+            return Hint(UNDATED, f"{self.undated_high[-1].describe()} was high", "its date could not be used")
+        return None
 
     def means_diabetes(self, drug: Drug) -> bool:
         """Whether the drug implies diabetes. One from a pregnancy was for gestational diabetes, and is left open."""
@@ -105,12 +111,21 @@ class Case:
             yield "prediabetes is on record"
 
     def last_test(self) -> Message:
+        """When the test was last done, claiming no more than was searched."""
+        is_partial = self.chart.by_code_only
         if self.last_result and self.last_result.when == self.last_tested:
             some_lost = any(ignored.lost == self.test.assay for ignored in self.chart.ignored)
-            return (Reason.LAST_USABLE_TEST if some_lost else Reason.LAST_TEST)(result=self.last_result.describe())
+            kind = (
+                Reason.LAST_UNDER_CODES
+                if is_partial and not some_lost
+                else Reason.LAST_USABLE_TEST
+                if some_lost
+                else Reason.LAST_TEST
+            )
+            return kind(result=self.last_result.describe())
         if self.last_tested is not UNDATED:
             return Reason.LAST_TEST_UNREADABLE(test=self.test.label, when=on(self.last_tested))
-        return Reason.NEVER_TESTED(test=self.test.label)
+        return (Reason.NONE_UNDER_CODES if is_partial else Reason.NEVER_TESTED)(test=self.test.label)
 
 
 def _with_range(result: Result) -> str:

@@ -1,7 +1,7 @@
 """When a patient was pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 from glycue.chart.dates import UNDATED, Span, Spans, completed_years, shifted
@@ -12,6 +12,8 @@ _TERM_DAYS, _LONGEST_DAYS = 40 * 7, 42 * 7
 # A complication is coded some weeks into a pregnancy, and after the test that found it.
 _BEFORE_A_COMPLICATION_DAYS = 6 * 7
 _OLDEST_ON_A_WEAK_SIGN = 54
+# For this long after a pregnancy ends, a code is taken to speak of that one, and not of a new one.
+_SIGN_LINGERS_DAYS, _CARE_LINGERS_DAYS, _YEAR_DAYS = 4 * 7, 12 * 7, 365
 
 
 class Pregnancies:
@@ -20,11 +22,19 @@ class Pregnancies:
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
         self.deliveries = _deliveries(chart)
-        self._endings = sorted(self.deliveries + _days(chart.found("pregnancy_loss")))
+        recorded_endings = _days(chart.found("delivery", "pregnancy_loss", "puerperium"))
+        self._endings = sorted(self.deliveries + recorded_endings)
         self._denials = _days(chart.found("not_pregnant"))
-        complications = chart.found(*DIABETES_OF_PREGNANCY, "pregnancy_care")
-        signs = [(sign, 0) for sign in chart.found("pregnancy") if sign.start is not UNDATED]
-        signs += [(sign, _BEFORE_A_COMPLICATION_DAYS) for sign in complications if self._implies_pregnancy(sign)]
+        signs = [
+            (sign, 0)
+            for sign in chart.found("pregnancy")
+            if sign.start is not UNDATED and not _soon_after(recorded_endings, sign.start.day, _SIGN_LINGERS_DAYS)
+        ]
+        complications = [
+            *self._complications("pregnancy_care", lingers=_CARE_LINGERS_DAYS),
+            *self._complications(*DIABETES_OF_PREGNANCY, "obstetric_complication", lingers=_YEAR_DAYS),
+        ]
+        signs += [(sign, _BEFORE_A_COMPLICATION_DAYS) for sign in complications]
         spans = [(shifted(sign.start.day, -lead), self._last_day(sign)) for sign, lead in signs]
         spans += [(shifted(day, -_TERM_DAYS), shifted(day, -1)) for day in _days(chart.found("delivery"))]
         self.periods = [Span(first, last, "pregnancy") for first, last in spans]
@@ -40,11 +50,14 @@ class Pregnancies:
             return True
         return any(period.last >= chart.now.today for period in self.periods)
 
-    def _implies_pregnancy(self, complication: Finding) -> bool:
-        """Whether a complication shows one. They are also coded after a pregnancy, and as history decades later."""
-        day, birth = complication.start.day, self._chart.person.birth
-        young_enough = birth is UNDATED or completed_years(birth.day, day) <= _OLDEST_ON_A_WEAK_SIGN
-        return complication.start is not UNDATED and young_enough and not _within_a_year_after(self._endings, day)
+    def _complications(self, *concepts: str, lingers: int) -> Iterator[Finding]:
+        """The complications that show a pregnancy. They are also coded after one, and as history decades later."""
+        birth = self._chart.person.birth
+        for complication in self._chart.found(*concepts):
+            day = complication.start.day
+            young_enough = birth is UNDATED or completed_years(birth.day, day) <= _OLDEST_ON_A_WEAK_SIGN
+            if complication.start is not UNDATED and young_enough and not _soon_after(self._endings, day, lingers):
+                yield complication
 
     def _last_day(self, sign: Finding) -> date:
         day = sign.start.day
@@ -56,22 +69,22 @@ class Pregnancies:
 
 
 def _deliveries(chart: Chart) -> list[date]:
-    """The days of delivery. Where none is recorded, a postpartum visit or a pregnancy's closing stands in."""
+    """The days of delivery. Where none is recorded, a postpartum code or a pregnancy's closing stands in."""
     deliveries = _days(chart.found("delivery"))
     closed = [
         sign.end.day if sign.start is UNDATED else min(sign.end.day, shifted(sign.start.day, _LONGEST_DAYS))
         for sign in chart.found("pregnancy")
         if sign.end is not UNDATED
     ]
-    for day in sorted(closed + _days(chart.found("postpartum_visit"))):
-        if not _within_a_year_after(deliveries, day):
+    for day in sorted(closed + _days(chart.found("postpartum_visit", "puerperium"))):
+        if not _soon_after(deliveries, day, _YEAR_DAYS):
             insort(deliveries, day)
     return deliveries
 
 
-def _within_a_year_after(events: list[date], day: date) -> bool:
+def _soon_after(events: list[date], day: date, days: int) -> bool:
     earlier = bisect_right(events, day)
-    return bool(earlier) and (day - events[earlier - 1]).days <= 365
+    return bool(earlier) and (day - events[earlier - 1]).days <= days
 
 
 def _days(findings: Iterable[Finding]) -> list[date]:

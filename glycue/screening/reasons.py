@@ -14,6 +14,7 @@ class Reason(Kind):
     ON_A_DIABETES_DRUG = "The patient takes {drug}, which nearly always means diabetes."
 
     UNREAD = "Could not read {label} in full: {why}."
+    RETIRED = "This record was merged into another, which was not read."
     NO_AGE = "The patient's age is unknown."
 
     DIABETIC_RANGE = "Latest in the diabetic range: {results}."
@@ -25,6 +26,9 @@ class Reason(Kind):
     LAST_USABLE_TEST = "Last usable {result}."
     LAST_TEST_UNREADABLE = "Last {test} {when}, on a scale that cannot be read."
     NEVER_TESTED = "No usable {test} is on record."
+    NONE_UNDER_CODES = "No usable {test} was found under the codes searched."
+    LAST_UNDER_CODES = "Last {result}, of those under the codes searched."
+    UNDATED_HIGH = "{result} is in the diabetic range, and may be later than the last test."
     ON_ORDER = "An order for {test} dated {day} is open."
     RECENT = "{last_test} That is within {months} months."
 

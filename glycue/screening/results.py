@@ -52,7 +52,7 @@ def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> str 
     if ASSAYS[result.concept].meter:
         return "a meter reading is not diagnostic"
     if result.admitted:
-        return "a glucose during an admission is not diagnostic"
+        return "a glucose from a stay or an emergency visit is not diagnostic"
     return "it was taken in pregnancy" if pregnancies.on(result.when.day) else None
 
 

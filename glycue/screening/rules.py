@@ -48,6 +48,10 @@ def _exclusions(case: Case) -> Iterator[Message]:
     yield from (Reason.ON_A_DIABETES_DRUG(drug=drug.name) for drug in case.drugs if case.means_diabetes(drug))
 
 
+def record_retired(case: Case) -> Ruling | None:
+    return Ruling(Decision.INSUFFICIENT_DATA, [Reason.RETIRED()]) if case.chart.person.is_retired else None
+
+
 def result_in_diabetic_range(case: Case) -> Ruling | None:
     # "With no diagnosis" would be a false alarm for every known diabetic.
     if not case.unsettled or "conditions" in case.chart.unread:
@@ -143,6 +147,7 @@ def _consider(finding: str, case: Case) -> Advice:
 
 _NEED_NO_MODEL: tuple[Callable[[Case], Ruling | None], ...] = (
     not_eligible,
+    record_retired,
     result_in_diabetic_range,
     required_data_unread,
     already_ordered,
@@ -174,6 +179,7 @@ def _assessment(case: Case, ruling: Ruling) -> Assessment:
         advice=ruling.advice,
         by_model=ruling.by_model,
         alarm=case.unsettled[-1].describe() if ruling.decision is Decision.CONFIRM else None,
+        earlier_ids=chart.person.earlier_ids,
         blood_sugar={assay: chart.results.get(assay, ()) for assay in ASSAYS},
         trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
     )
@@ -185,6 +191,7 @@ def _remarks(case: Case, ruling: Ruling) -> Iterator[Message]:
     if case.hba1c_misleads:
         yield Reason.HBA1C_MISLEADS(cause=case.hba1c_misleads)
     if not ruling.advice:
+        yield from (Reason.UNDATED_HIGH(result=result.describe()) for result in case.undated_high[-1:])
         return
     if case.drugs:
         yield Reason.ON_A_LOWERING_DRUG(drug=case.drugs[-1].name)

@@ -75,7 +75,7 @@ def test_the_detail_gives_reasons_dated_values_and_the_model():
 
 
 def test_the_detail_says_what_was_missing_or_unusable():
-    detail = assess(bmi(34), hba1c(5.4, unit=None)).cards[0]["detail"]
+    detail = assess(bmi(34), hba1c(5.4, unit="g/dL")).cards[0]["detail"]
     assert "**Missing or too old:** smoking, systolic pressure, diastolic pressure, glucose, eGFR, ALT, HDL" in detail
     assert "**Set aside as unusable:** 1 HbA1c result." in detail
 

@@ -29,7 +29,7 @@ def fetch_all(ehr, **changes):
 def test_pre_8_prefetch_alone_and_the_server_alone_give_one_card(httpx_mock):
     ehr = listed(*full_panel(), mock=httpx_mock)
     [prefetched] = cards(ehr.open_chart())
-    assert httpx_mock.get_requests() == []
+    assert all("date" in request.url.params for request in httpx_mock.get_requests()), "only the further searches"
     [fetched] = cards(fetch_all(ehr))
     assert fetched["detail"] == prefetched["detail"]
     assert {request.headers["authorization"] for request in httpx_mock.get_requests()} == {"Bearer secret-token"}
@@ -216,7 +216,7 @@ def test_a_search_holds_nothing_that_tomcat_refuses_or_the_smart_launcher_collap
     fetch_all(listed(bmi(34), local_codes=[own], mock=httpx_mock))
     searches = [request.url for request in httpx_mock.get_requests(url=address_of("Observation"))]
     assert {character for url in searches for character in re.sub(r"\w", "", url.query.decode())} <= set("%&=,.-")
-    codes = {code for url in searches for code in url.params["code"].split(",")}
+    codes = {code for url in searches for code in url.params.get("code", "").split(",")}
     assert {"http://loinc.org|4548-4", "https://lab.example.org/codes|A1C [%]"} <= codes
 
 
@@ -234,7 +234,7 @@ def test_no_cookie_passes_from_one_call_to_the_next(httpx_mock):
     httpx_mock.add_response(url=address_of("Condition"), json=bundle(), headers={"Set-Cookie": "session=1"})
     for _ in range(2):
         ehr.open_chart(without=["conditions"])
-    assert [request.headers.get("cookie") for request in httpx_mock.get_requests()] == [None, None]
+    assert [request.headers.get("cookie") for request in httpx_mock.get_requests()] == [None] * 6
 
 
 @pytest.mark.parametrize("token", ["a\r\nX-Injected: 1", "tökén"])

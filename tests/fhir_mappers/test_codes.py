@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from glycue.chart.terminology import Terminology
 from tests.records import (
     ICD10,
     LOINC,
@@ -122,7 +123,9 @@ def test_code_5_no_listed_look_alike_is_taken_for_the_real_thing(data):
     def look_alikes(table):
         with (data / "terminology" / f"{table}.csv").open() as file:
             rows = [row for row in csv.DictReader(file) if row["concept"].startswith("not_")]
-        return [coded(row["code"].removesuffix("*"), row["system"]) for row in rows]
+        # A glucose some hours after a load is read as a random one.
+        after_load = {code for _, code in Terminology().observations.codes(["glucose_after_load"])}
+        return [coded(row["code"].removesuffix("*"), row["system"]) for row in rows if row["code"] not in after_load]
 
     results = [
         observation(code, *amount)

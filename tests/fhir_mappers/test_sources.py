@@ -7,7 +7,7 @@ import pytest
 from glycue.chart.terminology import Terminology, tables_by_concept
 from glycue.predictors.catalogue import FLAGS, MEASURES
 from tests.fake_ehr import FakeEhr, cards, listed
-from tests.records import coded, observation
+from tests.records import SNOMED, coded, observation
 
 
 def queries(**settings):
@@ -15,11 +15,12 @@ def queries(**settings):
     return {key: (urlsplit(template).path, parse_qs(urlsplit(template).query)) for key, template in templates.items()}
 
 
-def test_every_measure_is_searched_for_by_all_of_its_codes():
+def test_every_measure_is_searched_for_by_all_of_its_codes_that_fit():
     asked = queries()
     for name, measure in MEASURES.items():
         for system, code in Terminology().observations.codes([name]):
-            assert f"{system}|{code}" in asked[measure.source][1]["code"][0].split(",")
+            fits = system != SNOMED or measure.source not in ("glucose", "chemistry")
+            assert (f"{system}|{code}" in asked[measure.source][1]["code"][0].split(",")) is fits
 
 
 def test_every_flag_names_value_sets_that_exist():

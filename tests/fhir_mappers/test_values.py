@@ -50,7 +50,7 @@ def test_unit_4_is_assumed_where_only_one_is_in_use(code, name, unit):
 
 
 @pytest.mark.parametrize("unit", ["1", None])
-@pytest.mark.parametrize("measure", [weight, height, glucose, cholesterol, hdl, creatinine, hba1c])
+@pytest.mark.parametrize("measure", [weight, height, glucose, cholesterol, hdl, creatinine])
 def test_unit_4_is_never_assumed_otherwise(measure, unit):
     assert why_ignored(measure(110, unit=unit)) == "no unit"
 

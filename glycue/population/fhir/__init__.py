@@ -8,7 +8,8 @@ from functools import partial
 
 from fsspec import AbstractFileSystem
 
-from glycue.chart.terminology import Terminology, each
+from glycue.chart.code_systems import each
+from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.pipeline import Pipeline

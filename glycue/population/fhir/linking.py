@@ -14,7 +14,7 @@ from msgspec import Raw
 from numpy.typing import NDArray
 
 from glycue.fhir_mappers.decoding import UNREADABLE, decode_outline, is_misspelt
-from glycue.fhir_mappers.resources import Identifier, Reference, relative
+from glycue.fhir_mappers.resources import Identifier, Reference, id_in
 from glycue.population.assessing import RunTally
 
 BUCKETS = 4096
@@ -125,10 +125,6 @@ def reference_in(json: bytes) -> Reference:
 def patient_in(subject: bytes) -> str | None:
     reference = reference_in(subject).reference
     return id_in(reference, "Patient") if reference and "?" not in reference else None
-
-
-def id_in(reference: str, kind: str) -> str:
-    return relative(reference).removeprefix("urn:uuid:").removeprefix(f"{kind}/")
 
 
 def token_of(identifier: Identifier) -> str:

@@ -15,8 +15,9 @@ import msgspec
 from fsspec import AbstractFileSystem
 from msgspec import Raw, Struct, field
 
+from glycue.chart.code_systems import CodeableConcept, Coding, each, is_standard
 from glycue.chart.findings import diagnoses_in
-from glycue.chart.terminology import CodeableConcept, Coding, Terminology, each, is_standard, unrecognised
+from glycue.chart.terminology import Terminology, unrecognised
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -25,11 +26,12 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     without_half_characters,
 )
+from glycue.fhir_mappers.encounters import ADMISSION_CLASSES
 from glycue.fhir_mappers.observations import is_assertion
 from glycue.fhir_mappers.orders import assays_ordered
 from glycue.fhir_mappers.outcomes import why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import Component, Identifier, Issue, Reference
-from glycue.fhir_mappers.sources import ADMISSION_CLASSES, ALWAYS_ASKED
+from glycue.fhir_mappers.resources import Component, Identifier, Issue, Reference, id_in
+from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.population.assessing import BadLine
 from glycue.population.fhir import files
 from glycue.population.fhir.completeness import ExportTally, Flaw
@@ -40,7 +42,6 @@ from glycue.population.fhir.linking import (
     Spiller,
     Spills,
     decoded,
-    id_in,
     patient_in,
     reference_in,
     token_of,
@@ -54,7 +55,7 @@ _DELETION = re.compile(rb'"method"\s*:\s*"DELETE"')
 _NONE = Raw()
 _LONGEST_NAME = 80
 _TESTS: dict[str, Callable[[CodeableConcept | None, Terminology], object]] = {
-    "Observation": lambda code, terminology: terminology.observations.match(code) or is_assertion(code),
+    "Observation": lambda code, terminology: terminology.observations.match(code) or is_assertion(code, terminology),
     "Condition": lambda code, terminology: diagnoses_in(code, terminology) != frozenset(),
     "Procedure": lambda code, terminology: terminology.conditions.match(code),
     "ServiceRequest": assays_ordered,

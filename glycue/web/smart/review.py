@@ -8,9 +8,9 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
+from glycue.chart.code_systems import each
 from glycue.chart.facts import Chart, Ignored, Result
 from glycue.chart.notes import SetAside
-from glycue.chart.terminology import each
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.messages import Message

@@ -1,6 +1,7 @@
 """The app's pages. Each reads the chart afresh."""
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from fastapi.responses import RedirectResponse
 from glycue.cards.detail import gaps
 from glycue.cards.orders import service_request
 from glycue.ehr.client import Connections, FhirServer
-from glycue.ehr.fetch import complete
+from glycue.ehr.fetch import complete, search_further
 from glycue.ehr.registrations import registered
 from glycue.ehr.smart import PATIENCE
 from glycue.errors import StoreError
@@ -104,13 +105,17 @@ class SmartApp:
 
     async def _review(self, session: AppSession) -> Review:
         record, pending = read_prefetch({}, self._pipeline.templates, session.patient)
-        server = self._server(session)
-        await complete(record, pending, (), server, max(PATIENCE, self._settings.fetch_timeout))
+        server, seconds, start = self._server(session), max(PATIENCE, self._settings.fetch_timeout), time.monotonic()
+        await complete(record, pending, (), server, seconds)
         # Some servers also answer 401 to a search that the scopes leave out.
         if server.refused_token and "patient" in record.unread:
             raise problems.expired()
         entered = {f.name: (f.value, f.unit) for f in entered_fields(session.form, self._units) if f.value is not None}
-        chart = await without_stalling(record.size, partial(self._pipeline.chart, record, session.patient))
+        pipeline, read = self._pipeline, partial(self._pipeline.chart, record, session.patient)
+        chart = await without_stalling(record.size, read)
+        if further := pipeline.further(record, *pipeline.assess([chart])):
+            await search_further(record, further, pipeline.terminology, server, start + seconds - time.monotonic())
+            chart = await without_stalling(record.size, read)
         if chart.unread:
             log.warning("sources not read in full", extra={"sources": chart.unread})
         return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline)
