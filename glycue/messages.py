@@ -34,10 +34,14 @@ class Message(Struct, frozen=True):
         return hash((self.kind, *self.fields.values()))
 
     def __str__(self) -> str:
-        shown = {name: value.text if isinstance(value, RecordText) else value for name, value in self.fields.items()}
-        return str(self.kind.value.format_map(shown))
+        return self._worded({name: x.text if isinstance(x, RecordText) else x for name, x in self.fields.items()})
 
     def without_record_text(self) -> str:
         """The words, with a stand-in for each quotation from the record."""
-        shown = {name: x.without_record_text() if isinstance(x, Message) else x for name, x in self.fields.items()}
-        return str(self.kind.value.format_map(shown))
+        return self._worded(
+            {name: x.without_record_text() if isinstance(x, Message) else x for name, x in self.fields.items()}
+        )
+
+    def _worded(self, fields: Mapping[str, Any]) -> str:
+        wording: str = self.kind._value_
+        return wording.format_map(fields)

@@ -170,13 +170,15 @@ class Known(Struct, frozen=True):
         return self.show()
 
     def to_dict(self) -> dict[str, Any]:
-        optional = {
-            "unit": MEASURES[self.name].unit if self.name in MEASURES else None,
-            "date": self.when.text,
-            "note": str(self.note or ""),
-        }
-        present = {key: text for key, text in optional.items() if text}
-        return {"value": self.value, **present, "source": list(self.source)}
+        found: dict[str, Any] = {"value": self.value}
+        if self.name in MEASURES:
+            found["unit"] = MEASURES[self.name].unit
+        if self.when.text:
+            found["date"] = self.when.text
+        if self.note:
+            found["note"] = str(self.note)
+        found["source"] = list(self.source)
+        return found
 
 
 class Person(NamedTuple):
@@ -225,7 +227,8 @@ class Chart:
     def found(self, *concepts: str) -> tuple[Finding, ...]:
         found: tuple[Finding, ...] = ()
         for concept in concepts:
-            found += self.findings.get(concept, ())
+            if concept in self.findings:
+                found += self.findings[concept]
         return found
 
     def days_since(self, day: date) -> int:

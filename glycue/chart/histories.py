@@ -16,6 +16,7 @@ _RELATIVES = {
     "sibling_diabetes": {"sibling"},
     "second_degree_diabetes": {"second_degree"},
 }
+_FROM_CODES = {name: flag for name, flag in FLAGS.items() if flag.concepts}
 _SMOKING = ("never", "not_current", "former", "current")
 
 
@@ -28,13 +29,11 @@ def history_flags(chart: Chart) -> Iterator[Known]:
     diagnoses_read = read_in_full("conditions")
     drugs_read = read_in_full("medicationRequests", "medicationStatements") and not chart.has_uncoded_drugs
     evidence: Sequence[Finding | Drug]
-    for name, flag in FLAGS.items():
+    for name, flag in _FROM_CODES.items():
         if flag.source == "conditions":
             evidence, absent = chart.found(*flag.concepts), diagnoses_read
-        elif flag.concepts:
-            evidence, absent = [drug for drug in chart.drugs if drug.classes.intersection(flag.concepts)], drugs_read
         else:
-            continue
+            evidence, absent = [drug for drug in chart.drugs if drug.classes.intersection(flag.concepts)], drugs_read
         if evidence:
             when, source = max((each.start, each.source) for each in evidence)
             yield Known(name, True, (source,), when)

@@ -26,7 +26,12 @@ class ChartPredictors:
         self._found |= {known.name: known for known in (*history_flags(chart), *_entered(chart))}
         reported = self._found.get("non_hdl")
         for name, derivation in DERIVATIONS.items():
-            self._derive(name, derivation)
+            if (
+                derivation.any_part_will_do
+                or derivation.parts[0] in self._found
+                or derivation.parts[0] in chart.results
+            ):
+                self._derive(name, derivation)
         if reported and self._found["non_hdl"] is reported:
             self._take(map(_known, _newest_sample(chart, ("total_cholesterol", "non_hdl"))))
         self._drop_contradictions()

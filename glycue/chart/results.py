@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -16,7 +15,7 @@ from glycue.chart.terminology import Terminology, unrecognised
 from glycue.messages import Message
 from glycue.predictors.catalogue import MEASURES, Measure
 from glycue.predictors.glycemia import ASSAYS, Range, might_be_diabetic
-from glycue.predictors.units import RATIO, SAME, amount, unit_named
+from glycue.predictors.units import RATIO, amount, unit_named
 
 # Epic and Oracle give one result several codes. In each family the first that is present says the most.
 _MOST_SPECIFIC_FIRST = (
@@ -56,8 +55,8 @@ class Quantity(Struct, gc=False):
     code: str | None = None
 
 
-class Sample(NamedTuple):
-    """What the results of one report share. The fields are those of `Result`."""
+class Sample(Struct, gc=False):
+    """What the results of one report share."""
 
     when: When
     source: str
@@ -101,7 +100,7 @@ def add_result(
     """Adds a measurement, or sets it aside."""
     number = None
     try:
-        number = _as_number(quantity)
+        number = _as_number(quantity) if isinstance(quantity.value, str) else quantity
         result = _result(chart, concept, code, number, sample)
     except UnusableError as unusable:
         if concept == BY_NAME and unusable.why.kind is SetAside.WRONG_UNIT:
@@ -134,9 +133,7 @@ def _add_future_result(chart: ChartBuilder, result: Result) -> None:
 
 def _as_number(quantity: Quantity) -> Quantity:
     """The quantity with a number for its value. Text must be wholly a comparator, a number and a unit."""
-    if not isinstance(quantity.value, str):
-        return quantity
-    text = quantity.value.strip()
+    text = str(quantity.value).strip()
     match = _TEXT_RESULT.fullmatch(_FLAG.sub("", text)) if len(text) <= _LONGEST_TEXT else None
     if not match or (match[3] and not unit_named(match[3])):
         raise UnusableError(SetAside.NOT_A_NUMBER())
@@ -145,7 +142,7 @@ def _as_number(quantity: Quantity) -> Quantity:
 
 
 def _result(chart: ChartBuilder, concept: str, code: CodeableConcept | None, given: Quantity, sample: Sample) -> Result:
-    when, source, *rest = sample
+    when = sample.when
     if is_by_name := concept == BY_NAME:
         concept = "hba1c"
     elif concept not in _MEASURE_OF:
@@ -157,16 +154,31 @@ def _result(chart: ChartBuilder, concept: str, code: CodeableConcept | None, giv
     if (comparator := _COMPARATORS.get(given.comparator or "")) is None:
         raise UnusableError(SetAside.UNKNOWN_COMPARATOR())
     measure = _MEASURE_OF[concept]
-    unit, note = _unit(given, measure, code, chart.terminology)
+    # Nearly every result is in the unit that Glycue keeps it in.
+    unit, note = (measure.unit, None) if given.code == measure.unit else _unit(given, measure, code, chart.terminology)
     if is_by_name:
         note = Note.BY_NAME_AND(other=note) if note else Note.BY_NAME()
-    if not (conversion := measure.conversion(unit)):
-        raise UnusableError(SetAside.WRONG_UNIT(unit=unit, label=measure.label))
-    reported = float(given.value or 0)
-    value = reported if conversion is SAME else measure.convert(reported, unit)
-    if not measure.is_plausible(value):
+    value = reported = float(given.value or 0)
+    if unit != measure.unit:
+        if not measure.conversion(unit):
+            raise UnusableError(SetAside.WRONG_UNIT(unit=unit, label=measure.label))
+        value = measure.convert(reported, unit)
+    if not measure.plausible[0] <= value <= measure.plausible[1]:
         raise UnusableError(SetAside.IMPLAUSIBLE(label=measure.label, amount=amount(reported, unit)))
-    result = Result(concept, when, value, reported, unit, source, comparator, note, *rest)  # type: ignore[arg-type]
+    result = Result(
+        concept,
+        when,
+        value,
+        reported,
+        unit,
+        sample.source,
+        comparator,
+        note,
+        sample.specimen,
+        sample.corrected,
+        sample.admitted,
+        sample.based_on,
+    )
     if comparator and (concept not in ASSAYS or result.range is None):
         raise UnusableError(SetAside.BOUND())
     return result

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
+from msgspec import structs
 
 from glycue.chart.code_systems import CodeableConcept, each, is_standard
 from glycue.chart.dates import UNDATED, When, first_date
@@ -66,8 +67,7 @@ def parts_to_read(observation: Observation, terminology: Terminology) -> list[tu
     parts: list[tuple[str, Part]] = [(concept, observation)] if concept else []
     if observation.component:
         parts += [(own, part) for part in each(observation.component) if (own := concept_of(part.code, terminology))]
-    answer = observation.value_codeable_concept
-    if not parts and answer and is_assertion(observation.code, terminology):
+    if not parts and (answer := observation.value_codeable_concept) and is_assertion(observation.code, terminology):
         parts += [(question, observation)] if (question := question_answered(answer, terminology)) else []
     return parts
 
@@ -127,7 +127,7 @@ def _with_setting(sample: Sample, observation: Observation, reader: Reader) -> S
         reader.record.find(ServiceRequest, order.reference) for order in each(observation.based_on)[:_MOST_ORDERS]
     )
     based_on = tuple(order.source if order else "" for order in orders)
-    return sample._replace(admitted=_was_acute(observation, sample.when, reader), based_on=based_on)
+    return structs.replace(sample, admitted=_was_acute(observation, sample.when, reader), based_on=based_on)
 
 
 def _was_acute(observation: Observation, when: When, reader: Reader) -> bool:

@@ -98,7 +98,7 @@ class Reference:
         options = checks | {"verify_signature": not trusting, "strict_aud": "no aud list" in self.flaws}
         audience = self.base + path
         if "takes discovery's aud" in self.flaws:
-            audience = [audience, self.base]
+            audience = [audience, f"{self.base}/cds-services"]
         try:
             claims = jwt.decode(
                 token, self.key, ["ES384", "RS384"], options, audience=audience, issuer=self.signer.issuer
