@@ -106,7 +106,7 @@ def standard_address(system: str) -> str:
 
 def code_of(coding: Coding, *, is_diagnosis: bool = False) -> Code:
     """What a coding holds. A diagnosis can be in ICD under any address, where a procedure's 25.01 would be 250.1."""
-    return _code(coding.system or "", str(coding.code or "")[:_LONGEST].strip(), is_diagnosis)
+    return _code((coding.system or "")[:_LONGEST], str(coding.code or "")[:_LONGEST].strip(), is_diagnosis)
 
 
 @lru_cache(maxsize=4096)

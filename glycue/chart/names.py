@@ -5,7 +5,11 @@ A name makes a diabetic only if it has one of the forms below. Any other mention
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import TypeVar
+
+T = TypeVar("T")
 
 LONGEST_NAME = 200
 
@@ -76,14 +80,21 @@ _NOT_ITS_RESULT = re.compile(
 )
 
 
+def _remembered(read: Callable[[str], T]) -> Callable[[str], T]:
+    """A reader of names that is quick on one seen before. It reads, and keeps, only the start of a long one."""
+    cached = lru_cache(maxsize=8192)(read)
+    return wraps(read)(lambda name: cached(name[:LONGEST_NAME]))
+
+
+@_remembered
 def plain(name: str) -> str:
     """A name in lower case, without accents or punctuation other than a question mark."""
-    letters = unicodedata.normalize("NFKD", name[:LONGEST_NAME].casefold())
+    letters = unicodedata.normalize("NFKD", name.casefold())
     bare = unicodedata.normalize("NFC", "".join(each for each in letters if not unicodedata.combining(each)))
     return " ".join(re.findall(r"[^\W_]+|\?", bare))
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def mentions_diabetes(name: str) -> bool:
     return bool(_MENTION.search(plain(name)))
 
@@ -101,7 +112,7 @@ def diabetes_named(name: str) -> frozenset[str] | None:
     return frozenset({"diabetes"}) if otherwise is None else None
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def names_hba1c(name: str) -> bool | None:
     """Whether it is the name of an HbA1c's result. None if it does not mention one."""
     text = plain(name)

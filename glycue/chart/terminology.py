@@ -17,6 +17,7 @@ from glycue.chart.code_systems import (
     ICD_10,
     ICD_10_CM,
     LOINC,
+    RXNORM,
     SNOMED,
     CodeableConcept,
     code_of,
@@ -32,6 +33,8 @@ from glycue.predictors.units import unit_named
 DRUG_NAME = "text"
 
 _HIERARCHICAL = frozenset({ICD_10, ICD_10_CM, ICD_9_CM, ATC})
+_AS_WRITTEN = frozenset({LOINC, SNOMED, RXNORM})
+"""A plain code of these needs no tidying, and most codes are such."""
 _LONGEST_PREFIX, _WHO_LENGTH = 7, 4
 _SEMANTIC_TAG = re.compile(r" \((disorder|finding|situation|procedure|regime/therapy)\)$")
 _NOTHING: frozenset[str] = frozenset()
@@ -83,6 +86,10 @@ class LocalCode(BaseModel):
         return self
 
 
+def _is_plain(code: object) -> bool:
+    return isinstance(code, str) and code.replace("-", "").isdigit()
+
+
 def _bare(code: str) -> str:
     return code.replace(".", "").upper()
 
@@ -107,8 +114,9 @@ class CodeTable:
         """What any of the codings stands for. The display text plays no part."""
         found = _NOTHING
         for coding in each(concept.coding) if concept else ():
-            as_written = self._concepts.get((coding.system, coding.code)) if coding.system == LOINC else None
-            matched = as_written or self.lookup(*code_of(coding)[:2])
+            matched = self._concepts.get((coding.system, coding.code), _NOTHING)
+            if coding.system not in _AS_WRITTEN or not (matched or _is_plain(coding.code)):
+                matched = self.lookup(*code_of(coding)[:2])
             found = found | matched if found else matched
         return found
 

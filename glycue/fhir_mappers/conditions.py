@@ -79,7 +79,9 @@ def read_reasons(reasons: Concepts, when: When, source: str, chart: ChartBuilder
 
 def procedures_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str]:
     """The concepts of a procedure. ICD-9-CM has one address for both its lists, and procedure 25.01 is no diabetes."""
-    codings = tuple(coding for coding in each(code.coding) if code_of(coding).system != ICD_9_CM) if code else ()
+    if not (code and terminology.conditions.match(code)):
+        return frozenset()
+    codings = tuple(coding for coding in each(code.coding) if code_of(coding).system != ICD_9_CM)
     return terminology.conditions.match(CodeableConcept(codings))
 
 

@@ -39,6 +39,8 @@ def read_medications(uses: Iterable[Use], reader: Reader) -> None:
         drug = identities.of(use)
         if use.reason_code and (use.status or "").lower() not in _NEVER_GIVEN:
             read_reasons(use.reason_code, _course(use, reader).start, use.source, chart)
+        if drug.has_standard_code and not drug.classes:
+            continue
         if not (why := _why_not_taken(use)):
             add_drug(chart, drug, _course(use, reader), use.source)
         elif drug.classes or not drug.is_known:

@@ -34,7 +34,7 @@ _USABLE = {"final", "amended", "corrected", "preliminary", "unknown", ""}
 _CORRECTED = {"amended", "corrected"}
 _NO_RESULT = {"entered-in-error", "cancelled", "registered"}
 _GLUCOSE_ASSAYS = ASSAYS.keys() - {"hba1c"}
-_MOST_ORDERS = 10
+_MOST_ORDERS, _LONGEST_CATEGORY = 10, 10_000
 
 Part = Observation | Component
 
@@ -133,7 +133,7 @@ def _with_setting(sample: Sample, observation: Observation, reader: Reader) -> S
 def _was_acute(observation: Observation, when: When, reader: Reader) -> bool:
     """Whether its category or its encounter shows a stay or an emergency. With no encounter, its date can."""
     with suppress(*UNREADABLE):
-        if observation.category and _is_of_acute_care(bytes(observation.category)):
+        if 0 < len(observation.category) <= _LONGEST_CATEGORY and _is_of_acute_care(bytes(observation.category)):
             return True
     if not observation.encounter:
         return reader.stays.on(when.day) is not None
