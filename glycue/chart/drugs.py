@@ -1,6 +1,7 @@
 """Which drug a prescription is for, and whether the patient still takes it."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from glycue.chart.builder import ChartBuilder
@@ -64,6 +65,7 @@ def _codes_in_words(concept: CodeableConcept) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=4096)
 def _classes_named(name: str, table: CodeTable) -> frozenset[str]:
     words = set(_WORD.findall(_NOT_INSULIN.sub("", name)))
     if _EQUIPMENT.search(name) and not _FILLED.search(name):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from importlib.metadata import version
@@ -93,7 +94,7 @@ def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha
 
 def _explanation(assessment: Assessment) -> dict[str, Any]:
     """What is kept of an assessment: no free text from the record, where anyone's name might be."""
-    found = assessment.to_dict()
+    found = replace(assessment, grounds=[], ignored=[]).to_dict()
     found["reasons"] = [reason.without_record_text() for reason in assessment.grounds]
     found["summary"] = cards[0]["summary"] if (cards := found.pop("cards")) else None
     return found | {"ignored": [ignored.source for ignored in assessment.ignored]}

@@ -4,16 +4,19 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
+import msgspec
 from dateutil.relativedelta import relativedelta
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from glycue.models.groups import AGE_BANDS, RISK_BANDS
 from glycue.models.model import Model
+from glycue.predictors.catalogue import Value
 from glycue.screening.quiet import ACCEPTED
-from glycue.store.records import LISTED, SHOWN
+from glycue.store.records import LISTED, SHOWN, UNEXPLAINED
 from glycue.store.schema import assessments, outcomes
 
 OUTCOME = "HbA1c of 5.7% or more"
+RECENT_CALLS = 2000
 _QUARTERS = 8
 _row, _outcome = assessments.c, outcomes.c
 _IS_CASE = case((_outcome.range == "normal", 0), else_=1)
@@ -98,3 +101,12 @@ def predictions(connection: Connection, arm: str, version: str, since: date) -> 
         .order_by(*outcomes.primary_key)
     )
     return list(map(dict, connection.execute(query).mappings()))
+
+
+def recent_predictors(connection: Connection) -> list[dict[str, Value]]:
+    """The predictors of each patient among the latest calls. Older ones would hide a feed that has just broken."""
+    query = select(_row.ehr, _row.patient, _row.explanation).where(_row.explanation != UNEXPLAINED)
+    rows = connection.execute(query.order_by(_row.at.desc()).limit(RECENT_CALLS)).all()
+    latest = {(ehr, patient): explanation for ehr, patient, explanation in reversed(rows)}
+    known = (msgspec.json.decode(explanation)["predictors"] for explanation in latest.values())
+    return [{name: each["value"] for name, each in own.items()} for own in known]

@@ -2,7 +2,7 @@
 
 import logging
 from base64 import b64decode
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -23,6 +23,7 @@ from glycue.models.model import Model
 from glycue.models.registry import PROFILES, fingerprint
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import CHOICES
+from glycue.screening.coverage import ADULTS, Coverage, blindness, coverage, kinds_found
 from glycue.screening.quiet import ACCEPTED, OTHER, Quiet
 from glycue.store import outcomes, totals
 from glycue.store.database import Database
@@ -143,6 +144,11 @@ class MonitorReport:
         live = self.section(Arm.LIVE, sum(answers.values()), answers, by_arm[Arm.LIVE])
         return [live, *(self.section(arm, n, {}, by_arm[arm]) for arm, n in flagged.items() if n or by_arm[arm])]
 
+    def data_found(self, connection: Connection) -> list[Coverage]:
+        """The kinds of data in the latest calls, unless those were about too few adults to show."""
+        counts = Counter(kind for values in totals.recent_predictors(connection) for kind in kinds_found(values))
+        return [] if self.small.any_in(counts[ADULTS]) else coverage(counts)
+
     def section(self, arm: Arm, flagged: int, answers: Mapping[str | None, int], cells: Sequence[Cell]) -> ArmReport:
         by_version = _split(cells, lambda cell: cell.version or "")
         # One that cannot be shown is left out of the totals too, or it could be had by subtraction.
@@ -230,6 +236,10 @@ def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRout
             request,
             "monitor/page.html",
             sections=await database.read_at_length(report.sections),
+            coverage=(found := await database.read_at_length(report.data_found)),
+            blindness=blindness(found),
+            small=report.small,
+            recent_calls=totals.RECENT_CALLS,
             since=report.since,
             today=today,
             is_open=is_open,
