@@ -5,7 +5,6 @@ import re
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import httpx
-import pytest
 
 import glycue
 from glycue.cds.app import create_app
@@ -14,7 +13,10 @@ from tests.records import TODAY, bundle, with_patient
 BASE = "https://ehr.example.org/fhir"
 ENCOUNTER_TOKEN = "{{context.encounterId}}"
 HOOK_PATH = "/cds-services/diabetes-screening"
-_NO_NETWORK = httpx.MockTransport(lambda request: pytest.fail(f"{request.url} was called with no httpx_mock"))
+
+
+def _unreachable(_):
+    raise httpx.ConnectError("This test has no httpx_mock.")
 
 
 def address_of(kind):
@@ -32,7 +34,7 @@ class FakeEhr:
         """By id, the resources of records that were merged into the patient's."""
         self.signer = signer
         self.settings = glycue.Settings(**{"as_of": TODAY, "database_url": "sqlite://"} | settings)
-        self.app = create_app(self.settings, None if mock else _NO_NETWORK)
+        self.app = create_app(self.settings, None if mock else httpx.MockTransport(_unreachable))
         if mock:
             others = address_of(f"(?!{but})[A-Z]\\w+" if but else r"[A-Z]\w+")
             mock.add_callback(self._serve, url=others, is_reusable=True, is_optional=True)

@@ -12,7 +12,7 @@ from glycue.cds.feedback import MOST_BYTES
 from glycue.fhir_mappers.decoding import without_half_characters
 from glycue.fhir_mappers.record import MOST_ENTRIES
 from glycue.pipeline import Pipeline
-from tests.fake_ehr import BASE, HOOK_PATH, FakeEhr, cards, listed, refusal
+from tests.fake_ehr import BASE, HOOK_PATH, FakeEhr, address_of, cards, listed, refusal
 from tests.records import bmi, bundle, condition, glucose, values, why_ignored
 
 
@@ -45,7 +45,9 @@ def test_an_answer_compressed_twice_is_not_unpacked(httpx_mock):
     ehr, once = listed(bmi(34), mock=httpx_mock, but="Condition"), gzip.compress(json.dumps(bundle()).encode())
 
     def sent(content, encoding):
-        httpx_mock.add_response(headers={"Content-Encoding": encoding}, stream=httpx.ByteStream(content))
+        httpx_mock.add_response(
+            url=address_of("Condition"), headers={"Content-Encoding": encoding}, stream=httpx.ByteStream(content)
+        )
         return ehr.open_chart(without=["conditions"])
 
     assert cards(sent(once, "gzip"))

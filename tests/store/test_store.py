@@ -22,7 +22,7 @@ from glycue.store import engines, records, tokens
 from glycue.store.database import Database
 from glycue.store.schema import REVISION, assessments, metadata
 from tests.cli.test_commands import output, run, words
-from tests.fake_ehr import FakeEhr, cards, feedback, refusal
+from tests.fake_ehr import FakeEhr, cards, feedback, listed, refusal
 from tests.records import TODAY, bmi, bundle, glucose, hba1c, observation, outcome, patient, prescription
 from tests.signing import Signer
 
@@ -94,9 +94,9 @@ def test_a_read_only_database_is_not_ready(postgres):
         ehr.app.state.database.check()
 
 
-def test_a_card_is_explained_by_its_uuid(database, database_url):
+def test_a_card_is_explained_by_its_uuid(database, database_url, httpx_mock):
     chart = [patient(), bmi(34, id="b1"), glucose(112)]
-    [card] = cards((ehr := FakeEhr(*chart, database_url=database_url)).open_chart())
+    [card] = cards((ehr := listed(*chart, database_url=database_url, mock=httpx_mock)).open_chart())
     ehr.answer(feedback(card, "later"))
     found = json.loads(output("explain", card["uuid"], "--json"))
     again = glycue.assess(bundle(*chart), as_of=TODAY).to_dict()

@@ -30,6 +30,19 @@ def shown(database_url):
     return text_of
 
 
+@pytest.mark.parametrize("with_hba1c", [0, 3, 60])
+def test_it_says_when_a_kind_of_data_is_implausibly_rare(shown, with_hba1c):
+    def calls(count, *names, age=60):
+        known = {name: {"value": 1} for name in names} | {"age": {"value": age}}
+        return people(count, explanation=json.dumps({"predictors": known}))
+
+    others = [kind.predictors[0] for key, kind in DATA_KINDS.items() if key != "hba1c"]
+    text = shown(calls(300 - with_hba1c, *others), calls(with_hba1c, "hba1c", *others), calls(50, age=9), people(40))
+    assert "Among the 300 adults" in text
+    assert ("Implausibly few adults have an HbA1c. " in text) is (with_hba1c < 60)
+    assert {0: "Implausibly low 0%", 3: "Implausibly low 10 or fewer", 60: "An HbA1c 20%"}[with_hba1c] in text
+
+
 def test_it_is_closed_until_it_has_a_password_and_then_asks_for_it():
     closed = FakeEhr().send("GET", "/monitor", auth=("", ""))
     assert (closed.status_code, "set monitor_password" in closed.text) == (403, True)
@@ -166,16 +179,3 @@ def test_in_chromium(page, tmp_path, groups, password, status, said):
         assert said in page.inner_text("main")
         assert page.locator("main img, main b").count() == 0
         check_is_usable(page)
-
-
-@pytest.mark.parametrize("with_hba1c", [0, 3, 60])
-def test_it_says_when_a_kind_of_data_is_implausibly_rare(shown, with_hba1c):
-    def calls(count, *names, age=60):
-        known = {name: {"value": 1} for name in names} | {"age": {"value": age}}
-        return people(count, explanation=json.dumps({"predictors": known}))
-
-    others = [kind.predictors[0] for key, kind in DATA_KINDS.items() if key != "hba1c"]
-    text = shown(calls(300 - with_hba1c, *others), calls(with_hba1c, "hba1c", *others), calls(50, age=9), people(40))
-    assert "Among the 300 adults" in text
-    assert ("Implausibly few adults have an HbA1c. " in text) is (with_hba1c < 60)
-    assert {0: "Implausibly low 0%", 3: "Implausibly low 10 or fewer", 60: "An HbA1c 20%"}[with_hba1c] in text
