@@ -121,7 +121,8 @@ def _download(
     from glycue.ehr.private_keys import load_key
     from glycue.fhir_mappers.decoding import TYPES_READ
 
-    types, credentials = TYPES_READ - {"OperationOutcome"}, None
+    # Reports are huge, and few hold a result that is not also an Observation of its own.
+    types, credentials = TYPES_READ - {"OperationOutcome", "DiagnosticReport"}, None
     if client_id or key:
         private, own_kid = load_key(key) if key else (None, None)
         if not (client_id and private and (kid := kid or own_kid)):

@@ -32,6 +32,7 @@ _PREDICTORS = {
 _TEXTS = ("patient", "record_number", "decision", "test", "model", "predicts", "action", "alarm", "reasons")
 ASSESSED_SCHEMA = pa.schema(
     {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "risk": pa.float64(), "threshold": pa.float64()}
+    | {"earlier_ids": pa.list_(pa.string())}
     | _PREDICTORS
 )
 # Everyone in it was undiagnosed, and a column of that name would be taken for an outcome.
@@ -157,6 +158,7 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
     return _values(found) | {
         "patient": found.patient,
         "record_number": number,
+        "earlier_ids": found.earlier_ids,
         "as_of": found.as_of,
         "decision": found.decision.value,
         "test": found.test.value,

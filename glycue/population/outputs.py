@@ -36,7 +36,18 @@ from glycue.screening.quiet import Shown, was_answered
 from glycue.tables.csv_files import write_csv
 from glycue.tables.table import Dialect, Table
 
-_READ = ("patient", "record_number", "decision", "test", "action", "risk", "predicts", "reasons", "alarm")
+_READ = (
+    "patient",
+    "record_number",
+    "decision",
+    "test",
+    "action",
+    "risk",
+    "predicts",
+    "reasons",
+    "alarm",
+    "earlier_ids",
+)
 _DUE = [("decision", "in", [Decision.CONFIRM.value, Decision.RECOMMEND.value])]
 _INCOMPLETE = "The export had errors: check the chart for a diagnosis or a recent result first."
 _STAGES = {
@@ -138,11 +149,15 @@ def _worklist(
 ) -> Worklist:
     """Ranks those due: results in the diabetic range; then those whom a guideline and no model covers; then by risk."""
     due = pq.read_table(assessments, columns=list(_READ), filters=_DUE)
-    asked = due.filter(pc.is_in(due["patient"], pa.array(list(answers), pa.string()))).select(["patient", "alarm"])
+    is_known = pc.is_in(due["patient"], pa.array(list(answers), pa.string()))
+    asked = due.filter(pc.or_(is_known, pc.greater(pc.list_value_length(due["earlier_ids"]), 0)))
     quiet = [
         row["patient"]
-        for row in asked.to_pylist()
-        if was_answered(row["alarm"], day, answers[row["patient"]], quiet_days)
+        for row in asked.select(["patient", "alarm", "earlier_ids"]).to_pylist()
+        if any(
+            was_answered(row["alarm"], day, answers.get(one, ()), quiet_days)
+            for one in (row["patient"], *row["earlier_ids"])
+        )
     ]
     listed = due.filter(pc.invert(pc.is_in(due["patient"], pa.array(quiet, pa.string()))))
     keys = pa.table(

@@ -7,6 +7,7 @@ from fhir.resources.R4B.riskassessment import RiskAssessment
 
 from glycue.errors import ExportError
 from glycue.population import outputs
+from glycue.screening.quiet import Shown
 from tests.cli.test_commands import output, run, words
 from tests.fake_ehr import BASE, cards, feedback, listed
 from tests.population.exports import Results, at_risk, by_type, clinic, of, screened, write
@@ -90,6 +91,12 @@ def test_nobody_is_due(screen):
     assert Group.model_validate_json(results.text("Group.ndjson")).quantity == 0
 
 
+def test_an_answer_under_an_earlier_id_keeps_the_merged_patient_off_the_list(screen):
+    export = [*clinic(), *at_risk("new", link=[{"type": "replaces", "other": {"reference": "Patient/old"}}])]
+    assert screen(export).listed == ["due", "new"]
+    assert screen(export, answers={"old": [Shown(TODAY, None, "patient-declined", TODAY)]}).listed == ["due"]
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -104,9 +111,11 @@ def test_a_run_that_fails_leaves_the_last_results_as_they_were(tmp_path, monkeyp
     assert contents(tmp_path / "out") == before
 
 
-def test_the_command_leaves_out_who_declined_at_that_ehr_and_writes_for_the_owner_alone(tmp_path, monkeypatch):
+def test_the_command_leaves_out_who_declined_at_that_ehr_and_writes_for_the_owner_alone(
+    tmp_path, monkeypatch, httpx_mock
+):
     url, out = f"sqlite:///{tmp_path}/store.sqlite3", tmp_path / "out"
-    ehr = listed(*at_risk("due"), patient_id="due", database_url=url)
+    ehr = listed(*at_risk("due"), patient_id="due", mock=httpx_mock, database_url=url)
     assert ehr.answer(feedback(cards(ehr.open_chart())[0], "patient-declined")).is_success
     monkeypatch.setenv("GLYCUE_DATABASE_URL", url)
     monkeypatch.setenv("GLYCUE_FHIR_SERVERS", json.dumps([BASE]))

@@ -99,9 +99,9 @@ def test_merged_records_are_one_patient(screen, holder):
     assert "replaced them: 2." in results.said
 
 
-def test_records_that_replace_each_other_both_stand(screen):
+def test_records_that_replace_each_other_are_both_undecided(screen):
     ring = [*at_risk("a", link=link("replaced-by", "b")), *at_risk("b", link=link("replaced-by", "a"))]
-    assert sorted(screen([*CLINIC, *ring]).listed) == ["a", "b", "due"]
+    assert screen([*CLINIC, *ring]).decisions == DECISIONS | dict.fromkeys("ab", "insufficient-data")
 
 
 def test_a_diagnosis_that_was_corrected_no_longer_counts(screen):

@@ -24,10 +24,11 @@ def result_for(name):
     return of(name, hba1c(5.9, ago(days=10)))
 
 
-def test_runs_and_calls_give_each_other_outcomes_and_a_rerun_doubles_nothing(database_url, screen):
+def test_runs_and_calls_give_each_other_outcomes_and_a_rerun_doubles_nothing(database_url, screen, httpx_mock):
     store, recording = Clinic(database_url), {"settings": glycue.Settings(database_url=database_url), "ehr": EHR}
     everyone = [*clinic(), *at_risk("carded"), *at_risk("visitor")]
-    assert cards(listed(*at_risk("carded"), patient_id="carded", database_url=database_url, as_of=EARLIER).open_chart())
+    carded = listed(*at_risk("carded"), patient_id="carded", mock=httpx_mock, database_url=database_url, as_of=EARLIER)
+    assert cards(carded.open_chart())
     assert "4 assessments, and 0 outcomes" in screen(everyone, as_of=EARLIER, **recording).said
     for day in (EARLIER, EARLIER + timedelta(1)):
         assert "0 assessments, and 0 outcomes" in screen(everyone, as_of=day, **recording).said

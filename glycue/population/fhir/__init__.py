@@ -54,7 +54,7 @@ def shares_of(
     shares = enumerate(spills.shares() if survivor_of else ())
     jobs = [partial(merge_retired, work, spills.paths, own, survivor_of, f"{folder}/merged{n}") for n, own in shares]
     spills = Spills.of([spills, *engine.run("Merging", jobs)])
-    reader = _Reader(pipeline, record_number_system, tally.withheld | tally.failed, tally.troubled, set(survivor_of))
+    reader = _Reader(pipeline, record_number_system, tally.withheld | tally.failed, tally.troubled, survivor_of)
     return [partial(reader.patients, work, spills.paths, share) for share in spills.shares()]
 
 
@@ -66,24 +66,31 @@ class _Reader:
     record_number_system: str | None
     unread: dict[str, str]
     troubled: set[str]
-    retired: set[str]
+    survivor_of: dict[str, str]
 
     def patients(
         self, work: AbstractFileSystem, paths: Sequence[str], share: range, tally: RunTally
     ) -> Iterator[SourcePatient]:
+        merged_into = Counter(self.survivor_of.values())
         for patient, items in gather(work, paths, share):
-            if patient in self.retired:
-                tally.counts["merged"] += 1
+            if patient in self.survivor_of:
                 continue
             record = self._record(patient, items)
-            found = next(record.resources(Patient), None)
-            if found or any(bad.lost == "patient" for bad in record.malformed):
-                yield SourcePatient(self._record_number(found), partial(self.pipeline.chart, record, patient))
+            by_id = {patient if each.id is None else str(each.id): each for each in record.resources(Patient)}
+            if patient in by_id or any(bad.lost == "patient" for bad in record.malformed):
+                tally.counts["merged"] += merged_into[patient]
+                yield self._source_patient(patient, by_id.get(patient), record)
+            elif by_id:
+                # These were merged into a record that the export lacks, and the rules say what follows.
+                yield from (self._source_patient(retired, by_id[retired], record) for retired in sorted(by_id))
             elif not all(item.startswith(LOST) for item in items):
                 tally.counts["absent patients"] += 1
                 # Such a reference may be to a Patient who is here under another id.
                 by_uuid = f"urn:uuid:{patient}".encode()
                 tally.counts["unplaced diagnoses"] += sum(by_uuid in item and is_condition(item) for item in items)
+
+    def _source_patient(self, patient_id: str, patient: Patient | None, record: Record) -> SourcePatient:
+        return SourcePatient(self._record_number(patient), partial(self.pipeline.chart, record, patient_id))
 
     def _record(self, patient: str, items: list[bytes]) -> Record:
         record = Record()

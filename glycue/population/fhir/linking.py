@@ -10,10 +10,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 from fsspec import AbstractFileSystem
-from msgspec import Raw
 from numpy.typing import NDArray
 
-from glycue.fhir_mappers.decoding import UNREADABLE, decode_outline, is_misspelt
+from glycue.fhir_mappers.decoding import UNREADABLE, Json, is_misspelt
 from glycue.fhir_mappers.resources import Identifier, Reference, id_in
 from glycue.population.assessing import RunTally
 
@@ -111,7 +110,7 @@ def follow_links(work: AbstractFileSystem, paths: Sequence[str], share: range, p
     return patients.spills, tally
 
 
-def decoded(json: bytes, kind: Any) -> Any:
+def decoded(json: Json, kind: Any) -> Any:
     try:
         return msgspec.json.decode(json, type=kind) if json else None
     except UNREADABLE:
@@ -151,19 +150,9 @@ def merge_retired(
     patients = Spiller(work, prefix)
     for patient, items in gather(work, paths, share):
         if survivor := survivor_of.get(patient):
-            patients.groups[survivor] += _handed_over(items, survivor)
+            patients.groups[survivor] += items
     patients.spill()
     return patients.spills
-
-
-def _handed_over(items: list[bytes], survivor: str) -> Iterator[bytes]:
-    for item in items:
-        if not item.startswith(b"{"):
-            yield item
-        elif decode_outline(resource := decode_outline(item).resource).resource_type != "Patient":
-            fields: dict[str, Any] = msgspec.json.decode(resource, type=dict[str, Raw])
-            theirs = {name: {"reference": f"Patient/{survivor}"} for name in ("subject", "patient") if name in fields}
-            yield msgspec.json.encode({"resource": fields | theirs})
 
 
 def traces(text: bytes) -> tuple[set[bytes], set[bytes]]:

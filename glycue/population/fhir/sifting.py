@@ -6,18 +6,15 @@ What names its patient only by an identifier, and a Medication, which names none
 import re
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from posixpath import basename
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
-import msgspec
 from fsspec import AbstractFileSystem
-from msgspec import Raw, Struct, field
 
-from glycue.chart.code_systems import CodeableConcept, Coding, each, is_standard
-from glycue.chart.findings import diagnoses_in
-from glycue.chart.terminology import Terminology, unrecognised
+from glycue.chart.code_systems import each
+from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -26,11 +23,10 @@ from glycue.fhir_mappers.decoding import (
     is_misspelt,
     without_half_characters,
 )
-from glycue.fhir_mappers.encounters import ADMISSION_CLASSES
-from glycue.fhir_mappers.observations import is_assertion
-from glycue.fhir_mappers.orders import assays_ordered
 from glycue.fhir_mappers.outcomes import why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import Component, Identifier, Issue, Reference, id_in
+from glycue.fhir_mappers.patient import linked_ids
+from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.resources import Identifier, Issue, Patient, id_in
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.population.assessing import BadLine
 from glycue.population.fhir import files
@@ -47,44 +43,11 @@ from glycue.population.fhir.linking import (
     token_of,
     traces,
 )
+from glycue.population.fhir.relevance import JUDGED, Head, Judge, decode_head
 
 LOST = b"!"
 """An item that starts with it names the type of a line that could not be read."""
-_VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
 _DELETION = re.compile(rb'"method"\s*:\s*"DELETE"')
-_NONE = Raw()
-_LONGEST_NAME = 80
-_TESTS: dict[str, Callable[[CodeableConcept | None, Terminology], object]] = {
-    "Observation": lambda code, terminology: terminology.observations.match(code) or is_assertion(code, terminology),
-    "Condition": lambda code, terminology: diagnoses_in(code, terminology) != frozenset(),
-    "Procedure": lambda code, terminology: terminology.conditions.match(code),
-    "ServiceRequest": assays_ordered,
-}
-_BY_CODE = frozenset({*_TESTS, "Encounter"})
-
-
-class Head(Struct, rename="camel", gc=False):
-    """Enough of a resource to tell whose it is and whether it counts. No JSON object can fail to fit it."""
-
-    resource_type: Any = None
-    id: Any = None
-    subject: Raw = _NONE
-    patient: Raw = _NONE
-    code: Raw = _NONE
-    setting: Raw = field(default=_NONE, name="class")
-    component: Raw = _NONE
-    medication_reference: Raw = _NONE
-    identifier: Raw = _NONE
-    issue: Raw = _NONE
-    link: Raw = _NONE
-
-
-_decode_head = msgspec.json.Decoder(Head).decode
-
-
-class PatientLink(Struct):
-    other: Reference
-    type: str
 
 
 class Sifted(NamedTuple):
@@ -107,8 +70,8 @@ def sift(
 class _Sifter:
     def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller) -> None:
         self.terminology, self.patients, self.links, self.tally = terminology, patients, links, ExportTally()
-        # By their JSON as it stands, since an export repeats the same few codes, and each patient many times.
-        self._judged: dict[str, dict[bytes, Relevance]] = {kind: {} for kind in _BY_CODE}
+        self._judge = Judge(terminology, self._note_unknown)
+        # By the JSON of a subject as it stands, since an export names each patient many times.
         self._places: dict[bytes, list[bytes]] = {}
         self._bytes_read = 0
 
@@ -116,8 +79,11 @@ class _Sifter:
         self.patients.spill()
         self.links.spill()
         self._places.clear()
-        self._judged = {kind: {} for kind in _BY_CODE}
+        self._judge = Judge(self.terminology, self._note_unknown)
         self._bytes_read = 0
+
+    def _note_unknown(self, code: str) -> None:
+        self.tally.unknown_codes[code] += 1
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
         number, before, deletions = 0, self.tally.resources.total(), self.tally.counts["deletion bundles"]
@@ -125,7 +91,7 @@ class _Sifter:
             for lines in self._lines(source, piece):
                 for number, line in enumerate(lines, number + 1):  # noqa: B020
                     try:
-                        head = _decode_head(line)
+                        head = decode_head(line)
                     except UNREADABLE:
                         self._try_again(line, piece.path, number)
                     else:
@@ -160,7 +126,7 @@ class _Sifter:
         if not (mended := without_half_characters(line).removeprefix(BOM_UTF8).strip()):
             return
         try:
-            if self._take(_decode_head(mended), mended):
+            if self._take(decode_head(mended), mended):
                 return
         except UNREADABLE:
             if mended.startswith(b"{") and not line.endswith(b"\n"):
@@ -179,20 +145,15 @@ class _Sifter:
         """Files a resource, or returns False if it is none. `entry` and `owner` are its own in a Bundle."""
         if not isinstance(kind := head.resource_type, str):
             return False
-        tally = self.tally
-        tally.resources[kind] += 1
-        if kind in _BY_CODE:
-            judged, code = self._judged[kind], bytes(head.setting if kind == "Encounter" else head.code)
-            counts, unknown = judged.get(code) or judged.setdefault(code, _relevance(kind, code, self.terminology))
-            if unknown:
-                tally.unknown_codes[unknown] += 1
-            # A later version may correct a diagnosis to one that does not count.
-            counts = counts or (kind == "Condition" and bool(_VERSIONED.search(json)))
-            if not (counts or (head.component and _has_component_that_counts(bytes(head.component), self.terminology))):
+        self.tally.resources[kind] += 1
+        if kind in JUDGED:
+            if not self._judge.counts(kind, head, json):
                 return True
         elif kind not in TYPES_READ:
             return self._take_bundle(json) if kind == "Bundle" else not is_misspelt(kind)
         elif kind in {"Patient", "Medication", "OperationOutcome"}:
+            if head.link and not entry:
+                self._note_merges([b'{"resource":%b}' % json])
             return self._take_unowned(kind, head, entry or b'{"resource":%b}' % json, owner)
         subject = bytes(head.subject or head.patient)
         place = self.patients.groups[owner] if owner else self._places.get(subject)
@@ -229,13 +190,18 @@ class _Sifter:
             for known in each(decoded(bytes(head.identifier), tuple[Identifier, ...] | Identifier)):
                 if known.value:
                     self.links.groups[token_of(known)].append(OWNER + patient.encode())
-            for link in each(decoded(bytes(head.link), tuple[PatientLink, ...] | PatientLink)):
-                if link.other.reference and link.type in {"replaced-by", "replaces"}:
-                    other = id_in(link.other.reference, "Patient")
-                    self.tally.replaced |= {patient: other} if link.type == "replaced-by" else {other: patient}
         else:
             return False
         return True
+
+    def _note_merges(self, entries: Iterable[bytes]) -> None:
+        """Notes which records replaced which. The Patients of a Bundle come together, as they link by address."""
+        record = Record()
+        for entry in entries:
+            record.add_entry(entry)
+        for patient in record.resources(Patient):
+            self.tally.replaced |= dict.fromkeys(linked_ids(patient, "replaces", record), str(patient.id))
+            self.tally.replaced |= {str(patient.id): other for other in linked_ids(patient, "replaced-by", record)}
 
     def _note_issue(self, issue: Issue, entry: bytes, owner: str | None) -> None:
         """Counts a server's message. It is an error if it shows the loss of what a decision can depend on."""
@@ -255,7 +221,7 @@ class _Sifter:
             entries = list(map(bytes, (bundle := decode_outline(json)).entries))
             outlines = list(map(decode_outline, entries))
             parts = [
-                (_decode_head(own.resource), own, entry)
+                (decode_head(own.resource), own, entry)
                 for own, entry in zip(outlines, entries, strict=True)
                 if own.resource
             ]
@@ -265,6 +231,7 @@ class _Sifter:
         by_address = {str(url): str(known_as or url) for url, known_as in patients if url}
         only = str(patients[0][1] or patients[0][0] or "") if len(patients) == 1 else None
         self._note_paging(bundle)
+        self._note_merges(entry for head, _, entry in parts if head.resource_type == "Patient")
         if not parts and _DELETION.search(json):
             self.tally.counts["deletion bundles"] += 1
         is_whole = True
@@ -283,35 +250,3 @@ class _Sifter:
             self.tally.next_pages.add(links["next"])
         elif bundle.stated_total > len(bundle.entries):
             self.tally.last_pages.add(links.get("self", ""))
-
-
-class Relevance(NamedTuple):
-    """Whether a resource could count for a chart, by its code alone."""
-
-    counts: bool
-    unknown_code: str | None = None
-
-
-def _relevance(kind: str, code: bytes, terminology: Terminology) -> Relevance:
-    """Judges a code, or an Encounter's class, as the mapper would. What is malformed counts, to be reported."""
-    try:
-        if kind == "Encounter":
-            setting = msgspec.json.decode(code or b"null", type=Coding | None)
-            return Relevance(bool(setting and setting.code in ADMISSION_CLASSES))
-        concept = msgspec.json.decode(code or b"null", type=CodeableConcept | None)
-    except UNREADABLE:
-        return Relevance(True)
-    counts = bool(_TESTS[kind](concept, terminology))
-    is_known = (
-        counts if kind == "Observation" else kind != "Condition" or diagnoses_in(concept, terminology) is not None
-    )
-    if is_known or is_standard(concept):
-        return Relevance(counts)
-    why = unrecognised(concept)
-    name = next(iter(concept.names() if concept else ()), "")[:_LONGEST_NAME]
-    return Relevance(counts, f"{kind} {why.fields.get('codes', why)} {name}".strip())
-
-
-def _has_component_that_counts(components: bytes, terminology: Terminology) -> bool:
-    parts = decoded(components, tuple[Component, ...] | Component)
-    return any(terminology.observations.match(part.code) for part in each(parts))
