@@ -77,11 +77,18 @@ def test_order_duplicates_and_irrelevant_resources_change_nothing(chart, data):
     assert outcome_of(shuffled) == outcome_of(chart)
 
 
+def as_if_all_was_searched(detail):
+    """This EHR sends only prefetch, so the card claims less."""
+    return detail.replace(", of those under the codes searched", "").replace(
+        "was found under the codes searched", "is on record"
+    )
+
+
 @given(charts)
 def test_the_hook_and_assess_agree(chart):
     EHR.resources = chart
     shown = cards(EHR.open_chart())
-    assert [(card["summary"], card["detail"]) for card in shown] == outcome_of(chart)["cards"]
+    assert [(card["summary"], as_if_all_was_searched(card["detail"])) for card in shown] == outcome_of(chart)["cards"]
     for card in shown:
         check_card(card)
 

@@ -110,9 +110,9 @@ class Case:
         if self.chart.found("prediabetes"):
             yield "prediabetes is on record"
 
-    def last_test(self) -> Message:
-        """When the test was last done, claiming no more than was searched."""
-        is_partial = self.chart.by_code_only
+    def last_test(self, *, is_recent: bool = False) -> Message:
+        """When the test was last done, claiming no more than was searched. A recent one needs no such care."""
+        is_partial = self.chart.by_code_only and not is_recent
         if self.last_result and self.last_result.when == self.last_tested:
             some_lost = any(ignored.lost == self.test.assay for ignored in self.chart.ignored)
             kind = (

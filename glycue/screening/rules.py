@@ -102,7 +102,7 @@ def recently_tested(case: Case) -> Ruling | None:
     months = rules.retest_months if known_normal else rules.prediabetes_retest_months
     if case.last_tested.day < months_before(case.chart.now.today, months):
         return None
-    return Ruling(Decision.UP_TO_DATE, [Reason.RECENT(last_test=case.last_test(), months=months)])
+    return Ruling(Decision.UP_TO_DATE, [Reason.RECENT(last_test=case.last_test(is_recent=True), months=months)])
 
 
 def due_by_guideline(case: Case) -> Ruling | None:
