@@ -100,7 +100,7 @@ def add_result(
     """Adds a measurement, or sets it aside."""
     number = None
     try:
-        number = _as_number(quantity) if isinstance(quantity.value, str) else quantity
+        number = as_number(quantity) if isinstance(quantity.value, str) else quantity
         result = _result(chart, concept, code, number, sample)
     except UnusableError as unusable:
         if concept == BY_NAME and unusable.why.kind is SetAside.WRONG_UNIT:
@@ -131,7 +131,7 @@ def _add_future_result(chart: ChartBuilder, result: Result) -> None:
         chart.ignore(result.source, SetAside.IN_THE_FUTURE(today=now.today), lost=lost)
 
 
-def _as_number(quantity: Quantity) -> Quantity:
+def as_number(quantity: Quantity) -> Quantity:
     """The quantity with a number for its value. Text must be wholly a comparator, a number and a unit."""
     text = str(quantity.value).strip()
     match = _TEXT_RESULT.fullmatch(_FLAG.sub("", text)) if len(text) <= _LONGEST_TEXT else None

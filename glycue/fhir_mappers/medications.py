@@ -117,19 +117,21 @@ class _Identities:
 
     def _of_target(self, use: Use, target: str) -> DrugIdentity:
         if target.startswith("#"):
-            return self._of_medication(
-                next((each for each in contained(Medication, use) if each.id == target[1:]), None)
+            return identity_of(
+                next((each for each in contained(Medication, use) if each.id == target[1:]), None), self._table
             )
         if id(medication := self._record.find(Medication, target)) not in self._shared:
-            self._shared[id(medication)] = self._of_medication(medication)
+            self._shared[id(medication)] = identity_of(medication, self._table)
         return self._shared[id(medication)]
 
-    def _of_medication(self, medication: Medication | None) -> DrugIdentity:
-        found = DrugIdentity.of(medication.code if medication else None, self._table)
-        for part in each(medication.ingredient) if medication else ():
-            found = found.joined(DrugIdentity.of(part.item_codeable_concept, self._table))
-        if medication and not found.is_known:
-            # Some servers name it only there.
-            codings = tuple(Coding(known.system, known.value) for known in each(medication.identifier))
-            return DrugIdentity.of(CodeableConcept(codings), self._table)
-        return found
+
+def identity_of(medication: Medication | None, table: CodeTable) -> DrugIdentity:
+    """What a Medication is, by its code, its ingredients or else its identifiers."""
+    found = DrugIdentity.of(medication.code if medication else None, table)
+    for part in each(medication.ingredient) if medication else ():
+        found = found.joined(DrugIdentity.of(part.item_codeable_concept, table))
+    if medication and not found.is_known:
+        # Some servers name it only there.
+        codings = tuple(Coding(known.system, known.value) for known in each(medication.identifier))
+        return DrugIdentity.of(CodeableConcept(codings), table)
+    return found

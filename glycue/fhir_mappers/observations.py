@@ -96,7 +96,7 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
         if concept in QUESTIONS:
             forms = part.value_codeable_concept, part.value_string, part.value_boolean, first_date(part.value_date_time)
             add_answer(chart, concept, Answer(*forms), when, source)
-        elif quantity := _quantity(part):
+        elif quantity := quantity_in(part):
             details = _with_setting(sample, observation, reader) if concept in _GLUCOSE_ASSAYS else sample
             add_result(chart, concept, part.code, quantity, details)
         elif part is not observation or not (observation.component or observation.has_member):
@@ -111,7 +111,7 @@ def _when(observation: Report, reader: Reader) -> When:
     return first_date(observation.effective_instant, period.start, period.end, observation.issued)
 
 
-def _quantity(part: Part) -> Quantity | None:
+def quantity_in(part: Part) -> Quantity | None:
     """The value in whichever field it came, or None if there is none."""
     if quantity := part.value_quantity:
         return None if quantity.value is None else quantity
