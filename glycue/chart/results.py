@@ -100,7 +100,7 @@ def add_result(
     """Adds a measurement, or sets it aside."""
     number = None
     try:
-        number = as_number(quantity) if isinstance(quantity.value, str) else quantity
+        number = as_number(quantity)
         result = _result(chart, concept, code, number, sample)
     except UnusableError as unusable:
         if concept == BY_NAME and unusable.why.kind is SetAside.WRONG_UNIT:
@@ -133,7 +133,9 @@ def _add_future_result(chart: ChartBuilder, result: Result) -> None:
 
 def as_number(quantity: Quantity) -> Quantity:
     """The quantity with a number for its value. Text must be wholly a comparator, a number and a unit."""
-    text = str(quantity.value).strip()
+    if not isinstance(quantity.value, str):
+        return quantity
+    text = quantity.value.strip()
     match = _TEXT_RESULT.fullmatch(_FLAG.sub("", text)) if len(text) <= _LONGEST_TEXT else None
     if not match or (match[3] and not unit_named(match[3])):
         raise UnusableError(SetAside.NOT_A_NUMBER())

@@ -13,6 +13,7 @@ import typer
 
 from glycue.cli import site, workbench
 from glycue.cli.conformance import conformance
+from glycue.cli.map import map_codes
 from glycue.cli.options import AsOf, Config
 from glycue.cli.score import score
 from glycue.cli.screen import screen
@@ -131,7 +132,9 @@ def models(
 
 
 _ON_TABLES = (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce)
-for _command in (screen, site.check, site.explain, site.purge, conformance, *_ON_TABLES):
+app.command()(screen)
+app.command("map")(map_codes)
+for _command in (site.check, site.explain, site.purge, conformance, *_ON_TABLES):
     app.command()(_command)
 
 

@@ -18,9 +18,11 @@ from glycue.chart.facts import NO_ID, Chart, Finding, Result
 from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
 from glycue.pipeline import Pipeline
+from glycue.population.cautions import caution_for
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, LabTest
 from glycue.screening.case import GLUCOSE_LOWERING
+from glycue.screening.coverage import kinds_found
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -29,7 +31,7 @@ _SCORED_AT_ONCE = 250
 _PREDICTORS = {
     name: pa.float64() if name in MEASURES else pa.string() if name in CHOICES else pa.bool_() for name in PREDICTORS
 }
-_TEXTS = ("patient", "record_number", "decision", "test", "model", "predicts", "action", "alarm", "reasons")
+_TEXTS = ("patient", "record_number", "decision", "test", "model", "predicts", "action", "alarm", "reasons", "caution")
 ASSESSED_SCHEMA = pa.schema(
     {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "risk": pa.float64(), "threshold": pa.float64()}
     | {"earlier_ids": pa.list_(pa.string())}
@@ -59,7 +61,8 @@ class RunTally:
 
     resources: Counter[str] = field(default_factory=Counter)
     """By type, of all that were read."""
-    unknown_codes: Counter[str] = field(default_factory=Counter)
+    kinds_found: Counter[str] = field(default_factory=Counter)
+    """By kind of data, the adults who have it."""
     set_aside: Counter[str] = field(default_factory=Counter)
     server_messages: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By severity and text."""
@@ -80,10 +83,8 @@ class RunTally:
             else:
                 mine.update(theirs)
         # Texts from a record can each be different.
-        for texts in (self.unknown_codes, self.set_aside):
-            if len(texts) > 20 * _MOST_LISTED:
-                for text, _ in texts.most_common()[10 * _MOST_LISTED :]:
-                    del texts[text]
+        if len(self.set_aside) > 20 * _MOST_LISTED:
+            self.set_aside = Counter(dict(self.set_aside.most_common(10 * _MOST_LISTED)))
 
 
 def in_words(counts: Mapping[str, int]) -> list[str]:
@@ -145,6 +146,7 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
 
 def _count(found: Assessment, tally: RunTally) -> None:
     tally.decisions[found.decision.value] += 1
+    tally.kinds_found.update(kinds_found(_values(found)))
     if estimate := found.estimate:
         tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
         tally.missing.update(found.missing)
@@ -169,6 +171,7 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "action": found.advice and found.advice.action,
         "alarm": found.alarm,
         "reasons": " ".join(found.reasons),
+        "caution": caution_for(found),
     }
 
 

@@ -1,4 +1,4 @@
-"""A whole run: reading the source, assessing its patients, writing the outputs and recording them."""
+"""Whole runs: screening a source, from reading it to recording the results, and mapping its codes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,12 +6,14 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from glycue.errors import StoreError
+from glycue.errors import InputError, StoreError
+from glycue.mapping.ranking import ranked_proposals
+from glycue.mapping.settings_file import write_settings
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_share
+from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_share, in_words
 from glycue.population.engine import Engine, start_engine
-from glycue.population.fhir import shares_of, sift_export
+from glycue.population.fhir import shares_of, sift_export, survey_export
 from glycue.population.fhir.completeness import cautions, check_complete
 from glycue.population.fhir.files import find_export
 from glycue.population.outputs import AssessedShares, write_outputs
@@ -46,7 +48,7 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
     now = pipeline.now(choices.as_of)
     task = Task(pipeline, now, choices.validation_table, choices.same_draw, choices.ehr, versions)
     with start_engine(choices.work or str(out), choices.scheduler, choices.workers) as engine:
-        spills, tally = sift_export(export, pipeline.terminology, engine)
+        spills, tally, survey = sift_export(export, pipeline.terminology, engine)
         check_complete(export, tally, accept_errors=choices.accept_errors)
         assessed = _assess(
             shares_of(spills, tally, pipeline, choices.record_number_system, engine), task, tally, engine
@@ -54,14 +56,34 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
         # Only now is it known whose resources have no Patient.
         has_errors = check_complete(export, tally, accept_errors=choices.accept_errors)
         said = cautions(export, tally, has_errors=has_errors)
+        proposals = ranked_proposals(survey)
         listed, findings = write_outputs(
-            out, assessed, task, tally, said, choices.answers, choices.capacity, is_incomplete=has_errors
+            out, assessed, task, tally, proposals, said, choices.answers, choices.capacity, is_incomplete=has_errors
         )
         if choices.ehr and has_errors:
             findings.append("Nothing was recorded in the store, since the export had errors.")
         elif choices.ehr:
             findings.append(_record(settings, assessed, listed, source, out))
     return findings
+
+
+def map_export(source: str, out: Path, settings: Settings, workers: int | None = None) -> list[str]:
+    """Writes proposals for a FHIR export's local codes to `out`, and returns what to tell the user."""
+    export = find_export(source, out.absolute().as_posix())
+    with start_engine(str(out.parent), None, workers) as engine:
+        tally, survey = survey_export(export, Pipeline(settings).terminology, engine)
+    # Part of an export is enough to map by, but nothing that was lost goes unsaid.
+    if not tally.resources:
+        raise InputError(" ".join([f"{source} holds no FHIR resources that can be read.", *map(str, tally.faults[:1])]))
+    write_settings(proposals := ranked_proposals(survey), out)
+    sure = [proposal for proposal in proposals if proposal.is_sure]
+    findings = [
+        f"Codes that could matter: {len(proposals):,}. Sure: {len(sure):,}. "
+        f"Doubtful, and commented out: {len(proposals) - len(sure):,}."
+    ]
+    findings += [f"Mapped: {', '.join(dict.fromkeys(str(each.concept) for each in sure))}."] if sure else []
+    counted = {"Resources read": tally.resources.total(), "Unreadable lines": len(tally.bad_lines)}
+    return [*findings, *in_words(counted | {"Files passed over": len(tally.skipped)}), *map(str, tally.faults)]
 
 
 def _assess(shares: Sequence[Share], task: Task, tally: RunTally, engine: Engine) -> AssessedShares:

@@ -16,6 +16,9 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
 from glycue.files import replacing
+from glycue.mapping.evidence import FEWEST_PATIENTS
+from glycue.mapping.proposal import Proposal
+from glycue.mapping.settings_file import patients_in_words, values_in_words
 from glycue.pages import render
 from glycue.pipeline import Pipeline
 from glycue.population.assessing import (
@@ -30,26 +33,18 @@ from glycue.population.assessing import (
     in_words,
     resource_id,
 )
+from glycue.population.cautions import Caution
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Decision
+from glycue.screening.coverage import blindness, coverage
 from glycue.screening.quiet import Shown, was_answered
 from glycue.tables.csv_files import write_csv
 from glycue.tables.table import Dialect, Table
 
-_READ = (
-    "patient",
-    "record_number",
-    "decision",
-    "test",
-    "action",
-    "risk",
-    "predicts",
-    "reasons",
-    "alarm",
-    "earlier_ids",
-)
+_SHOWN = ("patient", "record_number", "decision", "test", "action")
+_READ = (*_SHOWN, "risk", "predicts", "reasons", "caution", "alarm", "earlier_ids")
+_MOST_CODES = 30
 _DUE = [("decision", "in", [Decision.CONFIRM.value, Decision.RECOMMEND.value])]
-_INCOMPLETE = "The export had errors: check the chart for a diagnosis or a recent result first."
 _STAGES = {
     "In the export": (),
     "Eligible": (Decision.NOT_ELIGIBLE,),
@@ -93,6 +88,7 @@ def write_outputs(
     shares: AssessedShares,
     task: Task,
     tally: RunTally,
+    proposals: Sequence[Proposal],
     cautions: Iterable[str],
     answers: Mapping[str, Sequence[Shown]],
     capacity: int | None,
@@ -111,17 +107,18 @@ def write_outputs(
         listed = _worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
         table, patients = listed.table, listed.table["patient"].to_pylist()
         if is_incomplete:
-            table = table.append_column("caution", pa.repeat(_INCOMPLETE, len(table)))
+            both = pc.binary_join_element_wise(str(Caution.INCOMPLETE()), table["caution"], " ", null_handling="skip")
+            table = table.drop_columns("caution").append_column("caution", both)
         _for_a_spreadsheet(table, draft("worklist.csv"))
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
-        findings = [*_findings(tally, listed), *cautions]
+        findings = [*_findings(tally, listed), *cautions, *_what_was_seen(tally, proposals)]
         if task.first_tests:
             _for_a_spreadsheet(tests := shares.first_tests(), draft("validation.csv"))
             findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
-        draft("summary.html").write_bytes(_summary_page(findings, tally, listed, pipeline, today))
+        draft("summary.html").write_bytes(_summary_page(findings, tally, proposals, listed, pipeline, today))
     return patients, findings
 
 
@@ -169,9 +166,10 @@ def _worklist(
     table = pa.table(
         {
             "rank": np.arange(1, len(listed) + 1),
-            **{name: listed[name] for name in _READ[:5]},
+            **{name: listed[name] for name in _SHOWN},
             "risk": pc.round(listed["risk"], 3),
             "reason": listed["reasons"],
+            "caution": listed["caution"],
         }
     )
     expected = {row["predicts"]: (row["risk_count"], row["risk_sum"]) for row in sums if row["predicts"]}
@@ -194,6 +192,7 @@ def _group(patients: Sequence[str], day: date) -> dict[str, Any]:
 def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
     count = len(listed.table)
     yield f"Patients: {tally.decisions.total():,}. Due: {listed.due:,}. On the worklist: {count:,}."
+    yield from filter(None, [blindness(coverage(tally.kinds_found))])
     for predicts, (people, cases) in listed.expected.items():
         yield f"Expected to have {predicts}: about {cases:,.0f} of the {people:,} listed with a risk."
     counted = {
@@ -201,12 +200,35 @@ def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
         "Listed for a result or a diagnosis, with no risk to add up": listed.table["risk"].null_count,
         "Not decided, for want of readable data (see assessments.parquet)": tally.decisions[Decision.INSUFFICIENT_DATA],
         "Left out, as their card was answered at a visit": listed.answered,
+        "Listed with a caution, as a diagnosis or a result was set aside": count - listed.table["caution"].null_count,
         "Listed with no record number (see --record-number)": listed.table["record_number"].null_count,
     }
     yield from in_words(counted)
 
 
-def _summary_page(said: Sequence[str], tally: RunTally, listed: Worklist, pipeline: Pipeline, day: date) -> bytes:
+def _what_was_seen(tally: RunTally, proposals: Sequence[Proposal]) -> Iterator[str]:
+    if found := coverage(tally.kinds_found):
+        yield f"Adults with {'; '.join(f'{each.kind.label}: {each.share:.0%}' for each in found)}."
+    yield from in_words({"Local codes that could matter, and are not mapped (run glycue map)": len(proposals)})
+
+
+def _code_row(proposal: Proposal) -> dict[str, str]:
+    """A proposal for the summary, which is passed around, and so holds nothing that only a few patients have."""
+    code, is_common = proposal.code, proposal.code.patients >= FEWEST_PATIENTS
+    is_text = " " in code.code and not is_common
+    return {
+        "name": code.common_name,
+        "code": f"{code.use} {code.system}|{'' if is_text else code.code}".removesuffix("|"),
+        "patients": patients_in_words(proposal) if code.patients else "",
+        "values": values_in_words(proposal) if is_common else "",
+        "concept": proposal.concept or "",
+        "doubts": "; ".join(doubt.without_record_text() for doubt in proposal.doubts),
+    }
+
+
+def _summary_page(
+    said: Sequence[str], tally: RunTally, proposals: Sequence[Proposal], listed: Worklist, pipeline: Pipeline, day: date
+) -> bytes:
     funnel, left = {}, tally.decisions.total()
     for stage, decisions in _STAGES.items():
         funnel[stage] = left = left - sum(tally.decisions[decision] for decision in decisions)
@@ -217,6 +239,10 @@ def _summary_page(said: Sequence[str], tally: RunTally, listed: Worklist, pipeli
         {},
         findings=said,
         tally=tally,
+        coverage=coverage(tally.kinds_found),
+        codes=list(map(_code_row, proposals[:_MOST_CODES])),
+        all_codes=len(proposals),
+        fewest_patients=FEWEST_PATIENTS,
         funnel=funnel | {"On the worklist": len(listed.table)},
         risks={predicts: dict(_bands(tally, predicts)) for predicts in outcomes},
         missing={PREDICTORS[name].label: count for name, count in tally.missing.most_common()},

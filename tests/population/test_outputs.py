@@ -53,7 +53,8 @@ def test_the_record_number_is_never_just_any_identifier(screen):
 
 def test_text_from_a_record_stays_text(screen):
     strange = observation(coded("<script>", "urn:lab", "<b>sugar</b>"), 1, "x")
-    results = screen([*clinic(), *at_risk("a", strange, identifier=[{"type": MR, "value": "=1+1"}])])
+    others = [each for name in "bcdef" for each in at_risk(name, strange)]
+    results = screen([*clinic(), *others, *at_risk("a", identifier=[{"type": MR, "value": "=1+1"}])])
     assert "'=1+1" in {row["record_number"] for row in results.rows("worklist.csv")}
     assert "&lt;b&gt;sugar" in (page := results.text("summary.html"))
     assert "<script>" not in page
@@ -61,11 +62,50 @@ def test_text_from_a_record_stays_text(screen):
 
 def test_the_summary_tells_a_site_what_to_map(screen):
     local = [observation(coded("GLU", "urn:lab", "Sugar"), 99, "mg/dL"), glucose(5, unit="furlongs")]
-    page = screen([*clinic(), *at_risk("a", *local), *at_risk("b", *local)]).text("summary.html")
-    assert "urn:lab|GLU Sugar</th><td>2<" in page
+    foley = observation(coded("FOL", "urn:lab", "Foley output"), 200, "mL")
+    page = screen([*clinic(), *(each for name in "abcde" for each in at_risk(name, *local, foley))]).text(
+        "summary.html"
+    )
+    assert "Sugar<small>result urn:lab|GLU</small></th><td>5<" in page
+    assert "Foley" not in page
     assert "furlongs" in page
-    assert "<th>Eligible</th><td>4<" in page
-    assert "<th>On the worklist</th><td>3<" in page
+    assert "<th>Eligible</th><td>7<" in page
+    assert "<th>On the worklist</th><td>6<" in page
+
+
+def test_the_summary_repeats_no_text_that_few_patients_have(screen):
+    def noted(name):
+        result = observation(coded("GLU", "urn:lab", "Sugar") | {"text": f"Sugar of {name}"}, 99, "mg/dL")
+        return at_risk(name.lower(), *[result] * 9, condition({"text": f"Diabetes nurse saw {name}"}))
+
+    page = screen([*clinic(), *(each for name in "ABCDEF" for each in noted(f"Smith{name}"))]).text("summary.html")
+    assert "urn:lab|GLU" in page
+    assert "smith" not in page.lower()
+
+
+def test_a_site_is_told_what_glycue_is_blind_to(screen):
+    people = [each for n in range(80) for each in at_risk(f"n{n}", hba1c(5.2))]
+    results = screen([*clinic(), *people])
+    [blind] = [line for line in results.said.splitlines() if line.startswith("Implausibly few")]
+    assert ("blood count" in blind, "HbA1c" in blind) == (True, False)
+    assert "Adults with an HbA1c: 96%;" in results.said
+    assert "Implausibly low" in results.text("summary.html")
+    assert "Implausibly" not in screen(clinic()).said
+
+
+def test_a_row_that_rests_on_what_was_set_aside_carries_a_caution(screen):
+    lost = {
+        "diagnosis": condition(coded("D17", "urn:site")),
+        "result": hba1c(5.5, unit="furlongs"),
+        "retracted": hba1c(5.5, status="entered-in-error"),
+        "unrelated": observation(coded("FOL", "urn:lab", "Foley output"), 200, "mL"),
+    }
+    results = screen([*clinic(), *(each for name, own in lost.items() for each in at_risk(name, own))])
+    assert {row["patient"]: row["caution"].partition("set aside: ")[2] for row in results.rows("worklist.csv")} == {
+        "diagnosis": "diagnoses (unrecognised code): 1.",
+        "result": "HbA1c results (unknown unit furlongs): 1.",
+        **dict.fromkeys(("due", "retracted", "unrelated"), ""),
+    }
 
 
 def test_the_fhir_resources_are_valid_and_the_same_on_a_second_run(screen):

@@ -12,22 +12,36 @@ from glycue.chart.code_systems import each
 from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
+from glycue.mapping.evidence import Survey
 from glycue.pipeline import Pipeline
 from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient
 from glycue.population.engine import Engine
 from glycue.population.fhir.completeness import ExportTally, unread_for
 from glycue.population.fhir.files import ExportFiles, batches
-from glycue.population.fhir.linking import Spills, follow_links, gather, is_condition, merge_retired, survivors
+from glycue.population.fhir.linking import (
+    Discarder,
+    Spiller,
+    Spills,
+    follow_links,
+    gather,
+    is_condition,
+    merge_retired,
+    survivors,
+)
 from glycue.population.fhir.sifting import LOST, Sifted, sift
+from glycue.population.fhir.surveying import joined_survey
 
 _OF_A_RECORD_NUMBER = re.compile(r"'MRN?'|medical record", re.IGNORECASE)
 
 
-def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[Spills, ExportTally]:
-    """Reads every file, and puts each resource that could count under its patient."""
+def _first_pass(
+    export: ExportFiles, terminology: Terminology, engine: Engine, spiller: type[Spiller]
+) -> tuple[list[Sifted], ExportTally, Survey]:
     work, folder, _ = engine
     all_pieces, tally, lines_before = list(batches(export)), ExportTally(), Counter[str]()
-    jobs = [partial(sift, export.fs, own, terminology, work, f"{folder}/{n}") for n, own in enumerate(all_pieces)]
+    jobs = [
+        partial(sift, export.fs, own, terminology, work, f"{folder}/{n}", spiller) for n, own in enumerate(all_pieces)
+    ]
     parts: list[Sifted] = engine.run("Reading", jobs)
     for pieces, part in zip(all_pieces, parts, strict=True):
         own = part.tally
@@ -35,6 +49,18 @@ def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -
         own.skipped = list(map(export.name, own.skipped))
         tally.add(own)
         lines_before.update({piece.path: count for piece, count in zip(pieces, part.lines, strict=True)})
+    return parts, tally, joined_survey([part.survey for part in parts], engine)
+
+
+def survey_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[ExportTally, Survey]:
+    """Reads every file for its local codes alone."""
+    return _first_pass(export, terminology, engine, Discarder)[1:]
+
+
+def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[Spills, ExportTally, Survey]:
+    """Reads every file, and puts each resource that could count under its patient."""
+    work, folder, _ = engine
+    parts, tally, survey = _first_pass(export, terminology, engine, Spiller)
     links = Spills.of([part.by_link for part in parts])
     shares = enumerate(links.shares())
     linked = engine.run(
@@ -42,7 +68,7 @@ def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -
     )
     for _, counted in linked:
         tally.add(counted)
-    return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally
+    return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally, survey
 
 
 def shares_of(

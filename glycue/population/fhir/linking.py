@@ -76,6 +76,13 @@ class Spiller:
             self._fs.pipe_file(path, b"".join([offsets.tobytes(), *blocks]))
 
 
+class Discarder(Spiller):
+    """A spiller for a pass that needs only its counts, and so leaves no resource on disk."""
+
+    def spill(self) -> None:
+        self.groups.clear()
+
+
 def gather(fs: AbstractFileSystem, paths: Sequence[str], share: range) -> Iterator[tuple[str, list[bytes]]]:
     """Each key with all its items, in an order that does not depend on how the input was cut up."""
     blocks: defaultdict[int, list[bytes]] = defaultdict(list)

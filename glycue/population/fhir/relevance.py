@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from glycue.chart.code_systems import CodeableConcept, Coding, each, is_standard
+from glycue.chart.code_systems import CodeableConcept, Coding, each
 from glycue.chart.findings import REASONS_READ, diagnoses_in
 from glycue.chart.results import concept_of
-from glycue.chart.terminology import Terminology, unrecognised
+from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.conditions import procedures_in
 from glycue.fhir_mappers.decoding import UNREADABLE
 from glycue.fhir_mappers.encounters import setting_of
@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 _VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
 _NONE = Raw()
-_LONGEST_NAME = 80
 _TESTS: dict[str, Callable[[CodeableConcept | None, Terminology], object]] = {
     "Observation": lambda code, terminology: concept_of(code, terminology) or is_assertion(code, terminology),
     "Condition": lambda code, terminology: diagnoses_in(code, terminology) != frozenset(),
@@ -36,7 +35,7 @@ JUDGED = frozenset({*_TESTS, "DiagnosticReport", "Encounter"})
 
 
 class Head(Struct, rename="camel", gc=False):
-    """Enough of a resource to tell whose it is and whether it counts. No JSON object can fail to fit it."""
+    """Enough of a resource to tell whose it is, when, and whether it counts. No JSON object can fail to fit it."""
 
     resource_type: Any = None
     id: Any = None
@@ -49,6 +48,12 @@ class Head(Struct, rename="camel", gc=False):
     component: Raw = _NONE
     contained: Raw = _NONE
     medication_reference: Raw = _NONE
+    medication_codeable_concept: Raw = _NONE
+    ingredient: Raw = _NONE
+    effective_date_time: Raw = _NONE
+    effective_instant: Raw = _NONE
+    effective_period: Raw = _NONE
+    issued: Raw = _NONE
     identifier: Raw = _NONE
     issue: Raw = _NONE
     link: Raw = _NONE
@@ -78,19 +83,12 @@ class Memo(dict[bytes, T], Generic[T]):
         return found
 
 
-class Relevance(NamedTuple):
-    """Whether a resource could count for a chart, by its code alone."""
-
-    counts: bool
-    unknown_code: str | None = None
-
-
 class Judge:
     """Tells the resources that could count from those that cannot. What is malformed counts, to be reported."""
 
-    def __init__(self, terminology: Terminology, note_unknown: Callable[[str], None]) -> None:
-        self._terminology, self._note_unknown = terminology, note_unknown
-        self._codes = {kind: Memo(partial(self._relevance, kind)) for kind in _TESTS}
+    def __init__(self, terminology: Terminology) -> None:
+        self._terminology = terminology
+        self._codes = {kind: Memo(partial(self._code_counts, kind)) for kind in _TESTS}
         self._is_acute, self._has_reason = Memo(_is_acute), Memo(self._is_reason_read)
 
     def counts(self, kind: str, head: Head, json: bytes) -> bool:
@@ -106,29 +104,17 @@ class Judge:
         return counts
 
     def _by_code(self, kind: str, head: Head) -> bool:
-        counts, unknown = self._codes[kind][bytes(head.code)]
-        if unknown:
-            self._note_unknown(unknown)
-        for part, _ in parts_of(head.component) if head.component else ():
-            counts |= self._codes[kind][bytes(part.code)].counts
-        return counts
+        codes = self._codes[kind]
+        return codes[bytes(head.code)] or bool(
+            head.component and any(codes[bytes(part.code)] for part, _ in parts_of(head.component))
+        )
 
-    def _relevance(self, kind: str, code: bytes) -> Relevance:
+    def _code_counts(self, kind: str, code: bytes) -> bool:
         try:
             concept = msgspec.json.decode(code or b"null", type=CodeableConcept | None)
         except UNREADABLE:
-            return Relevance(True)
-        counts = bool(_TESTS[kind](concept, self._terminology))
-        is_known = (
-            counts
-            if kind == "Observation"
-            else kind != "Condition" or diagnoses_in(concept, self._terminology) is not None
-        )
-        if is_known or is_standard(concept):
-            return Relevance(counts)
-        why = unrecognised(concept)
-        name = next(iter(concept.names() if concept else ()), "")[:_LONGEST_NAME]
-        return Relevance(counts, f"{kind} {why.fields.get('codes', why)} {name}".strip())
+            return True
+        return bool(_TESTS[kind](concept, self._terminology))
 
     def _is_reason_read(self, reasons: bytes) -> bool:
         found = (diagnoses_in(reason, self._terminology) for reason in each(decoded(reasons, Concepts)))

@@ -44,6 +44,7 @@ from glycue.population.fhir.linking import (
     traces,
 )
 from glycue.population.fhir.relevance import JUDGED, Head, Judge, decode_head
+from glycue.population.fhir.surveying import SURVEYED, Surveyor
 
 LOST = b"!"
 """An item that starts with it names the type of a line that could not be read."""
@@ -53,24 +54,31 @@ _DELETION = re.compile(rb'"method"\s*:\s*"DELETE"')
 class Sifted(NamedTuple):
     by_patient: Spills
     by_link: Spills
+    survey: tuple[str, Spills]
     tally: ExportTally
     lines: list[int]
     """The number in each piece. Its bad lines are numbered from its start."""
 
 
 def sift(
-    source: AbstractFileSystem, pieces: Sequence[Piece], terminology: Terminology, work: AbstractFileSystem, prefix: str
+    source: AbstractFileSystem,
+    pieces: Sequence[Piece],
+    terminology: Terminology,
+    work: AbstractFileSystem,
+    prefix: str,
+    spiller: type[Spiller],
 ) -> Sifted:
-    sifter = _Sifter(terminology, Spiller(work, f"{prefix}-patients"), Spiller(work, f"{prefix}-links"))
+    surveyor = Surveyor(terminology, work, prefix)
+    sifter = _Sifter(terminology, spiller(work, f"{prefix}-patients"), spiller(work, f"{prefix}-links"), surveyor)
     lines = [sifter.read(source, piece) for piece in pieces]
     sifter.spill()
-    return Sifted(sifter.patients.spills, sifter.links.spills, sifter.tally, lines)
+    return Sifted(sifter.patients.spills, sifter.links.spills, surveyor.finish(), sifter.tally, lines)
 
 
 class _Sifter:
-    def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller) -> None:
+    def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller, surveyor: Surveyor) -> None:
         self.terminology, self.patients, self.links, self.tally = terminology, patients, links, ExportTally()
-        self._judge = Judge(terminology, self._note_unknown)
+        self._judge, self._surveyor = Judge(terminology), surveyor
         # By the JSON of a subject as it stands, since an export names each patient many times.
         self._places: dict[bytes, list[bytes]] = {}
         self._bytes_read = 0
@@ -78,12 +86,10 @@ class _Sifter:
     def spill(self) -> None:
         self.patients.spill()
         self.links.spill()
+        self._surveyor.spill()
         self._places.clear()
-        self._judge = Judge(self.terminology, self._note_unknown)
+        self._judge = Judge(self.terminology)
         self._bytes_read = 0
-
-    def _note_unknown(self, code: str) -> None:
-        self.tally.unknown_codes[code] += 1
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
         number, before, deletions = 0, self.tally.resources.total(), self.tally.counts["deletion bundles"]
@@ -146,6 +152,8 @@ class _Sifter:
         if not isinstance(kind := head.resource_type, str):
             return False
         self.tally.resources[kind] += 1
+        if kind in SURVEYED:
+            self._surveyor.note(kind, head, json)
         if kind in JUDGED:
             if not self._judge.counts(kind, head, json):
                 return True
