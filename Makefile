@@ -44,7 +44,7 @@ r-values:
 	cd tests/workbench/r && Rscript reference.R
 
 models: .venv/dev
-	for file in glycue/models/files/routine-ehr.json glycue/models/files/*-refit.json; do \
+	for file in glycue/models/files/routine-ehr*.json glycue/models/files/*-refit.json; do \
 		$(BIN)/glycue fit $$(basename $$file .json) --nhanes $(NHANES) --chinese-cohort $(CHINESE_COHORT) --out $$file || exit; \
 	done
 

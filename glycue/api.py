@@ -51,11 +51,10 @@ def assess(
         patient_id = request.context.patient_id
         resources, _ = read_prefetch(request.prefetch or {}, pipeline.templates, patient_id)
         visit = pipeline.visit(request, day)
-        shown_in = None if request.is_ordering and not visit.draw else visit
     else:
         resources = _whole_record(body)
-        patient_id, shown_in = _only_patient(resources), Visit()
-    return pipeline.assess([pipeline.chart(resources, patient_id, pipeline.now(day))], shown_in)[0]
+        patient_id, visit = _only_patient(resources), Visit()
+    return pipeline.assess([pipeline.chart(resources, patient_id, pipeline.now(day))], visit)[0]
 
 
 def _document(record: object) -> Mapping[str, Any]:

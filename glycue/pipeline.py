@@ -22,11 +22,19 @@ from glycue.fhir_mappers.sources import Further, further_searches, templates
 from glycue.hook_request import HookRequest
 from glycue.models.registry import PROFILES, built_in_ids, load_model
 from glycue.predictors.glycemia import Range
-from glycue.screening.assessment import Assessment, Decision, LabTest
+from glycue.screening.assessment import Assessment, Decision, LabTest, Priority
+from glycue.screening.groups import group_codes
 from glycue.screening.policy import Policy
 from glycue.screening.rules import screen
 from glycue.settings import Settings
 
+_GUIDELINES = {
+    **dict.fromkeys(("uspstf", "us"), "uspstf"),
+    **dict.fromkeys(("hk-framework", "hong-kong"), "hk-framework"),
+    **dict.fromkeys(("none", "china")),
+    "ada": "ada-criteria",
+}
+"""The comparator that holds each guideline, and each profile's."""
 _MOST_ENCOUNTERS = 5
 _terminology = lru_cache(maxsize=4)(Terminology)
 
@@ -41,9 +49,14 @@ class Pipeline:
         self.settings = settings
         self.policy = _policy(settings, model)
         self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
-        self.terminology = _terminology(settings.local_codes + _order_codes(settings))
+        self.terminology = _terminology(
+            settings.local_codes + _order_codes(settings), tuple(group_codes(settings.groups))
+        )
         self._style = CardStyle(
-            settings.orders, settings.selection_behavior or preset.selection_behavior, preset.order_fields
+            settings.orders,
+            settings.selection_behavior or preset.selection_behavior,
+            preset.order_fields,
+            settings.cards_from,
         )
 
     def now(self, as_of: date | None = None) -> Now:
@@ -58,7 +71,9 @@ class Pipeline:
             raise InputError("context.draftOrders is not a whole FHIR Bundle.")
         # At order-sign there is no selection, and every draft counts.
         selections = request.context.selections if request.hook == "order-select" else None
-        return request.visit._replace(draw=planned_draw(drafts, selections, self.now(as_of).today, self.terminology))
+        return request.visit._replace(
+            is_ordering=True, draw=planned_draw(drafts, selections, self.now(as_of).today, self.terminology)
+        )
 
     def chart(self, record: Record, patient_id: str, now: Now | None = None) -> Chart:
         return read_chart(record, patient_id, now or self.now(), self.terminology)
@@ -76,7 +91,9 @@ class Pipeline:
         if is_closed or (assessment.decision is Decision.UP_TO_DATE and not assessment.earlier_ids):
             return None
         since = months_before(assessment.as_of, self.policy.rules.retest_months)
-        with_visits = bool(assessment.advice) and "admissions" not in (self.settings.absent_sources or ())
+        with_visits = bool(
+            assessment.cards or (assessment.advice and assessment.advice.priority is not Priority.LOW)
+        ) and "admissions" not in (self.settings.absent_sources or ())
         further = further_searches(
             self.templates, assessment.patient, assessment.earlier_ids, since, with_visits=with_visits
         )
@@ -97,18 +114,30 @@ class Pipeline:
 def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
     listed = tuple(map(load_model, settings.models or PROFILES[settings.profile]))
     models = (load_model(only),) if only else listed
-    if comparators := [model.id for model in models if model.is_comparator]:
+    of_diabetes = () if settings.diabetes_model == "none" else (load_model(settings.diabetes_model),)
+    in_use = models + of_diabetes
+    if comparators := [model.id for model in in_use if model.is_comparator]:
         raise SettingsError(f"{comparators[0]} is a comparator, for `glycue score` and `validate`. It gives no card.")
-    if others := [model for model in models if model.disease != "diabetes"]:
+    if others := [model for model in in_use if model.disease != "diabetes"]:
         raise SettingsError(
             f"{others[0].id} predicts {others[0].disease}, for `glycue score` and `validate`. It gives no card."
         )
-    if unknown := settings.thresholds.keys() - {model.id for model in listed + models} - set(built_in_ids()):
+    if unknown := settings.thresholds.keys() - {model.id for model in listed + in_use} - set(built_in_ids()):
         raise SettingsError(f"thresholds names no known model: {', '.join(sorted(unknown))}.")
     unused = frozenset(settings.unused_predictors)
-    if needy := [model.id for model in models if unused & {*model.estimator.required, *model.population.among}]:
+    if needy := [model.id for model in in_use if unused & {*model.estimator.required, *model.population.among}]:
         raise SettingsError(f"{needy[0]} needs race, which use_race turns off.")
-    return Policy(models, settings.rules, settings.thresholds, settings.look_back_months, unused)
+    guideline = _GUIDELINES[settings.guideline or settings.profile]
+    return Policy(
+        models,
+        settings.rules,
+        settings.thresholds,
+        settings.look_back_months,
+        unused,
+        diabetes_model=next(iter(of_diabetes), None),
+        guideline=load_model(guideline) if guideline else None,
+        groups=settings.groups,
+    )
 
 
 def _order_codes(settings: Settings) -> tuple[LocalCode, ...]:

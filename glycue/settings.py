@@ -25,6 +25,8 @@ from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
 from glycue.files import read_limited
 from glycue.predictors.catalogue import PREDICTORS
+from glycue.screening.assessment import Priority
+from glycue.screening.groups import Group, with_built_in_groups
 from glycue.screening.policy import Rules
 from glycue.screening.quiet import QUIET_DAYS
 
@@ -71,6 +73,12 @@ class Settings(BaseSettings):
     profile: Literal["us", "hong-kong", "china"] = "us"
     models: Annotated[tuple[str, ...], NoDecode, _LIST] = ()
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    diabetes_model: str = "routine-ehr-diabetes"
+    guideline: Literal["uspstf", "ada", "hk-framework", "none"] | None = None
+    cards_from: Priority = Priority.NORMAL
+    groups: Annotated[dict[Text, Group], BeforeValidator(with_built_in_groups)] = Field(
+        default={}, validate_default=True
+    )
     use_race: bool = True
     rules: Rules = Rules()
     look_back_months: dict[DatedPredictor, Annotated[int, Field(ge=1, le=1200)]] = {}
@@ -172,6 +180,8 @@ def _read(path: Path) -> dict[str, Any]:
     if isinstance(models := _listed(values.get("models")), list):
         # The path of a model file is relative to the settings file.
         values["models"] = [str(path.parent / str(name)) if str(name).endswith(".json") else name for name in models]
+    if str(values.get("diabetes_model")).endswith(".json"):
+        values["diabetes_model"] = str(path.parent / values["diabetes_model"])
     for table, key in (("issuers", "jwks_file"), ("smart", "key_file")):
         for entry in entries if isinstance(entries := values.get(table), list) else ():
             if isinstance(entry, dict) and key in entry:
@@ -184,7 +194,13 @@ def _explain(error: Any) -> str:
         return str(error["msg"]).removeprefix("Value error, ")
     close = get_close_matches(
         str(error["loc"][-1]),
-        [*Settings.model_fields, *Rules.model_fields, *Issuer.model_fields, *Registration.model_fields],
+        [
+            *Settings.model_fields,
+            *Rules.model_fields,
+            *Issuer.model_fields,
+            *Registration.model_fields,
+            *Group.model_fields,
+        ],
         n=1,
     )
     if close == [error["loc"][-1]]:

@@ -1,4 +1,4 @@
-"""The body of a card: what a clinician needs in order to judge the advice for themselves."""
+"""The body of a card: why, the few values that drove it, and any caution."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,7 +8,22 @@ from glycue.chart.facts import SOURCE_LABELS, Known
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.predictors.glycemia import ASSAYS
 from glycue.screening.assessment import Assessment, sentence_case
+from glycue.screening.reasons import Reason
+from glycue.screening.risk import main_factors, phrase
 
+MOST_WORDS, _MOST_VALUES = 70, 4
+_BASICS = ("age", "bmi", "glucose")
+_FOR_THE_APP = {
+    *(Reason.RISK, Reason.RISK_IN_WORDS, Reason.RELATIVE_RISK, Reason.GRADE, Reason.BAND, Reason.MAIN_FACTORS),
+    *(Reason.LIKELY_DIABETES, Reason.WHAT_IFG_IS, Reason.LOWERED_BY_RED_CELLS, Reason.NO_MODEL, Reason.MODEL_NEEDS),
+    *(Reason.TOO_OLD_FOR_MODELS, Reason.OUTSIDE_POPULATION),
+}
+"""Statistics, and what the summary says already."""
+_CAUTIONS = {
+    *(Reason.HBA1C_MISLEADS, Reason.ON_A_STEROID, Reason.ON_A_LOWERING_DRUG, Reason.HEMOGLOBIN_TRAIT, Reason.ANEMIA),
+    *(Reason.IRON_DEFICIENCY, Reason.LOW_MCH, Reason.LOW_EGFR, Reason.UNCONFIRMED, Reason.CODED_ONCE),
+    *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER),
+}
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},
     "conditions": ("diagnosis", "diagnoses"),
@@ -33,18 +48,35 @@ _MARKUP = re.compile("|".join(r"\.(?<=[wW]{3}\.)" if mark == "." else re.escape(
 
 
 def detail(assessment: Assessment) -> str:
-    # Lists, not tables: they stay readable in an EHR that shows Markdown as plain text.
-    blocks = ["**Why**", "\n".join(f"- {escape(reason)}" for reason in assessment.reasons)]
-    if estimate := assessment.estimate:
-        used = [assessment.predictors[name] for name in estimate.contributions if name in assessment.predictors]
-        if used:
-            blocks += ["**Values used**", "\n".join(f"- {escape(line)}" for line in value_lines(used))]
-    blocks += [f"**{heading}:** {escape(text)}." for heading, text in gaps(assessment)]
-    if estimate:
-        card = estimate.model.card
-        about = f"{card.name} ({estimate.model.id}). Outcome: {card.outcome} {card.validation}"
-        blocks.append(f"**Model:** {escape(about)}")
-    return "\n\n".join(blocks)
+    """The few lines of a card. Where they would pass the limit, cautions are kept before the other reasons."""
+    grounds = [each for each in assessment.grounds if each.kind not in _FOR_THE_APP]
+    why = [escape(str(each)) for each in grounds if each.kind not in _CAUTIONS]
+    cautions = [escape(str(each)) for each in grounds if each.kind in _CAUTIONS]
+    cautions += [f"**{heading}:** {text}." for heading, text in _lapses(assessment)]
+    values, race = _drivers(assessment)
+    kept, words = set(), 0
+    for line in (*(values + why if assessment.by_model else why + values)[:1], *race, *cautions, *values, *why):
+        if line not in kept and words + (length := 1 + len(line.split())) <= MOST_WORDS:
+            kept.add(line)
+            words += length
+    in_order = (*values, *why) if assessment.by_model else (*why, *values)
+    # A list stays readable in an EHR that shows Markdown as plain text.
+    return "\n".join(f"- {line}" for line in (*in_order, *cautions, *race) if line in kept)
+
+
+def _drivers(assessment: Assessment) -> tuple[list[str], list[str]]:
+    """The values that raised the risk, with their dates, and a line to say so if race was used. Either may be none."""
+    advice, known = assessment.advice, assessment.predictors
+    estimate = (advice and advice.estimate) or (assessment.estimate if assessment.by_model else None)
+    if not estimate:
+        return [], []
+    raising = (each for own in main_factors(estimate, known).values() for each in own)
+    shown = [each for each in raising if estimate.contributions[each.name] > 0 and each.value is not False]
+    opening = "Raised most by" if shown else "Based on"
+    shown = shown or [known[name] for name in _BASICS if name in known and name in estimate.contributions]
+    dated = [phrase(each) + (f" ({each.when.text})" if each.when.text else "") for each in shown[:_MOST_VALUES]]
+    uses_race = "race" in estimate.contributions and "race" in known
+    return [escape(f"{opening} {'; '.join(dated)}.")] * bool(dated), ["The estimate uses race."] * uses_race
 
 
 def value_lines(values: list[Known]) -> Iterator[str]:
@@ -67,8 +99,13 @@ def gaps(assessment: Assessment) -> Iterator[tuple[str, str]]:
     """What the decision was made without, under headings."""
     if assessment.missing:
         yield "Missing or too old", ", ".join(PREDICTORS[name].label for name in assessment.missing)
-    if assessment.unread:
-        yield "Not read in full", ", ".join(SOURCE_LABELS[key] for key in assessment.unread)
+    yield from _lapses(assessment, len(SOURCE_LABELS))
+
+
+def _lapses(assessment: Assessment, most: int = 3) -> Iterator[tuple[str, str]]:
+    """What of the record could not be read or used, under headings."""
+    if labels := [SOURCE_LABELS[key] for key in assessment.unread]:
+        yield "Not read in full", ", ".join(labels[:most]) + f" and {len(labels) - most} more" * (len(labels) > most)
     lost = Counter(_LOST.get(ignored.lost, _OTHER) for ignored in assessment.ignored if ignored.lost)
     if lost:
         yield (

@@ -4,10 +4,23 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from glycue.chart.code_systems import LOINC
+from glycue.chart.code_systems import ICD_10_CM, LOINC, SNOMED
 from glycue.chart.facts import PlannedDraw
 from glycue.chart.terminology import Text
-from glycue.screening.assessment import Assessment, LabTest
+from glycue.screening.assessment import Advice, Assessment, LabTest
+
+_SCREENING = (
+    {"system": ICD_10_CM, "code": "Z13.1", "display": "Encounter for screening for diabetes mellitus"},
+    {"system": SNOMED, "code": "171183004", "display": "Diabetes mellitus screening"},
+)
+_ABNORMAL = ({"system": ICD_10_CM, "code": "R73.09", "display": "Other abnormal glucose"},)
+_BY_DIAGNOSIS = {
+    "diabetes": ({"system": SNOMED, "code": "703136005", "display": "Diabetes mellitus in remission"},),
+    "prediabetes": (
+        {"system": ICD_10_CM, "code": "R73.03", "display": "Prediabetes"},
+        {"system": SNOMED, "code": "714628002", "display": "Prediabetes"},
+    ),
+}
 
 
 class OrderCode(BaseModel):
@@ -29,13 +42,17 @@ class OrderCodes(BaseModel):
     fasting_glucose: OrderCode = OrderCode(
         system=LOINC, code="1558-6", display="Fasting glucose [Mass/volume] in Serum or Plasma"
     )
+    ogtt: OrderCode = OrderCode(
+        system=LOINC, code="72171-2", display="Glucose tolerance 2 hours panel - Serum or Plasma"
+    )
 
     def of(self, test: LabTest) -> OrderCode:
-        return self.hba1c if test is LabTest.HBA1C else self.fasting_glucose
+        code: OrderCode = getattr(self, test.key)
+        return code
 
     def is_own(self, test: LabTest) -> bool:
         """Whether the site gave the code."""
-        return test.assay in self.model_fields_set
+        return test.key in self.model_fields_set
 
 
 class Visit(NamedTuple):
@@ -45,9 +62,10 @@ class Visit(NamedTuple):
     encounter: str | None = None
     draw: PlannedDraw | None = None
     """Set while they are ordering blood tests."""
+    is_ordering: bool = False
 
 
-def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
+def service_request(assessment: Assessment, advice: Advice, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
     """A draft ServiceRequest, which becomes an order only when a clinician signs it."""
     references = {"encounter": visit.encounter, "requester": visit.clinician}
     return {
@@ -62,5 +80,12 @@ def service_request(assessment: Assessment, reason: str, codes: OrderCodes, visi
         **{name: {"reference": reference} for name, reference in references.items() if reference},
         **({"occurrenceDateTime": visit.draw.day} if visit.draw and visit.draw.day else {}),
         "authoredOn": assessment.as_of.isoformat(),
-        "reasonCode": [{"text": reason}],
+        "reasonCode": [{"coding": [dict(each) for each in _reason(assessment, advice)], "text": advice.finding}],
     }
+
+
+def _reason(assessment: Assessment, advice: Advice) -> tuple[dict[str, str], ...]:
+    """The codes of why the test is ordered. They name no diagnosis that the chart lacks."""
+    known = assessment.predictors
+    recorded = (codes for name, codes in _BY_DIAGNOSIS.items() if name in known and known[name].value)
+    return next(recorded, _ABNORMAL if advice.result else _SCREENING)

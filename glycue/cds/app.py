@@ -94,7 +94,7 @@ def create_app(
         caller = await admit(request, HOOK_PATH)
         body = await read_body(request, MOST_BODY_BYTES)
         asked = await without_stalling(len(body), partial(parse_request, body))
-        cards = await service.call(asked, caller)
+        cards = await service.call(asked, caller, public_url(request, settings))
         if cards and can_launch(settings.smart, asked.fhir_server, caller.fhir_servers):
             cards = [with_app_link(card, public_url(request, settings) + LAUNCH_PATH) for card in cards]
         return as_json({"cards": cards})

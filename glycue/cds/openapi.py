@@ -56,6 +56,7 @@ class Code(_Sent):
 
 class Source(_Sent):
     label: str
+    url: str
     topic: Code
 
 
@@ -82,7 +83,7 @@ class Link(_Sent):
 class Card(_Sent):
     uuid: str
     summary: str
-    indicator: Literal["info", "warning"]
+    indicator: Literal["info", "warning", "critical"]
     detail: Annotated[str, Meta(description="Markdown.")]
     source: Source
     override_reasons: list[Code]

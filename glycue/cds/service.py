@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from glycue.cards.card import Card
+from glycue.cards.card import Card, with_model_link
 from glycue.cards.orders import Visit
 from glycue.cds.feedback import parse_feedback
 from glycue.cds.observability import Metrics
@@ -21,7 +21,7 @@ from glycue.fhir_mappers.record import Record
 from glycue.hook_request import HOOKS, HookRequest, patient_named
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.screening.assessment import Assessment, Decision
+from glycue.screening.assessment import Assessment, Decision, Priority
 from glycue.screening.quiet import Quiet, Shown, why_quiet
 from glycue.store import outcomes, records
 from glycue.store.database import Database
@@ -73,7 +73,7 @@ class Service:
             for hook, description in _DESCRIPTIONS.items()
         ]
 
-    async def call(self, request: HookRequest, caller: Caller) -> list[Card]:
+    async def call(self, request: HookRequest, caller: Caller, base_url: str) -> list[Card]:
         if request.hook not in HOOKS:
             raise InputError(f"This service answers only the hooks {', '.join(HOOKS)}.")
         base = caller.server_for(request.fhir_server)
@@ -81,7 +81,10 @@ class Service:
             log.warning("fhirServer not listed for its issuer", extra={"issuer": caller.issuer})
             raise ForeignServerError("The request's fhirServer is not among the fhir_servers of its issuer.")
         visit = await without_stalling(len(request.context.draft_orders), partial(self._pipeline.visit, request))
-        if request.user_is_lay or (request.is_ordering and not visit.draw):
+        # With no blood to be drawn only an urgent card is shown, and nothing is fetched unless the prefetch shows one.
+        if request.user_is_lay or (
+            visit.is_ordering and not visit.draw and not (await self._assess(request, None, visit))[1].cards
+        ):
             return []
         record, assessment, remedy = await self._assess(request, base, visit)
         self._note_unread(assessment, remedy)
@@ -90,7 +93,7 @@ class Service:
         )
         if assessment.decision is Decision.INSUFFICIENT_DATA:
             raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
-        return assessment.cards if display == records.SHOWN else []
+        return [with_model_link(card, assessment, base_url) for card in assessment.cards if display == records.SHOWN]
 
     async def _assess(self, request: HookRequest, base: str | None, visit: Visit) -> tuple[Record, Assessment, str]:
         """The record, its assessment, and what a site could do about sources that were not fetched."""
@@ -153,7 +156,7 @@ class Service:
             return records.NO_CARD
         if self._settings.silent:
             return Quiet.SILENT_MODE.value
-        if acute and assessment.decision is not Decision.CONFIRM:
+        if acute and not _matters_in_acute_care(assessment):
             return Quiet.ACUTE_CARE.value
         return str(why_quiet(assessment, earlier, self._settings.quiet_days) or records.SHOWN)
 
@@ -172,3 +175,8 @@ class Service:
                 f"{len(faults):,} items were refused, {faults[0]} first; any others were kept. An item needs a card, "
                 "an outcome of accepted or overridden, and any outcomeTimestamp as in RFC 3339."
             )
+
+
+def _matters_in_acute_care(assessment: Assessment) -> bool:
+    is_urgent = assessment.advice and assessment.advice.priority is Priority.URGENT
+    return bool(is_urgent) or assessment.decision is Decision.CONFIRM

@@ -19,8 +19,20 @@ _NOT_INSULIN = re.compile(r"non.?insulin|insulin.(like|respons|sensiti|secret|re
 _EQUIPMENT = re.compile(r"syring|\bsyr\b|needl|\bndl\b|lancet|sharps|swab|suppl(y|ies)")
 _FILLED = re.compile(r"pre.?filled")
 _A_NAME = re.compile("[A-Za-z]{4}")
+_LONGEST_SHOWN = 80
 _SUPPLY_LASTS_DAYS, _STAY_LASTS_DAYS = 365, 90
 _NONE = frozenset[str]()
+ONLY_FOR_DIABETES = {
+    "insulin",
+    "sulfonylurea",
+    "meglitinide",
+    "dpp4_inhibitor",
+    "amylin_analogue",
+    "glucose_lowering_combination",
+}
+# These are also given for weight, heart failure, kidney disease, fatty liver or polycystic ovaries.
+_ALSO_WITHOUT_DIABETES = {"biguanide", "glp1_ra", "sglt2_inhibitor", "thiazolidinedione", "alpha_glucosidase_inhibitor"}
+GLUCOSE_LOWERING = ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
 
 
 class DrugIdentity(NamedTuple):
@@ -88,6 +100,7 @@ class Course(NamedTuple):
 
 def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: str) -> None:
     """Adds a drug of one of Glycue's classes, unless it has lapsed."""
+    chart.drug_classes_ever |= drug.classes
     if drug.is_known and not drug.classes:
         chart.has_uncoded_drugs |= not (drug.has_standard_code or _why_lapsed(course, chart))
     elif why := _why_lapsed(course, chart):
@@ -96,7 +109,9 @@ def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: st
         part = "medicationRequests" if course.is_prescription else "medicationStatements"
         chart.ignore(source, SetAside.UNKNOWN_DRUG(), lost=part)
     elif chart.has_happened(course.start, source):
-        name = RecordText(drug.name or " and ".join(sorted(drug.classes)).replace("_", " "), "a diabetes drug")
+        name = RecordText(
+            drug.name[:_LONGEST_SHOWN] or " and ".join(sorted(drug.classes)).replace("_", " "), "a diabetes drug"
+        )
         chart.drugs.append(Drug(drug.classes, name, course.start, source, course.inpatient))
 
 

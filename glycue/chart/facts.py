@@ -96,6 +96,7 @@ class Finding(Struct, frozen=True, gc=False):
     end: When = UNDATED
     diagnosed: When | None = None
     """Set for a diagnosis alone: when it was recorded, which can be long after its start."""
+    of_one_visit: bool = False
 
     @property
     def last_day(self) -> date:
@@ -153,6 +154,8 @@ class Known(Struct, frozen=True):
     when: When = UNDATED
     reported_unit: str | None = None
     note: Message | None = None
+    recorded_as: str = ""
+    """What the chart calls it, where the predictor's own level would say less."""
 
     @property
     def is_entered(self) -> bool:
@@ -164,7 +167,7 @@ class Known(Struct, frozen=True):
 
     def show(self) -> str:
         """The value as the record has it, such as "6.1 mmol/L"."""
-        return PREDICTORS[self.name].show(self.value, self.reported_unit)
+        return self.recorded_as or PREDICTORS[self.name].show(self.value, self.reported_unit)
 
     def __str__(self) -> str:
         return self.show()
@@ -194,6 +197,8 @@ class Person(NamedTuple):
     """Of the records that were merged into this one."""
     is_retired: bool = False
     """Whether this record was merged into another, which may hold anything."""
+    races_recorded: str = ""
+    """The standard names of the races on the chart."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +220,8 @@ class Chart:
     ignored: tuple[Ignored, ...]
     unread: Mapping[str, str]
     """By part of the record, why it could not be read in full."""
+    drug_classes_ever: frozenset[str] = frozenset()
+    """Of every drug that was ever prescribed or reported, stopped or not."""
     by_code_only: bool = False
     """Whether results were only searched for by code, so that one under a local code would not be here."""
     entered: Mapping[str, tuple[Value, str]] = field(default_factory=dict)

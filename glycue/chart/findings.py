@@ -90,7 +90,7 @@ def add_finding(
         active, end = True, UNDATED
     elif end is not UNDATED or (lapses and chart.days_since(start.day) > _MENTION_LASTS_DAYS):
         active = False
-    finding = Finding(start, finding.source, active, end, finding.diagnosed)
+    finding = Finding(start, finding.source, active, end, finding.diagnosed, lapses)
     for concept in concepts:
         chart.findings["diabetes_unconfirmed" if concept == "diabetes" and not is_confirmed else concept].append(
             finding

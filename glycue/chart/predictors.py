@@ -132,7 +132,9 @@ def _person(chart: Chart) -> Iterator[Known]:
     person, source = chart.person, (f"Patient/{chart.patient_id}",)
     if person.age is not None:
         yield Known("age", person.age, source, note=Note.YOUNGEST_AGE() if person.birth.is_partial else None)
-    stated = {"sex": person.sex, "race": person.race, "ethnicity": person.ethnicity}
+    if person.race:
+        yield Known("race", person.race, source, recorded_as=person.races_recorded if person.race == "other" else "")
+    stated = {"sex": person.sex, "ethnicity": person.ethnicity}
     yield from (Known(name, value, source) for name, value in stated.items() if value)
 
 

@@ -29,7 +29,7 @@ _MOST_SPECIFIC_FIRST = (
     ("bmi_percentile", "bmi"),
 )
 _SYNONYMS = {"hba1c_order": "hba1c", "fasting_glucose_order": "fasting_glucose"}
-_LOOK_ALIKES = {"glucose_other", "creatinine_other", "bmi_percentile", "bp_panel"}
+_LOOK_ALIKES = {"glucose_other", "creatinine_other", "bmi_percentile", "bp_panel", "two_hour_glucose_order"}
 _AMBIGUOUS = "ambiguous"
 _BODY_SIZE = {name for name, measure in MEASURES.items() if measure.source == "bodySize"}
 _MEASURE_OF = {**MEASURES, **{name: assay.measure for name, assay in ASSAYS.items()}}

@@ -59,7 +59,7 @@ def _rows(table: str) -> tuple[Row, ...]:
 @cache
 def tables_by_concept() -> dict[str, str]:
     # Exercise and fruit have no standard code, so only a site's own codes can bring them.
-    uncoded = {name: "observations" for name in MEASURES if name != "age"}
+    uncoded = {name: "observations" for name in MEASURES if name != "age"} | {"excluded": "conditions"}
     return uncoded | {row.concept: table for table in _TABLES for row in _rows(table)}
 
 
@@ -131,6 +131,10 @@ class CodeTable:
         prefixes = ((system, code[:length]) for length in range(1, len(code) + 1))
         return _NOTHING.union(*(self._concepts.get(prefix, _NOTHING) for prefix in prefixes))
 
+    def display(self, system: str, code: str) -> str:
+        """The standard name of a listed code."""
+        return next((row.display for row in self._rows if (row.system, row.code) == (system, code)), "")
+
     def named(self, name: str) -> frozenset[str]:
         """What a name stands for if it is exactly that of a SNOMED CT concept in these value sets."""
         return self._by_name.get(plain(_SEMANTIC_TAG.sub("", name)), _NOTHING)
@@ -160,10 +164,18 @@ def unrecognised(concept: CodeableConcept | None) -> Message:
 class Terminology:
     """The built-in value sets, with a site's local codes added."""
 
-    def __init__(self, local_codes: tuple[LocalCode, ...] = ()) -> None:
+    def __init__(self, local_codes: tuple[LocalCode, ...] = (), more: tuple[tuple[str, Row], ...] = ()) -> None:
+        """`more` are rows of other concepts, each with the name of its table."""
+
         def table(name: str) -> CodeTable:
             local = (local for local in local_codes if tables_by_concept()[local.concept] == name)
-            return CodeTable((*_rows(name), *(Row(c.concept, c.system, c.code) for c in local)))
+            return CodeTable(
+                (
+                    *_rows(name),
+                    *(Row(c.concept, c.system, c.code) for c in local),
+                    *(row for own, row in more if own == name),
+                )
+            )
 
         self.observations = table("observations")
         self.answers = table("answers")

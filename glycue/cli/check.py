@@ -34,11 +34,17 @@ def run_check(settings: Settings) -> bool:
 def _choices(pipeline: Pipeline) -> Iterator[tuple[bool, str]]:
     settings, thresholds = pipeline.settings, pipeline.policy.thresholds
     models = (
-        f"{model.id} from {model.show(thresholds.get(model.id, model.threshold))}" for model in pipeline.policy.models
+        f"{model.id} from {model.show(thresholds.get(model.id, model.threshold))}"
+        for model in pipeline.policy.models_in_use
     )
     yield True, f"The settings are valid. Models: {', '.join(models)}."
     yield True, "Silent mode: no card is shown." if settings.silent else "Cards are shown."
-    uncoded = [f"orders.{test.assay}" for test in LabTest if not settings.orders.is_own(test)]
+    offered = {
+        LabTest.HBA1C,
+        LabTest.FASTING_GLUCOSE,
+        *(each.test for each in settings.groups.values() if each.enabled),
+    }
+    uncoded = [f"orders.{test.key}" for test in LabTest if test in offered and not settings.orders.is_own(test)]
     if uncoded and PRESETS[settings.ehr].needs_order_codes:
         yield (
             False,

@@ -32,7 +32,7 @@ _ORIGINS = {
 def show_card(card: Card) -> None:
     buttons = [Text(f"\n[ {suggestion['label']} ]", "bold") for suggestion in card.get("suggestions", ())]
     body = Group(Text(f"{card['summary']}\n", "bold"), Markdown(card["detail"]), *buttons)
-    color = "yellow" if card["indicator"] == "warning" else "blue"
+    color = {"critical": "red", "warning": "yellow"}.get(card["indicator"], "blue")
     console().print(
         Panel(
             body,

@@ -156,7 +156,7 @@ def fit(
     from glycue.workbench.papers.shipping import Sources
     from glycue.workbench.recipes.catalogue import recipe_named
 
-    if method == "routine-ehr" and table:
+    if method in ("routine-ehr", "routine-ehr-diabetes") and table:
         raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
     if method in SHIPPED and not table:
         allowed = {"method", "out", "nhanes", "chinese_cohort"}
@@ -192,7 +192,10 @@ def fit(
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(help="hong-kong, beijing, guangzhou, kuwait, casacchia or routine-ehr.")],
+    paper: Annotated[
+        str,
+        typer.Argument(help="hong-kong, beijing, guangzhou, kuwait, casacchia, routine-ehr or routine-ehr-diabetes."),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the reports and models.")],
     nhanes: options.Nhanes = None,
     chinese_cohort: options.ChineseCohort = None,
@@ -257,4 +260,6 @@ def _save(found: "Recalibrated | Fitted | Fitted", written: list[Path]) -> None:
     found.save(written[1])
     setting = f"To serve it, with the usual fallback: GLYCUE_MODELS={written[0]},{PROFILES['us'][-1]}"
     wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
-    show_findings(found.findings, written, (wording, setting) if found.model.gives_cards else ())
+    # Listed first under `models`, a model of diabetes alone would end the screening for prediabetes.
+    screens = found.model.gives_cards and not found.model.diabetes_alone
+    show_findings(found.findings, written, (wording, setting) if screens else ())

@@ -12,6 +12,8 @@ PATIENTS = {
     "at-risk": "At risk",
     "no-labs": "At risk, with no lab results",
     "missed-result": "A high result, never confirmed",
+    "very-high": "A very high result, yesterday",
+    "likely-diabetes": "Diabetes is likely",
     "sickle-cell": "Sickle cell disease, where HbA1c misleads",
     "low-risk": "Low risk",
     "recently-tested": "Recently tested",

@@ -44,6 +44,8 @@ def read_conditions(conditions: Iterable[Condition], reader: Reader) -> None:
         else:
             categories = codes_of(condition.category)
             of_one_visit = "encounter-diagnosis" in categories and "problem-list-item" not in categories
+            if "diabetes" in concepts and "remission" in status:
+                concepts |= {"diabetes_remission"}
             finding = _finding(condition, reader, active=not status & _OVER)
             add_finding(chart, concepts, finding, lapses=of_one_visit, is_confirmed=not verification & _NOT_CONFIRMED)
 

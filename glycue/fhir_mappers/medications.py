@@ -44,6 +44,7 @@ def read_medications(uses: Iterable[Use], reader: Reader) -> None:
         if not (why := _why_not_taken(use)):
             add_drug(chart, drug, _course(use, reader), use.source)
         elif drug.classes or not drug.is_known:
+            chart.drug_classes_ever |= set() if (use.status or "").lower() in _NEVER_GIVEN else drug.classes
             chart.ignore(use.source, why)
 
 

@@ -1,4 +1,4 @@
-"""ServiceRequests for an HbA1c or a fasting glucose."""
+"""ServiceRequests for an HbA1c, a fasting glucose or a tolerance test."""
 
 from collections.abc import Iterable
 
@@ -14,6 +14,7 @@ _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
 _ASSAYS = {
     "hba1c": {"hba1c", "hba1c_order", "hba1c_other", "hba1c_jds"},
     "fasting_glucose": {"fasting_glucose", "fasting_glucose_order"},
+    "two_hour_glucose": {"two_hour_glucose", "two_hour_glucose_order"},
 }
 
 

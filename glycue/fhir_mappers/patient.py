@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.code_systems import CDC_RACE, CodeableConcept, each
+from glycue.chart.code_systems import CDC_RACE, CodeableConcept, Coding, each
 from glycue.chart.dates import UNDATED, first_date
 from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.record import Record
@@ -11,6 +11,7 @@ from glycue.fhir_mappers.resources import Extension, Patient, id_in
 
 _US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
 MOST_MERGED = 100
+_MOST_RACES, _OTHER_RACE, _UNNAMED = 50, "2131-1", "recorded, but not named"
 _SEXES = {"m": "male", "f": "female", "male": "male", "female": "female"}
 
 
@@ -22,6 +23,13 @@ def read_patient(patient: Patient, chart: ChartBuilder) -> None:
     died = first_date(patient.deceased_date_time) if patient.deceased_date_time else None
     birth = first_date(patient.birth_date)
     chart.set_person(patient.source, birth, sex, races, ethnicities, UNDATED if patient.deceased_boolean else died)
+    if chart.person.race == "other":
+        names = (
+            chart.terminology.races.display(CDC_RACE, str(each.code))
+            for each in _codings(patient, "race")
+            if each.code != _OTHER_RACE
+        )
+        chart.person = chart.person._replace(races_recorded=", ".join(dict.fromkeys(filter(None, names))) or _UNNAMED)
 
 
 def linked_ids(patient: Patient, kind: str, record: Record) -> list[str]:
@@ -51,12 +59,16 @@ def earlier_ids(record: Record, patient_id: str) -> list[str]:
 
 def _categories(patient: Patient, name: str, terminology: Terminology) -> set[str]:
     found: set[str] = set()
-    for extension in _extensions(patient, name):
-        for coding in (part.value_coding for part in each(extension.extension) if part.value_coding):
-            # These extensions take CDC codes, though converters drop the system and Epic names a ValueSet.
-            found |= terminology.races.lookup(CDC_RACE, str(coding.code))
-            found |= terminology.races.match(CodeableConcept(coding))
+    for coding in _codings(patient, name):
+        # These extensions take CDC codes, though converters drop the system and Epic names a ValueSet.
+        found |= terminology.races.lookup(CDC_RACE, str(coding.code))
+        found |= terminology.races.match(CodeableConcept(coding))
     return found
+
+
+def _codings(patient: Patient, name: str) -> list[Coding]:
+    parts = (part for extension in _extensions(patient, name) for part in each(extension.extension))
+    return [part.value_coding for part in parts if part.value_coding][:_MOST_RACES]
 
 
 def _extensions(patient: Patient, name: str) -> list[Extension]:

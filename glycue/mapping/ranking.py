@@ -1,11 +1,11 @@
 """The codes of a survey that could matter, each with its proposal, the weightiest first."""
 
+from glycue.chart.drugs import GLUCOSE_LOWERING
 from glycue.mapping.evidence import FEWEST_PATIENTS, Survey, Use, site_codes
 from glycue.mapping.named import propose_by_name
 from glycue.mapping.proposal import Doubt, Proposal
 from glycue.mapping.results import propose_results
 from glycue.predictors.glycemia import ASSAYS
-from glycue.screening.case import GLUCOSE_LOWERING
 
 _DECISIVE = {*ASSAYS, *GLUCOSE_LOWERING, "diabetes", "hba1c_order", "fasting_glucose_order"}
 """Missing one of these makes a card wrong, where missing another makes a risk less exact."""

@@ -93,6 +93,8 @@ class Model(Strict, frozen=True):
     """Inputs that it can do without, but so poorly that the hook then goes on to a later model."""
     fitted_on: tuple[str, ...] = ()
     """The names of the data sets that it has seen, which are therefore no test of it."""
+    diabetes_alone: bool = False
+    """Whether prediabetes is no case of its outcome, so that an HbA1c counts from 6.5% and not from 5.7%."""
 
     def __post_init__(self) -> None:
         require("hba1c" not in self.estimator.inputs, "HbA1c is the outcome, and never an input")

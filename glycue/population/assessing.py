@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
 from glycue.chart.dates import UNDATED, Now, When, same_draw
+from glycue.chart.drugs import GLUCOSE_LOWERING
 from glycue.chart.facts import NO_ID, Chart, Finding, Result
 from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
@@ -21,7 +22,6 @@ from glycue.pipeline import Pipeline
 from glycue.population.cautions import caution_for
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, LabTest
-from glycue.screening.case import GLUCOSE_LOWERING
 from glycue.screening.coverage import kinds_found
 
 _MOST_LISTED = 1000

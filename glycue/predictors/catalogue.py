@@ -110,7 +110,7 @@ def _cholesterol(name: str, label: str, plausible: tuple[float, float], derived:
 
 _DECLARATIONS = (
     Measure("age", "age", "patient", "years", (0, 120), look_back=None),
-    Choice("sex", "sex", "patient", ("male", "female"), look_back=None),
+    Choice("sex", "sex at birth", "patient", ("male", "female"), look_back=None),
     Choice(
         "race", "race", "patient", _RACES, look_back=None, derived=Derivation(("ethnicity",), formulas.same, wins=True)
     ),

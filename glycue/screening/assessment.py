@@ -23,23 +23,54 @@ class Decision(StrEnum):
     BELOW_THRESHOLD = "below-threshold"
 
 
+class Topic(StrEnum):
+    """What a piece of advice is about."""
+
+    SCREEN = "screen"
+    CONFIRM = "confirm"
+    DIAGNOSE = "diagnose"
+
+
+class Priority(StrEnum):
+    """How much a piece of advice matters, from most to least."""
+
+    URGENT = "urgent"
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+    @property
+    def rank(self) -> int:
+        """Its place, from 0 for urgent."""
+        return _RANKS[self]
+
+
+_RANKS = {priority: rank for rank, priority in enumerate(Priority)}
+
+
 class LabTest(StrEnum):
     """A test that a card can offer."""
 
     HBA1C = "hba1c"
     FASTING_GLUCOSE = "fasting-glucose"
+    OGTT = "ogtt"
+
+    @property
+    def key(self) -> str:
+        """Its name in the settings."""
+        return self.name.lower()
 
     @property
     def assay(self) -> str:
-        return self.replace("-", "_")
+        return "two_hour_glucose" if self is LabTest.OGTT else self.key
 
     @property
     def label(self) -> str:
-        return ASSAYS[self.assay].label
+        return "glucose tolerance test" if self is LabTest.OGTT else ASSAYS[self.assay].label
 
     @property
     def with_article(self) -> str:
-        return "an HbA1c" if self is LabTest.HBA1C else "a fasting glucose"
+        return "an HbA1c" if self is LabTest.HBA1C else f"a {self.label}"
 
 
 @dataclass(frozen=True)
@@ -64,9 +95,18 @@ class Estimate:
 class Advice:
     """What a card says to do, in a few words and none of them from the record."""
 
+    topic: Topic
+    priority: Priority
     finding: str
     action: str
     offers_order: bool
+    weight: float
+    """Its place within its priority: a result as a share of the diabetic cut-off, or else a risk."""
+    result: Result | None = None
+    """The one that it is about, if any."""
+    is_on_order: bool = False
+    estimate: Estimate | None = None
+    """Set where it rests on the chance of diabetes itself."""
 
 
 @dataclass
@@ -87,11 +127,12 @@ class Assessment:
     unread: dict[str, str]
     """By prefetch key, why a source could not be read in full."""
     advice: Advice | None = None
-    """Set for a decision that gives a card."""
+    """What to do, where there is anything."""
     by_model: bool = False
     """Whether the risk made the decision, and no rule before it."""
-    alarm: str | None = None
-    """For `confirm`: the latest result in the diabetic range, by which a new one is told from it."""
+    diabetes_estimate: Estimate | None = None
+    shows_risk: bool = True
+    """False where HbA1c misleads, so that the chance of a high one is no figure to show."""
     earlier_ids: tuple[str, ...] = ()
     """Of the records that were merged into this patient's."""
     blood_sugar: dict[str, tuple[Result, ...]] = field(default_factory=dict)
@@ -104,6 +145,18 @@ class Assessment:
     def reasons(self) -> list[str]:
         """The grounds, as sentences."""
         return list(map(str, self.grounds))
+
+    @property
+    def alarm(self) -> str | None:
+        """What a warning is about, by which a new one is told from one that was answered."""
+        if not (advice := self.advice) or advice.priority.rank > Priority.HIGH.rank:
+            return None
+        about = advice.result.describe() if advice.result else "likely diabetes"
+        return f"urgent: {about}" if advice.priority is Priority.URGENT else about
+
+    @property
+    def diabetes_risk(self) -> float | None:
+        return self.diabetes_estimate.risk if self.diabetes_estimate else None
 
     @property
     def last_hba1c(self) -> date:
@@ -121,10 +174,12 @@ class Assessment:
             "as_of": self.as_of.isoformat(),
             "decision": self.decision.value,
             "test": self.test.value,
+            "advice": self.advice and {"topic": self.advice.topic.value, "priority": self.advice.priority.value},
             "reasons": self.reasons,
             "model": estimate.model.id if estimate else None,
             "risk": self.risk,
             "threshold": estimate.threshold if estimate else None,
+            "diabetes_risk": self.diabetes_risk,
             **(estimate.details if estimate else {}),
             "contributions": estimate.contributions if estimate else {},
             "predictors": {name: known.to_dict() for name, known in self.predictors.items()},

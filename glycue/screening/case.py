@@ -1,40 +1,37 @@
 """One patient as the rules see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import date
 from functools import cached_property
 
 from glycue.chart.dates import UNDATED, When, is_later, months_before, on, same_draw
+from glycue.chart.drugs import GLUCOSE_LOWERING, ONLY_FOR_DIABETES
 from glycue.chart.facts import Chart, Drug, Order, Result
 from glycue.chart.fasting import with_presumed_fasting
 from glycue.chart.predictors import ChartPredictors
 from glycue.messages import Message
+from glycue.predictors.catalogue import Value
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
 from glycue.screening.choice_of_test import Microcytosis, hba1c_distortions
+from glycue.screening.diagnosis import remission, without_stray_code
+from glycue.screening.groups import Membership, memberships
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import Pregnancies
 from glycue.screening.reasons import Reason
-from glycue.screening.results import Hint, sort_results, unsettled_results
-from glycue.screening.risk import ModelChoice, choose_model
+from glycue.screening.results import Hint, height, sort_results, unsettled_results
+from glycue.screening.risk import ModelChoice, choose_diabetes_model, choose_model
 
-_ONLY_FOR_DIABETES = {
-    "insulin",
-    "sulfonylurea",
-    "meglitinide",
-    "dpp4_inhibitor",
-    "amylin_analogue",
-    "glucose_lowering_combination",
-}
-# These are also given for weight, heart failure, kidney disease, fatty liver or polycystic ovaries.
-_ALSO_WITHOUT_DIABETES = {"biguanide", "glp1_ra", "sglt2_inhibitor", "thiazolidinedione", "alpha_glucosidase_inhibitor"}
-GLUCOSE_LOWERING = _ONLY_FOR_DIABETES | _ALSO_WITHOUT_DIABETES
+_CHILD_UNDER, _TESTED_WITHIN_MONTHS = 18, 3
+_RANDOM = ("glucose", "glucose_after_load")
 
 
 class Case:
     """A chart, with what the rules work out from it under one policy."""
 
     def __init__(self, chart: Chart, policy: Policy) -> None:
-        self.policy = policy
+        self.policy, chart = policy, without_stray_code(chart)
+        self.remission = remission(chart)
         self.pregnancies = Pregnancies(chart)
         distortions = hba1c_distortions(chart, self.pregnancies)
         self.hba1c_misleads = distortions.on(chart.now.today) or distortions.on(chart.now.last_day)
@@ -49,17 +46,106 @@ class Case:
         lowering = (drug for drug in chart.drugs if drug.classes & GLUCOSE_LOWERING)
         self.drugs = [drug for drug in lowering if not (drug.inpatient and "insulin" in drug.classes)]
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
+        if self.remission:
+            # What was high before it is the diabetes that remitted.
+            began = self.remission.last_day
+            trusted = [each for each in trusted if each.range is not Range.DIABETIC or each.when.day > began]
+            self._hints = [hint for hint in self._hints if hint.when.day > began]
+        self._trusted = trusted
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
-        self.unsettled = unsettled_results(trusted, self.test, treated=bool(self.drugs))
+        self.unsettled = unsettled_results(trusted, self._usual_test, treated=bool(self.drugs))
         self.undated_high = [each for each in trusted if each.when is UNDATED and each.range is Range.DIABETIC]
         if is_microcytic and not (self.hba1c_misleads or self.unsettled):
             self.hba1c_misleads = Microcytosis(chart).calls_for_fasting_glucose(policy.rules)
+        self.groups = memberships(chart, self.pregnancies, policy.groups)
+        self.disagreeing = self._disagreeing_hba1c()
+        self.test = self._test()
         self.last_result = self.latest.get(self.test.assay)
 
     @property
-    def test(self) -> LabTest:
+    def _usual_test(self) -> LabTest:
         return LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
+
+    def _test(self) -> LabTest:
+        """The test to offer: the one to repeat, a special group's own, or the usual."""
+        if self.unsettled:
+            return LabTest.FASTING_GLUCOSE if self.disagreeing else self._usual_test
+        own = {each.group.test for each in self.groups}
+        return next((test for test in (LabTest.OGTT, LabTest.FASTING_GLUCOSE) if test in own), self._usual_test)
+
+    def _disagreeing_hba1c(self) -> Result | None:
+        """An HbA1c below the diabetic range that came after an unsettled fasting glucose."""
+        fasting, later = (
+            [each for each in self.unsettled if each.concept == "fasting_glucose"],
+            self.latest.get("hba1c"),
+        )
+        disagrees = fasting and later and later.range is not Range.DIABETIC and is_later(later.when, fasting[-1].when)
+        return later if disagrees else None
+
+    @property
+    def shows_risk(self) -> bool:
+        return not self.hba1c_misleads
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        return {name: known.value for name, known in self.predictors.items()}
+
+    @cached_property
+    def diabetes_choice(self) -> ModelChoice:
+        return choose_diabetes_model(self.model_choice, self.predictors, self.policy)
+
+    @cached_property
+    def groups_due(self) -> list[Membership]:
+        return [each for each in self.groups if self.last_tested.day < each.earliest_test]
+
+    @cached_property
+    def raised(self) -> Result | None:
+        """The latest raised glucose from outside a stay or a pregnancy, unless a test came after it or just before."""
+        random = (each for assay in _RANDOM for each in self.chart.results.get(assay, ()))
+        cut_off, after = self.policy.rules.raised_glucose, self.remission.last_day if self.remission else date.min
+        high = [each for each in random if each.value >= cut_off and each.when.day > after and not each.admitted]
+        if not (
+            own := [each for each in high if each.comparator[:1] != "<" and not self.pregnancies.on(each.when.day)]
+        ):
+            return None
+        latest, tested = (
+            max(own, key=Result.place),
+            max([self.last_tested, *(each.when for each in self.latest.values())]),
+        )
+        return latest if tested.day < months_before(latest.when.day, _TESTED_WITHIN_MONTHS) else None
+
+    def is_very_high(self, result: Result) -> bool:
+        rules = self.policy.rules
+        return result.value >= (rules.urgent_hba1c if result.concept == "hba1c" else rules.urgent_glucose)
+
+    def _is_recent(self, when: When) -> bool:
+        return self.chart.days_since(when.day) <= self.policy.rules.urgent_days
+
+    @cached_property
+    def urgent(self) -> list[Result]:
+        """The unsettled results that need review now, the highest of each test. A meter's counts, but not a stay's."""
+        age, assays = self.chart.person.age, {each.concept for each in self.unsettled}
+        is_child = self.policy.rules.urgent_in_children and age is not None and age < _CHILD_UNDER
+        standing = [each for each in self._trusted if each.concept in assays and each.range is Range.DIABETIC]
+        if (hint := self.hint) and hint.result and ASSAYS[hint.result.concept].meter and not hint.result.admitted:
+            standing += [
+                each.result for each in self._hints if each.result and each.result.concept == hint.result.concept
+            ]
+        found = [each for each in standing if self._is_recent(each.when) and (is_child or self.is_very_high(each))]
+        highest = {each.concept: each for each in sorted(found or (self.unsettled if is_child else []), key=height)}
+        return sorted(highest.values(), key=Result.place)
+
+    @property
+    def has_open_result(self) -> bool:
+        """Whether a result calls for an answer, even in one who is too young for screening."""
+        return bool(self.unsettled or self.raised or (self.hint and self._is_recent(self.hint.when)))
+
+    def steroid_behind(self, results: Iterable[Result]) -> Drug | None:
+        """A steroid that the patient was taking by the day of one of these, if that is a glucose."""
+        days = [each.when.day for each in results if each.concept != "hba1c"]
+        steroids = (drug for drug in self.chart.drugs if "corticosteroid_systemic" in drug.classes)
+        return next((drug for drug in steroids if days and drug.start.day <= max(days)), None)
 
     @cached_property
     def model_choice(self) -> ModelChoice:
@@ -69,7 +155,10 @@ class Case:
     def last_tested(self) -> When:
         """When the test was last done. An HbA1c on another scale counts, though it gives no result."""
         unreadable = self.chart.found("hba1c_done") if self.test is LabTest.HBA1C else []
-        return max([self.last_result.when if self.last_result else UNDATED, *(found.start for found in unreadable)])
+        # Laboratories often report a tolerance test without its load.
+        loaded = self.chart.results.get("glucose_after_load", ()) if self.test is LabTest.OGTT else ()
+        others = [*(found.start for found in unreadable), *(result.when for result in loaded)]
+        return max([self.last_result.when if self.last_result else UNDATED, *others])
 
     @property
     def open_order(self) -> Order | None:
@@ -86,7 +175,7 @@ class Case:
     @cached_property
     def hint(self) -> Hint | None:
         """The latest hint, unless the test was done with it or a diagnostic test came after it."""
-        if hint := max(self._hints, default=None):
+        if hint := max(self._hints, key=lambda each: each[:3], default=None):
             checked = self.last_result and same_draw(hint.when, self.last_result.when)
             if not (checked or any(is_later(result.when, hint.when) for result in self.latest.values())):
                 return hint
@@ -99,14 +188,21 @@ class Case:
     def means_diabetes(self, drug: Drug) -> bool:
         """Whether the drug implies diabetes. One from a pregnancy was for gestational diabetes, and is left open."""
         classes = drug.classes & GLUCOSE_LOWERING
-        return (len(classes) > 1 or bool(classes & _ONLY_FOR_DIABETES)) and not self.pregnancies.on(drug.start.day)
+        return (len(classes) > 1 or bool(classes & ONLY_FOR_DIABETES)) and not self.pregnancies.on(drug.start.day)
+
+    @cached_property
+    def above_normal(self) -> list[Result]:
+        """The latest result of each test where it is above normal, newest first."""
+        # A tolerance test is seldom repeated, so any later test takes its place.
+        return [
+            result
+            for result in sorted(self.latest.values(), key=lambda each: each.when, reverse=True)
+            if result.range is not Range.NORMAL
+            if not (result.concept == "two_hour_glucose" and is_later(self.last_tested, result.when))
+        ]
 
     def signs_of_prediabetes(self) -> Iterator[str]:
-        for assay, result in sorted(self.latest.items(), key=lambda item: item[1].when, reverse=True):
-            # A tolerance test is seldom repeated, so any later test takes its place.
-            replaced = assay == "two_hour_glucose" and is_later(self.last_tested, result.when)
-            if result.range is not Range.NORMAL and not replaced:
-                yield _with_range(result)
+        yield from map(_with_range, self.above_normal)
         if self.chart.found("prediabetes"):
             yield "prediabetes is on record"
 
@@ -123,6 +219,8 @@ class Case:
                 else Reason.LAST_TEST
             )
             return kind(result=self.last_result.describe())
+        if self.last_tested is not UNDATED and self.test is LabTest.OGTT:
+            return Reason.LAST_TEST(result=f"glucose after a load {on(self.last_tested)}")
         if self.last_tested is not UNDATED:
             return Reason.LAST_TEST_UNREADABLE(test=self.test.label, when=on(self.last_tested))
         return (Reason.NONE_UNDER_CODES if is_partial else Reason.NEVER_TESTED)(test=self.test.label)

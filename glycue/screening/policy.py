@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel, ConfigDict, Field
 
 from glycue.models.model import Model
+from glycue.screening.groups import Group
 
 
 class Rules(BaseModel):
-    """The ages and intervals of the rules."""
+    """The ages, intervals and cut-offs of the rules."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -18,6 +19,11 @@ class Rules(BaseModel):
     retest_months: int = Field(default=36, ge=1, le=1200)
     prediabetes_retest_months: int = Field(default=12, ge=1, le=1200)
     open_order_days: int = Field(default=90, ge=0)
+    raised_glucose: float = Field(default=140, ge=100)
+    urgent_glucose: float = Field(default=300, ge=200)
+    urgent_hba1c: float = Field(default=10, ge=6.5)
+    urgent_days: int = Field(default=30, ge=0, le=3650)
+    urgent_in_children: bool = True
 
 
 @dataclass(frozen=True)
@@ -31,3 +37,10 @@ class Policy:
     look_backs: Mapping[str, int] = field(default_factory=dict)
     unused: frozenset[str] = frozenset()
     """Predictors that no model is shown."""
+    diabetes_model: Model | None = None
+    guideline: Model | None = None
+    groups: Mapping[str, Group] = field(default_factory=dict)
+
+    @property
+    def models_in_use(self) -> tuple[Model, ...]:
+        return (*self.models, self.diabetes_model) if self.diabetes_model else self.models

@@ -43,6 +43,17 @@ class Pregnancies:
     def on(self, day: date) -> bool:
         return self._periods.on(day) is not None
 
+    def delivery_after_diabetes(self) -> date | None:
+        """The day of the last birth, if gestational diabetes was recorded in that pregnancy or since."""
+        if not self.deliveries:
+            return None
+        began = shifted(self.deliveries[-1], -_LONGEST_DAYS)
+        return (
+            self.deliveries[-1]
+            if any(each.start.day >= began for each in self._chart.found("gestational_diabetes"))
+            else None
+        )
+
     def now(self) -> bool:
         chart = self._chart
         undated = any(sign.active and sign.start is UNDATED for sign in chart.found("pregnancy"))

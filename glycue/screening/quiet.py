@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 from enum import StrEnum
+from math import inf
 from typing import NamedTuple
 
-from glycue.screening.assessment import Assessment
+from glycue.screening.assessment import Assessment, Priority
 
 ACCEPTED, OTHER = "accepted", "other"
 QUIET_DAYS = {
@@ -36,15 +37,18 @@ class Shown(NamedTuple):
 
     day: date
     alarm: str | None
-    """Of a `confirm` card, the result that it was about."""
+    """Of a warning, what it was about."""
     answer: str | None
     answered_on: date | None
 
 
-def was_answered(alarm: str | None, today: date, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> bool:
+def was_answered(
+    alarm: str | None, priority: str | None, today: date, history: Sequence[Shown], quiet_days: Mapping[str, int]
+) -> bool:
     """Whether an answer still holds. For a warning it must be to one about the same result, which is its `alarm`."""
+    longest = 1 if priority == Priority.URGENT else inf
     return any(
-        0 <= (today - card.answered_on).days < quiet_days.get(card.answer or OTHER, quiet_days[OTHER])
+        0 <= (today - card.answered_on).days < min(longest, quiet_days.get(card.answer or OTHER, quiet_days[OTHER]))
         for card in history
         if card.answered_on and alarm in (None, card.alarm)
     )
@@ -52,7 +56,8 @@ def was_answered(alarm: str | None, today: date, history: Sequence[Shown], quiet
 
 def why_quiet(assessment: Assessment, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> Quiet | None:
     today = assessment.as_of
-    if was_answered(assessment.alarm, today, history, quiet_days):
+    priority = assessment.advice.priority if assessment.advice else None
+    if was_answered(assessment.alarm, priority, today, history, quiet_days):
         return Quiet.ANSWERED
     since = max((card.answered_on for card in history if card.answered_on), default=date.min)
     ignored = sorted({card.day for card in history if not card.alarm and since < card.day <= today})

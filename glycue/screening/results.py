@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from glycue.chart.dates import Spans, When, on, same_draw
+from glycue.chart.dates import Spans, When, is_later, on, same_draw
 from glycue.chart.facts import Chart, Result
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
@@ -17,6 +17,7 @@ class Hint(NamedTuple):
     when: When
     finding: str
     doubt: str
+    result: Result | None = None
 
 
 def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Spans) -> tuple[list[Result], list[Hint]]:
@@ -35,7 +36,7 @@ def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Spans) -> 
             if not (doubt := _doubt(result, pregnancies, distortions)):
                 trusted.append(result)
             elif high:
-                hints.append(Hint(result.when, f"{result.describe()} was high", doubt))
+                hints.append(Hint(result.when, f"{result.describe()} was high", doubt, result))
     return sorted(trusted, key=lambda result: result.when.instant), hints
 
 
@@ -62,23 +63,33 @@ def unsettled_results(trusted: list[Result], test: LabTest, *, treated: bool) ->
     Only the last two draws of an assay are kept, which is as many as any rule counts.
     """
     unsettled: defaultdict[str, list[Result]] = defaultdict(list)
+    lower: list[Result] = []
     for result in trusted:
         if result.range is Range.DIABETIC:
             earlier = [other for other in unsettled[result.concept] if not same_draw(other.when, result.when)]
             unsettled[result.concept] = [*earlier[-1:], result]
         # A lower result on a glucose-lowering drug is the drug working.
         elif unsettled and not (treated and meet_criteria(_all(unsettled))):
-            _settle(unsettled, result, test)
+            _settle(unsettled, result, test, lower)
+            lower = [*lower[-1:], result] if result.concept == "hba1c" else lower
     return sorted(_all(unsettled), key=lambda result: result.when)
 
 
-def _settle(unsettled: dict[str, list[Result]], later: Result, test: LabTest) -> None:
-    """Drop the results that this one, which is below the diabetic range, puts to rest."""
+def _settle(unsettled: dict[str, list[Result]], later: Result, test: LabTest, lower: list[Result]) -> None:
+    """Drop the results that this one, which is below the diabetic range, puts to rest.
+
+    `lower` are the last HbA1c results below that range before it.
+    """
     of_other_assays = (result for result in _all(unsettled) if result.concept != later.concept)
     others_stand = meet_criteria(of_other_assays)
     for assay, results in unsettled.items():
         # A high HbA1c is not undone by a normal glucose: the ADA has the abnormal test repeated.
         outranked = later.concept == test.assay or not ASSAYS[assay].diagnostic
+        if (assay, later.concept) == ("fasting_glucose", "hba1c") and results:
+            # One lower HbA1c only disagrees with it.
+            outranked &= any(
+                is_later(each.when, results[-1].when) and is_later(later.when, each.when) for each in lower
+            )
         if assay == later.concept or (outranked and not others_stand):
             results[:] = [result for result in results if same_draw(result.when, later.when)]
 
@@ -90,3 +101,8 @@ def _all(unsettled: dict[str, list[Result]]) -> list[Result]:
 def meet_criteria(high: Iterable[Result]) -> bool:
     """Whether there are two abnormal diagnostic results, from one sample or two."""
     return sum(ASSAYS[result.concept].diagnostic for result in high) >= 2
+
+
+def height(result: Result) -> float:
+    """A result as a share of the value at which its test is diabetic, so that different tests can be ranked."""
+    return result.reported / ASSAYS[result.concept].cut_offs[result.unit][1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from glycue.chart.facts import Drug, Known
+from glycue.chart.notes import Note
 from glycue.messages import Message
 from glycue.models.model import Model
 from glycue.models.population import Values
@@ -58,13 +59,22 @@ def choose_model(age: int | None, drugs: list[Drug], predictors: Mapping[str, Kn
     return choice
 
 
+def choose_diabetes_model(choice: ModelChoice, predictors: Mapping[str, Known], policy: Policy) -> ModelChoice:
+    """The model of diabetes itself, for one whom the models may see. It is not shown a glucose from a stay."""
+    values, model = dict(choice.values), policy.diabetes_model
+    if (glucose := predictors.get("glucose")) and glucose.note and glucose.note.kind is Note.ADMITTED:
+        values.pop("glucose", None)
+    fits = model and values and not (model.population.why_outside(values) or model.lacks(values))
+    return ModelChoice(model if fits else None, values)
+
+
 def needs(model: Model, lacking: list[str]) -> Message:
     return Reason.MODEL_NEEDS(model=model.id, inputs=", ".join(PREDICTORS[name].label for name in lacking))
 
 
 def estimate_all(choices: Sequence[ModelChoice], policy: Policy) -> None:
     """Gives each choice its estimate. Each model scores all its patients at once."""
-    for model in policy.models:
+    for model in policy.models_in_use:
         if not (own := [choice for choice in choices if choice.model is model]):
             continue
         columns, threshold = (
@@ -84,35 +94,32 @@ def _best_informed(models: list[Model], values: Values) -> Model:
     return next((model for model in models if values.keys() >= set(model.defers_without)), models[0])
 
 
-def explain(estimate: Estimate, predictors: Mapping[str, Known]) -> list[Message]:
+def explain(estimate: Estimate, predictors: Mapping[str, Known], *, with_figures: bool) -> list[Message]:
     """The risk against the threshold, and what raises it."""
     side = "reaches" if estimate.reaches_threshold else "is below"
     risk, threshold = percent(estimate.risk), percent(estimate.threshold)
     if risk == threshold:
         side = "just reaches" if estimate.reaches_threshold else "is just below"
-    factors = _main_factors(estimate, predictors)
-    return [
-        Reason.RISK(outcome=estimate.model.card.predicts, risk=risk, side=side, threshold=threshold),
-        *graded(estimate, predictors),
-        *([Reason.MAIN_FACTORS(factors="; ".join(factors))] if factors else []),
-    ]
+    figures = Reason.RISK(outcome=estimate.model.card.predicts, risk=risk, side=side, threshold=threshold)
+    reasons = [figures, *graded(estimate, predictors)] if with_figures else [Reason.RISK_IN_WORDS(side=side)]
+    if factors := [_heading(factor, own, estimate) for factor, own in main_factors(estimate, predictors).items()]:
+        reasons.append(Reason.MAIN_FACTORS(factors="; ".join(factors)))
+    return reasons
 
 
-def _main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> list[str]:
-    """What raises this patient's risk most, such as "BMI 33.1 kg/m2"."""
-    factors = by_factor(name for name in estimate.contributions if name in predictors)
+def main_factors(estimate: Estimate, predictors: Mapping[str, Known]) -> dict[str, list[Known]]:
+    """What raises this patient's risk most, with the values of each. Race is never given as a reason."""
+    factors = by_factor(name for name in estimate.contributions if name in predictors and name != "race")
     weights = {factor: sum(estimate.contributions[name] for name in names) for factor, names in factors.items()}
     raising = sorted((factor for factor in factors if weights[factor] >= _WORTH_NAMING), key=lambda f: -weights[f])
-    return [
-        _heading(factor, [predictors[name] for name in factors[factor]], estimate) for factor in raising[:_MOST_NAMED]
-    ]
+    return {factor: [predictors[name] for name in factors[factor]] for factor in raising[:_MOST_NAMED]}
 
 
 def _heading(factor: str, members: list[Known], estimate: Estimate) -> str:
     """A factor in words. A group is named with those of its values that raise the risk."""
     present = [known for known in members if known.value is not False] or members
-    phrases = [_phrase(known) for known in present if estimate.contributions[known.name] > 0]
-    return phrases[0] if len(phrases) == 1 else f"{factor} ({', '.join(phrases or map(_phrase, present))})"
+    phrases = [phrase(known) for known in present if estimate.contributions[known.name] > 0]
+    return phrases[0] if len(phrases) == 1 else f"{factor} ({', '.join(phrases or map(phrase, present))})"
 
 
 def graded(estimate: Estimate, predictors: Mapping[str, Known]) -> Iterator[Message]:
@@ -133,7 +140,8 @@ def lowered_by_red_cells(estimate: Estimate) -> bool:
     return bool(risk - effect >= threshold)
 
 
-def _phrase(known: Known) -> str:
+def phrase(known: Known) -> str:
+    """A value in words, such as "BMI 33.1 kg/m2"."""
     label = PREDICTORS[known.name].label
     if known.name in FLAGS:
         return label if known.value else f"no {label}"

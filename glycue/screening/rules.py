@@ -1,20 +1,25 @@
 """The screening rules. The first that fits decides."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import NamedTuple
 
 from glycue.chart.dates import months_before, on, same_draw
 from glycue.chart.facts import SOURCE_LABELS, Chart, Order, Result
 from glycue.messages import Message
+from glycue.models.model import Model
 from glycue.predictors.glycemia import ASSAYS, Range
-from glycue.screening.assessment import Advice, Assessment, Decision, LabTest, sentence_case
+from glycue.screening.assessment import Advice, Assessment, Decision, LabTest, Priority, Topic, sentence_case
 from glycue.screening.case import Case
 from glycue.screening.choice_of_test import hba1c_cautions
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
 from glycue.screening.reasons import Reason
-from glycue.screening.results import meet_criteria
+from glycue.screening.results import height, meet_criteria
 from glycue.screening.risk import ModelChoice, estimate_all, explain, lowered_by_red_cells
+
+_TOO_SOON_DAYS = 28
 
 
 @dataclass
@@ -28,6 +33,16 @@ class Ruling:
     by_model: bool = False
 
 
+class Ground(NamedTuple):
+    """One reason why a test is due, apart from the risk."""
+
+    finding: str
+    """For a card's summary, so with no text from the record."""
+    reason: Message
+    priority: Priority = Priority.NORMAL
+    result: Result | None = None
+
+
 def not_eligible(case: Case) -> Ruling | None:
     reason = next(_exclusions(case), None)
     return Ruling(Decision.NOT_ELIGIBLE, [reason]) if reason else None
@@ -37,15 +52,19 @@ def _exclusions(case: Case) -> Iterator[Message]:
     chart, min_age = case.chart, case.policy.rules.min_age
     if chart.person.deceased:
         yield Reason.DIED()
-    if chart.person.age is not None and chart.person.age < min_age:
+    if chart.person.age is not None and chart.person.age < min_age and not case.has_open_result:
         yield Reason.TOO_YOUNG(age=min_age)
-    if diagnoses := chart.found("diabetes"):
+    if (diagnoses := chart.found("diabetes")) and not case.remission:
         yield Reason.DIAGNOSED(source=diagnoses[0].source)
     if case.pregnancies.now():
         yield Reason.PREGNANT()
-    if any(finding.active for finding in chart.found("hospice_or_palliative")):
-        yield Reason.PALLIATIVE()
+    ends = {"hospice_or_palliative": Reason.PALLIATIVE, "advanced_illness": Reason.ADVANCED_ILLNESS}
+    for concept, reason in (ends | {"excluded": Reason.EXCLUDED}).items():
+        yield from (reason(source=finding.source) for finding in chart.found(concept) if finding.active)
     yield from (Reason.ON_A_DIABETES_DRUG(drug=drug.name) for drug in case.drugs if case.means_diabetes(drug))
+    birth = case.pregnancies.delivery_after_diabetes()
+    if birth and chart.days_since(birth) < _TOO_SOON_DAYS and not case.has_open_result:
+        yield Reason.TOO_SOON()
 
 
 def record_retired(case: Case) -> Ruling | None:
@@ -56,21 +75,48 @@ def result_in_diabetic_range(case: Case) -> Ruling | None:
     # "With no diagnosis" would be a false alarm for every known diabetic.
     if not case.unsettled or "conditions" in case.chart.unread:
         return None
-    latest, order = case.unsettled[-1], case.open_order
+    latest, order, criteria_met = case.unsettled[-1], case.open_order, meet_criteria(case.unsettled)
     reasons = [Reason.DIABETIC_RANGE(results="; ".join(map(_with_note, case.unsettled)))]
-    if criteria_met := meet_criteria(case.unsettled):
-        headline = "Laboratory criteria for diabetes are met, with no diagnosis on record"
-        action = "review the diagnosis"
+    last, status = case.last_result, "after remission" if case.remission else "with no diagnosis"
+    if case.disagreeing:
+        reasons.append(Reason.DISAGREES(result=case.disagreeing.describe()))
+    elif case.remission:
+        reasons.append(Reason.AFTER_REMISSION())
     else:
-        headline = sentence_case(f"{latest.describe()} is in the diabetic range, with no diagnosis")
-        action = "a test is on order" if order else f"confirm with {case.test.with_article}"
-    reasons.append(Reason.CRITERIA_MET() if criteria_met else Reason.UNSETTLED())
-    if (last := case.last_result) and last.range is not Range.DIABETIC:
+        reasons.append(Reason.CRITERIA_MET() if criteria_met else Reason.UNSETTLED())
+    if last and last.range is not Range.DIABETIC:
         last_test = case.last_test()
         reasons.append(Reason.SAME_DRAW(last_test=last_test) if same_draw(last.when, latest.when) else last_test)
     if order:
         reasons.append(_on_order(order, case.test))
-    return Ruling(Decision.CONFIRM, reasons, Advice(headline, action, offers_order=not (criteria_met or order)))
+    topic, weight = Topic.DIAGNOSE if criteria_met else Topic.CONFIRM, max(map(height, case.unsettled))
+    if criteria_met:
+        finding, action = f"Laboratory criteria for diabetes are met, {status} on record", "review the diagnosis"
+        finding = finding.removesuffix(" on record") if case.remission else finding
+    else:
+        finding = sentence_case(f"{latest.describe()} is in the diabetic range, {status}")
+        action = "a test is on order" if order else f"confirm with {case.test.with_article}"
+    offers_order = not (criteria_met or order)
+    advice = Advice(topic, Priority.HIGH, finding, action, offers_order, weight, latest, is_on_order=bool(order))
+    return Ruling(Decision.CONFIRM, reasons, _as_urgent(advice, case))
+
+
+def _as_urgent(advice: Advice, case: Case) -> Advice:
+    """The advice as it is, or for a very high result a plain request for review."""
+    if not (urgent := case.urgent):
+        return advice
+    shown = " and ".join(result.describe() for result in urgent[-2:])
+    status = "after remission" if case.remission else "with no diagnosis of diabetes"
+    just_done = case.chart.days_since(case.last_tested.day) <= case.policy.rules.urgent_days
+    return replace(
+        advice,
+        priority=Priority.URGENT,
+        finding=sentence_case(f"{shown}, {status}"),
+        action="please review",
+        offers_order=advice.offers_order and not just_done,
+        weight=max(map(height, urgent)),
+        result=urgent[-1],
+    )
 
 
 def _with_note(result: Result) -> str:
@@ -87,7 +133,8 @@ def required_data_unread(case: Case) -> Ruling | None:
 
 
 def already_ordered(case: Case) -> Ruling | None:
-    return Ruling(Decision.UP_TO_DATE, [_on_order(order, case.test)]) if (order := case.open_order) else None
+    order = None if case.urgent else case.open_order
+    return Ruling(Decision.UP_TO_DATE, [_on_order(order, case.test)]) if order else None
 
 
 def _on_order(order: Order, test: LabTest) -> Message:
@@ -95,54 +142,102 @@ def _on_order(order: Order, test: LabTest) -> Message:
 
 
 def recently_tested(case: Case) -> Ruling | None:
-    if case.hint:
+    if case.hint or case.raised or case.groups_due:
         return None
     rules, last = case.policy.rules, case.last_result
     known_normal = last and last.when == case.last_tested and not any(case.signs_of_prediabetes())
     months = rules.retest_months if known_normal else rules.prediabetes_retest_months
+    months = min([months, *(each.group.months for each in case.groups)])
     if case.last_tested.day < months_before(case.chart.now.today, months):
         return None
     return Ruling(Decision.UP_TO_DATE, [Reason.RECENT(last_test=case.last_test(is_recent=True), months=months)])
 
 
-def due_by_guideline(case: Case) -> Ruling | None:
-    if not (grounds := list(_guideline_grounds(case))):
+def due_by_rule(case: Case) -> Ruling | None:
+    if not (grounds := sorted(_grounds(case), key=lambda ground: ground.priority.rank)):
         return None
-    reasons = [reason for _, reason in grounds]
+    first, reasons = grounds[0], [ground.reason for ground in grounds]
     fasting = case.latest.get("fasting_glucose")
     reasons += [Reason.WHAT_IFG_IS()] if fasting and fasting.range is Range.PREDIABETIC else []
     last = case.last_result
     reasons += [] if last and last.range is not Range.NORMAL else [case.last_test()]
     choice = case.model_choice if case.model_choice.estimate else ModelChoice()
     if choice.estimate:
-        reasons += explain(choice.estimate, case.predictors)
-    return Ruling(Decision.RECOMMEND, reasons, _consider(grounds[0][0], case), choice)
+        reasons += explain(choice.estimate, case.predictors, with_figures=case.shows_risk)
+    # With neither a result nor a risk to go by, a rule ranks above most risks.
+    weight = height(first.result) if first.result else choice.estimate.risk if choice.estimate else 0.75
+    advice = _as_urgent(_consider(first.finding, first.priority, weight, case, first.result), case)
+    if order := case.open_order:
+        reasons, advice = [*reasons, _on_order(order, case.test)], replace(advice, offers_order=False, is_on_order=True)
+    return Ruling(Decision.RECOMMEND, reasons, advice, choice)
 
 
-def _guideline_grounds(case: Case) -> Iterator[tuple[str, Message]]:
-    """Each main fact from the chart, with what follows from it."""
+def _grounds(case: Case) -> Iterator[Ground]:
     if hint := case.hint:
-        yield hint.finding, Reason.DOUBTFUL_RESULT(finding=sentence_case(hint.finding), doubt=hint.doubt)
+        reason = Reason.DOUBTFUL_RESULT(finding=sentence_case(hint.finding), doubt=hint.doubt)
+        is_plain = hint.result and (ASSAYS[hint.result.concept].meter or case.is_very_high(hint.result))
+        yield Ground(hint.finding, reason, Priority.HIGH if is_plain else Priority.NORMAL, hint.result)
+    if raised := case.raised:
+        finding = f"{raised.describe()} was raised"
+        yield Ground(finding, Reason.RAISED_GLUCOSE(finding=sentence_case(finding)), Priority.HIGH, raised)
     if signs := list(case.signs_of_prediabetes()):
-        yield signs[0], Reason.SIGNS_OF_PREDIABETES(finding=sentence_case(" and ".join(signs)))
-    if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history"):
-        yield (finding := "Diabetes in a past pregnancy is on record"), Reason.PAST_PREGNANCY(finding=finding)
+        reason = Reason.SIGNS_OF_PREDIABETES(finding=sentence_case(" and ".join(signs)))
+        yield Ground(signs[0], reason, result=max(case.above_normal, key=height, default=None))
+    for group, _ in sorted(case.groups_due, key=lambda each: each.group.test is not case.test):
+        kind = Reason.SPECIAL_GROUP if group.until_days is None else Reason.SPECIAL_GROUP_ONCE
+        yield Ground(
+            f"{group.label}, and due for a test",
+            kind(label=sentence_case(group.label), months=group.months, source=group.source),
+        )
+    if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history") and case.test is not LabTest.OGTT:
+        finding = "Diabetes in a past pregnancy is on record"
+        yield Ground(finding, Reason.PAST_PREGNANCY(finding=finding))
+    if case.drugs:
+        yield Ground(
+            "taking a glucose-lowering drug, with no recent test", Reason.UNTESTED_ON_DRUG(drug=case.drugs[-1].name)
+        )
 
 
 def by_risk(case: Case) -> Ruling:
     choice = case.model_choice
     if not (estimate := choice.estimate):
         return Ruling(Decision.NO_MODEL, [Reason.NO_MODEL(), *choice.passed_over], choice=choice)
-    reasons = [*explain(estimate, case.predictors), case.last_test()]
+    reasons = [*explain(estimate, case.predictors, with_figures=case.shows_risk), case.last_test()]
     if estimate.reaches_threshold:
-        return Ruling(Decision.RECOMMEND, reasons, _consider(estimate.describe(), case), choice, by_model=True)
+        finding = estimate.describe() if case.shows_risk else "raised risk of undiagnosed prediabetes or diabetes"
+        advice = _consider(finding, Priority.NORMAL, estimate.risk, case)
+        return Ruling(Decision.RECOMMEND, reasons, advice, choice, by_model=True)
     if lowered_by_red_cells(estimate):
         reasons.append(Reason.LOWERED_BY_RED_CELLS())
     return Ruling(Decision.BELOW_THRESHOLD, [*reasons, Reason.NOT_AGAINST_SCREENING()], choice=choice, by_model=True)
 
 
-def _consider(finding: str, case: Case) -> Advice:
-    return Advice(sentence_case(finding), f"consider {case.test.with_article}", offers_order=True)
+def _with_likely_diabetes(ruling: Ruling, case: Case) -> Ruling:
+    """The ruling at high priority if diabetes is likely, unless a result has put it there already."""
+    likely, advice = case.diabetes_choice.estimate, ruling.advice
+    if not (likely and likely.reaches_threshold) or (advice and advice.priority.rank <= Priority.HIGH.rank):
+        return ruling
+    finding = likely.describe() if case.shows_risk else "high risk of undiagnosed diabetes"
+    reason = Reason.LIKELY_DIABETES(finding=sentence_case(finding))
+    kept = [each for each in ruling.reasons if each.kind is not Reason.NOT_AGAINST_SCREENING]
+    advice = replace(_consider(finding, Priority.HIGH, likely.risk, case), estimate=likely)
+    return replace(ruling, decision=Decision.RECOMMEND, reasons=[reason, *kept], advice=advice)
+
+
+def _with_guideline(ruling: Ruling, case: Case, guideline: Model) -> Ruling:
+    """The ruling for one whom no rule or risk makes due, but the site's general guideline does."""
+    reason = Reason.BY_GUIDELINE(guideline=guideline.card.name)
+    if estimate := ruling.choice.estimate:
+        reasons = [each for each in ruling.reasons if each.kind is not Reason.NOT_AGAINST_SCREENING]
+    else:
+        reasons = [*ruling.reasons, case.last_test()]
+    advice = _consider("due for routine diabetes screening", Priority.LOW, estimate.risk if estimate else 0, case)
+    return Ruling(Decision.RECOMMEND, [reason, *reasons], advice, ruling.choice)
+
+
+def _consider(finding: str, priority: Priority, weight: float, case: Case, result: Result | None = None) -> Advice:
+    action = f"consider {case.test.with_article}"
+    return Advice(Topic.SCREEN, priority, sentence_case(finding), action, True, weight, result)
 
 
 _NEED_NO_MODEL: tuple[Callable[[Case], Ruling | None], ...] = (
@@ -156,13 +251,22 @@ _NEED_NO_MODEL: tuple[Callable[[Case], Ruling | None], ...] = (
 
 
 def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
+    """An assessment of each chart. Each model scores all its patients at once."""
     cases = [Case(chart, policy) for chart in charts]
-    early = [(case, next((ruling for rule in _NEED_NO_MODEL if (ruling := rule(case))), None)) for case in cases]
-    estimate_all([case.model_choice for case, ruling in early if not ruling], policy)
-    return [_assessment(case, ruling or due_by_guideline(case) or by_risk(case)) for case, ruling in early]
+    rulings = {
+        case: ruling for case in cases if (ruling := next(filter(None, (rule(case) for rule in _NEED_NO_MODEL)), None))
+    }
+    if due := [case for case in cases if case not in rulings]:
+        estimate_all([choice for case in due for choice in (case.model_choice, case.diabetes_choice)], policy)
+        rulings |= {case: _with_likely_diabetes(due_by_rule(case) or by_risk(case), case) for case in due}
+    if (guideline := policy.guideline) and (left := [case for case in due if not rulings[case].advice]):
+        is_due = guideline.results(guideline.columns([case.values for case in left])) >= guideline.threshold
+        rulings |= {case: _with_guideline(rulings[case], case, guideline) for case in compress(left, is_due)}
+    modelled = set(due)
+    return [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]
 
 
-def _assessment(case: Case, ruling: Ruling) -> Assessment:
+def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:
     chart = case.chart
     ignored = {(each.source, each.why, each.lost or ""): each for each in case.ignored}
     return Assessment(
@@ -178,7 +282,8 @@ def _assessment(case: Case, ruling: Ruling) -> Assessment:
         unread={key: chart.unread[key] for key in SOURCE_LABELS if key in chart.unread},
         advice=ruling.advice,
         by_model=ruling.by_model,
-        alarm=case.unsettled[-1].describe() if ruling.decision is Decision.CONFIRM else None,
+        diabetes_estimate=case.diabetes_choice.estimate if is_modelled else None,
+        shows_risk=case.shows_risk,
         earlier_ids=chart.person.earlier_ids,
         blood_sugar={assay: chart.results.get(assay, ()) for assay in ASSAYS},
         trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
@@ -188,16 +293,19 @@ def _assessment(case: Case, ruling: Ruling) -> Assessment:
 def _remarks(case: Case, ruling: Ruling) -> Iterator[Message]:
     if ruling.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
         return
-    if case.hba1c_misleads:
+    if case.hba1c_misleads and case.test is LabTest.FASTING_GLUCOSE:
         yield Reason.HBA1C_MISLEADS(cause=case.hba1c_misleads)
     if not ruling.advice:
         yield from (Reason.UNDATED_HIGH(result=result.describe()) for result in case.undated_high[-1:])
         return
-    if case.drugs:
+    if steroid := case.steroid_behind([*case.unsettled, *filter(None, [ruling.advice.result])]):
+        yield Reason.ON_A_STEROID(drug=steroid.name._replace(stand_in="a steroid"))
+    if case.drugs and ruling.decision is Decision.CONFIRM:
         yield Reason.ON_A_LOWERING_DRUG(drug=case.drugs[-1].name)
-    if not case.hba1c_misleads:
+    if case.test is LabTest.HBA1C:
         yield from hba1c_cautions(case.chart, case.predictors)
     if unconfirmed := case.chart.found("diabetes_unconfirmed"):
-        yield Reason.UNCONFIRMED(when=on(unconfirmed[-1].start))
+        latest = unconfirmed[-1]
+        yield (Reason.CODED_ONCE if latest.of_one_visit else Reason.UNCONFIRMED)(when=on(latest.start))
     if case.chart.found("diabetes_drug_therapy_status"):
         yield Reason.DRUG_USE_CODED()

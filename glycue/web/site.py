@@ -7,6 +7,7 @@ from glycue.ehr.client import Connections
 from glycue.pipeline import Pipeline
 from glycue.store.database import Database
 from glycue.web.calculator.routes import calculator
+from glycue.web.model_pages import model_pages
 from glycue.web.monitor import monitor
 from glycue.web.smart.launch import launch_routes
 from glycue.web.smart.routes import SmartApp
@@ -21,5 +22,6 @@ def pages(pipeline: Pipeline, connections: Connections, database: Database, *, o
         launch_routes(pipeline, connections, vault),
         SmartApp(pipeline, connections, database, vault).routes(),
         calculator(pipeline),
+        model_pages(pipeline.policy),
         monitor(pipeline, database, is_open=open_monitor),
     ]

@@ -68,6 +68,7 @@ def recalibrate(
     parent = load_model(model)
     if parent.gives == "score":
         raise InputError(f"{parent.id} gives a score, not a risk, so it has no calibration to correct.")
+    data = data.for_models(parent)
     predicts = predicts or data.predicts or parent.card.predicts
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)

@@ -39,6 +39,7 @@ def validate(
     several = [models] if isinstance(models, Model | str | PathLike) else models
     loaded = _with_thresholds(list(map(load_model, several)), thresholds or {})
     sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
+    data = sample.dataset
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
     remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
     groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
@@ -51,6 +52,8 @@ def validate(
 def scored_sample(
     data: Dataset, models: Sequence[Model], *, everyone: bool = False, without: Collection[str] = ()
 ) -> tuple[Sample, list[Column]]:
+    """The people whom every model can score, with the outcome of the first, and each model's results."""
+    data = data.for_models(*models)
     data.check_horizon()
     for model in models:
         data.check_outcome(model.id, model.disease)

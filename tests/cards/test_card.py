@@ -55,34 +55,26 @@ def test_every_kind_of_card_follows_the_specification(chart):
 
 
 def test_the_summary_gives_the_risk_and_what_to_do():
-    found = assess(*full_panel())
+    found = assess(*full_panel(), diabetes_model="none")
     assert (
         found.cards[0]["summary"] == f"{found.risk:.0%} risk of undiagnosed prediabetes or diabetes: consider an HbA1c"
     )
 
 
-def test_the_detail_gives_reasons_dated_values_and_the_model():
-    detail = assess(*full_panel(), hba1c(5.4, "2019-01-15")).cards[0]["detail"]
-    for expected in (
-        "Raised most by glucose 112 mg/dL; age 60 years;",
-        "Last HbA1c 5.4% on 2019-01-15.",
-        "- BMI: 34 kg/m2 (2024-05-01)",
-        "mg/dL · Non-HDL cholesterol: 180 mg/dL (2024-05-01; total minus HDL)",
-        "model for routine records (routine-ehr)",
-        "C 0.828",
-    ):
-        assert expected in detail
+def test_the_detail_gives_the_dated_values_that_drove_it_and_no_statistics():
+    detail = assess(*full_panel(), hba1c(5.4, "2019-01-15"), diabetes_model="none").cards[0]["detail"]
+    assert detail.startswith("- Raised most by glucose 112 mg/dL (2024-05-01); age 60 years;")
+    assert "Last HbA1c 5.4% on 2019-01-15." in detail
+    assert not any(part in detail for part in ("routine-ehr", "0.828", "threshold", "Missing"))
 
 
-def test_the_detail_says_what_was_missing_or_unusable():
-    detail = assess(bmi(34), hba1c(5.4, unit="g/dL")).cards[0]["detail"]
-    assert "**Missing or too old:** smoking, systolic pressure, diastolic pressure, glucose, eGFR, ALT, HDL" in detail
-    assert "**Set aside as unusable:** 1 HbA1c result." in detail
+def test_the_detail_says_what_was_unusable():
+    assert "**Set aside as unusable:** 1 HbA1c result." in assess(bmi(34), hba1c(5.4, unit="g/dL")).cards[0]["detail"]
 
 
 def test_values_are_shown_in_the_unit_reported():
     chart = [*full_panel(), observation("2345-7", 6.1, "mmol/L", ago(days=3))]
-    assert "Glucose: 6.1 mmol/L" in assess(*chart).cards[0]["detail"]
+    assert "glucose 6.1 mmol/L" in assess(*chart).cards[0]["detail"]
 
 
 def test_topic_codes_are_constant_and_differ_by_decision():
@@ -126,7 +118,7 @@ def test_once_the_offered_order_is_placed_there_is_no_card(settings):
 def test_text_from_the_record_stays_text():
     name = "semaglutide <img src=x> [click](https://example.org) **now**\n\n# www.example.org"
     page = render(assess(hba1c(9), prescription(name)).cards[0]["detail"])
-    assert set(re.findall(r"<(\w+)", page)) == {"p", "strong", "ul", "li"}
+    assert set(re.findall(r"<(\w+)", page)) == {"ul", "li"}
     assert "[click]" in page
 
 

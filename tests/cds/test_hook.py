@@ -222,3 +222,10 @@ def test_nothing_is_given_to_opentelemetry(monkeypatch):
     monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: asked.append("tracer"))
     assert cards(FakeEhr(bmi(34)).open_chart())
     assert not asked
+
+
+@pytest.mark.parametrize(("chart", "page"), [([bmi(34)], "/models/routine-ehr"), ([hba1c(7)], "/models")])
+def test_a_cards_source_links_to_the_page_of_its_model(chart, page):
+    [card] = cards((ehr := FakeEhr(*chart)).open_chart())
+    assert card["source"]["url"] == f"http://127.0.0.1{page}"
+    assert ehr.send("GET", page).status_code == 200

@@ -280,7 +280,7 @@ def test_check_prints_each_query_whole_and_finds_what_is_wrong(tmp_path):
     (site := tmp_path / "site.toml").write_text(
         f'ehr = "epic"\npublic_url = "{signer.public_url}"\n[[issuers]]\niss = "{signer.iss}"\njwks_file = "keys.json"'
     )
-    for test in ("hba1c", "fasting_glucose"):
+    for test in ("hba1c", "fasting_glucose", "ogtt"):
         done = run("check", site)
         assert (done.returncode, done.stdout.count("FAILED"), f"orders.{test}" in done.stdout) == (1, 1, True)
         site.write_text(f'{site.read_text()}\n[orders.{test}]\nsystem = "urn:site"\ncode = "{test}"')

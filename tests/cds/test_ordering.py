@@ -135,3 +135,18 @@ def test_a_patient_who_declined_is_not_asked_again_at_the_draw():
 def test_drafts_that_cannot_be_read(drafts):
     ehr = FakeEhr(bmi(34))
     assert "draftOrders" in refusal(ehr.post(ordering(ehr, draftOrders=drafts)), 400)
+
+
+def test_one_due_only_by_the_guideline_is_offered_the_test_only_at_a_draw():
+    ehr = FakeEhr(patient(40), bmi(26))
+    assert (cards(ehr.open_chart()), offered(PANEL, ehr=ehr)) == ([], ["Add an HbA1c to this draw"])
+
+
+@pytest.mark.parametrize("drafts", [[PANEL], [draft("Chest X-ray")]])
+def test_an_urgent_card_is_shown_whatever_is_being_ordered(drafts):
+    ehr = FakeEhr(hba1c(12.8, str(TODAY)))
+    assert [card["indicator"] for card in cards(ehr.post(ordering(ehr, *drafts)))] == ["critical"]
+
+
+def test_a_tolerance_test_cannot_be_added_to_a_draw():
+    assert offered(PANEL, chart=[condition("E84.9")]) == []

@@ -10,7 +10,7 @@ from glycue.cards.card import OVERRIDE_REASONS
 from glycue.screening.quiet import QUIET_DAYS
 from glycue.store.schema import assessments
 from tests.fake_ehr import BASE, HOOK_PATH, FakeEhr, cards, feedback, refusal
-from tests.records import TODAY, ago, bmi, encounter, hba1c, patient
+from tests.records import TODAY, ago, bmi, encounter, glucose, hba1c, meter_glucose, patient
 from tests.signing import PUBLIC_URL, Signer
 
 HIGH = hba1c(7.1, ago(months=3))
@@ -198,3 +198,23 @@ def test_one_ehr_cannot_answer_anothers_card(on):
     [card] = cards(on(0, signer=north, **site).open_chart())
     on(0, signer=south, **site).answer(feedback(card, "known-diabetes"))
     assert shows(on(0, signer=north, **site)) == ["info"]
+
+
+VERY_HIGH = hba1c(12.8, ago(days=1))
+
+
+def test_no_answer_quiets_an_urgent_card_beyond_the_day(on):
+    answered(on(0, VERY_HIGH), "not-appropriate")
+    assert [shows(on(day, VERY_HIGH)) for day in (0, 1, 2)] == [[], ["critical"], ["critical"]]
+
+
+def test_an_answer_to_a_routine_card_does_not_quiet_a_raised_glucose(on):
+    answered(on(0), "patient-declined")
+    assert (shows(on(1)), shows(on(1, glucose(170)))) == ([], ["warning"])
+
+
+def test_an_urgent_card_is_shown_in_hospital_and_a_screening_one_is_not():
+    def shown(result):
+        return [card["indicator"] for card in cards(FakeEhr(result, encounter("visit", "IMP")).open_chart())]
+
+    assert (shown(meter_glucose(320, ago(days=1))), shown(glucose(170))) == (["critical"], [])

@@ -8,11 +8,10 @@ import msgspec
 import pytest
 
 from glycue.chart.code_systems import CodeableConcept, Coding, each
-from glycue.chart.drugs import DrugIdentity
+from glycue.chart.drugs import GLUCOSE_LOWERING, DrugIdentity
 from glycue.chart.findings import diagnoses_in
 from glycue.chart.results import BY_NAME, concept_of
 from glycue.chart.terminology import Terminology
-from glycue.screening.case import GLUCOSE_LOWERING
 from tests.docs.manual import PAGES
 from tests.test_third_party_records import resources_of
 

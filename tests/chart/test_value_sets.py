@@ -3,9 +3,11 @@
 import csv
 from importlib.resources import files
 
+import msgspec
 import pytest
 
-from glycue.chart.code_systems import ICD_9_CM, ICD_10, ICD_10_CM
+from glycue.chart.code_systems import ATC, ICD_9_CM, ICD_10, ICD_10_CM, RXNORM, CodeableConcept
+from glycue.chart.drugs import DrugIdentity
 from glycue.chart.terminology import Terminology
 from tests.records import (
     LOINC,
@@ -37,6 +39,10 @@ def codes(**by_system):
 def concept(named):
     system, code = named.split(":")
     return coded(code, SYSTEMS[system])
+
+
+def as_read(fhir):
+    return msgspec.convert(fhir, CodeableConcept)
 
 
 def diagnosis(named, **interval):
@@ -172,6 +178,9 @@ def test_prediabetes(code):
         ("observations", LOINC, "6689-4", "glucose_after_load", True),
         ("observations", LOINC, "20436-2", "two_hour_glucose", False),
         ("observations", LOINC, "20438-8", "glucose_after_load", False),
+        ("observations", LOINC, "72171-2", "two_hour_glucose_order", True),
+        ("observations", SNOMED, "113076002", "two_hour_glucose_order", True),
+        ("observations", LOINC, "1504-0", "two_hour_glucose_order", False),
     ],
 )
 def test_concepts_that_guide_the_readers(table, system, code, name, belongs):
@@ -209,12 +218,94 @@ def test_an_early_sample_a_larger_load_or_urine_raises_no_warning(code):
     [
         *[(name, "not-eligible") for name in ("glargine 20 units", "Lispro", "NPH 10 units", "Rezvoglar", "Awiqli")],
         *[(name, "not-eligible") for name in ("Merilog", "Zituvimet 50/500", "gliquidone", "Eucreas")],
-        *[(name, "no-model") for name in ("2669706", "2553603", "Mounjaro", "ipragliflozin")],
+        *[(name, "recommend") for name in ("2669706", "2553603", "Mounjaro", "ipragliflozin")],
         *[(name, "recommend") for name in ("magnesium aspartate", "protamine", "teduglutide")],
     ],
 )
 def test_drugs(drug, decision):
     assert assess(*full_panel(), prescription(drug)).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "look_alikes"),
+    [
+        (
+            "cystic_fibrosis",
+            codes(cm="E84.9 E84.11", who="E84.0", icd9="277.02", sct="190905008 86555001"),
+            codes(cm="Z14.1 Z13.228 J84.10", icd9="V83.81 V77.6"),
+        ),
+        (
+            "pancreatitis_acute",
+            codes(cm="K85.90 K85.21", who="K85.1", icd9="577.0", sct="197456007"),
+            codes(cm="K86.1", icd9="577.1", sct="235494005"),
+        ),
+        (
+            "pancreatitis_chronic",
+            codes(cm="K86.0 K86.1", who="K86.1", icd9="577.1", sct="235494005"),
+            codes(cm="K85.90 K86.2", icd9="577.2", sct="197456007"),
+        ),
+        (
+            "transplant",
+            codes(cm="Z94.0 Z94.83 Z48.23 T86.11", who="Z94.4", icd9="V42.0 996.83", sct="161665007 70536003"),
+            codes(cm="Z94.5 Z94.6 Z94.7 Z94.81 Z52.4 Z76.82", who="Z94.8", icd9="V42.2 V42.5", sct="698306007"),
+        ),
+        (
+            "diabetes_remission",
+            codes(cm="E11.A", who="E11.A", sct="703138006 703136005"),
+            codes(cm="E11.9 E10.A1", sct="44054006"),
+        ),
+        (
+            "advanced_illness",
+            codes(cm="F03.C0 F02.C11 C78.7 C79.51 C80.0 I50.84 R40.3", who="C79.3 C80.0", icd9="197.7 199.0 780.03")
+            + codes(sct="428351000124105 94381002 67431000119105 24473007"),
+            # The sites of C79.89 can be regional.
+            codes(cm="Z66 F03.90 F03.B0 G30.9 C77.3 C79.89 C50.911 C80.1 I50.9", who="C77.0", icd9="196.3")
+            + codes(sct="26929004 67441000119101"),
+        ),
+    ],
+)
+def test_conditions_that_change_who_is_screened(name, members, look_alikes):
+    conditions = Terminology().conditions
+    assert [code for code in members + look_alikes if name in conditions.match(as_read(concept(code)))] == members
+
+
+def test_diabetes_in_remission_is_still_diabetes():
+    conditions = Terminology().conditions
+    in_remission = conditions.codes(["diabetes_remission"])
+    assert in_remission
+    assert all("diabetes" in conditions.lookup(system, code.removesuffix("*")) for system, code in in_remission)
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "look_alikes"),
+    [
+        (
+            "antipsychotic_second_generation",
+            ["314154", "312743", "403969", "61381", "N05AH03", "N05AX12", "Seroquel XR 300 mg", "LURASIDONE HCL"],
+            ["310672", "2049275", "N05AH01", "N05AN01", "haloperidol 5 mg", "prochlorperazine"],
+        ),
+        (
+            "corticosteroid_systemic",
+            ["198145", "312615", "312617", "H02AB07", "predniSONE 20 mg", "Medrol Dosepak", "SOLU-MEDROL"],
+            ["1085728", "313979", "D07AA02", "prednisolone 1% drops", "hydrocortisone", "dexamethasone", "budesonide"],
+        ),
+    ],
+)
+def test_drugs_that_raise_glucose(name, members, look_alikes):
+    def classes(drug):
+        system = RXNORM if drug.isdigit() else ATC if drug[1].isdigit() else None
+        found = as_read(coded(drug, system) if system else {"text": drug})
+        return DrugIdentity.of(found, medications).classes
+
+    medications = Terminology().medications
+    assert [drug for drug in members + look_alikes if name in classes(drug)] == members
+
+
+@pytest.mark.parametrize(("codes_given", "decision"), [(["72171-2"], "up-to-date"), (["72171-2", "1518-0"], "confirm")])
+def test_the_code_of_a_tolerance_test_does_not_say_which_sample_a_result_is(codes_given, decision):
+    code = {"coding": [{"system": LOINC, "code": each} for each in codes_given]}
+    result = observation(code, 230, "mg/dL", ago(days=7))
+    assert assess(hba1c(5.2, ago(months=6)), result).decision == decision
 
 
 def is_verhoeff(code):

@@ -74,6 +74,22 @@ def test_the_figures_of_the_default_model(data, tmp_path):
     assert all(pair in PAGES["routine-ehr"] for pair in re.findall(r"\d+% and \d+%", card.limits[-1]))
 
 
+def test_the_figures_of_the_model_of_diabetes(data, tmp_path):
+    for figure in reproduce("routine-ehr-diabetes", Sources(data / "nhanes"), tmp_path):
+        assert f"| {' | '.join(figure)} |" in PAGES["routine-ehr"]
+
+
+def test_the_threshold_and_the_examples_of_the_model_of_diabetes():
+    model = glycue.load_model("routine-ehr-diabetes")
+    [row] = (line for line in PAGES["models"].splitlines() if line.startswith(f"| [`{model.id}`]"))
+    assert f"any of {len(model.estimator.inputs) - 1} routine" in row
+    assert row.endswith(f"| {model.threshold:.1%} |")
+    assert f"its threshold of {model.threshold:.1%}, diabetes" in PAGES["routine-ehr"]
+    for who, values in {"25, BMI 21": {"age": 25, "bmi": 21}, "50": {"age": 50}, "80": {"age": 80}}.items():
+        risks = (f"{model.predict(**values, glucose=glucose).risk:.1%}" for glucose in (None, 90, 140, 185, 300))
+        assert f"| age {who} | {' | '.join(risks)} |" in PAGES["routine-ehr"]
+
+
 def test_the_figures_beside_the_papers(data, tmp_path):
     for figure in reproduce("casacchia", Sources(data / "nhanes"), tmp_path):
         assert f"| {' | '.join(figure)} |" in PAGES["papers"]

@@ -145,8 +145,8 @@ def test_code_6_a_plain_glucose_is_not_known_to_be_fasting():
     assert found.decision != "confirm"
 
 
-def test_code_6_the_card_states_what_counts_as_ifg():
-    assert "known to be fasting" in assess(observation("1558-6", 110, "mg/dL")).cards[0]["detail"]
+def test_code_6_the_reasons_state_what_counts_as_ifg():
+    assert "known to be fasting" in assess(observation("1558-6", 110, "mg/dL")).reasons[1]
 
 
 def test_code_7_the_code_overrules_the_text():

@@ -26,9 +26,13 @@ def by_reference(reference, **fields):
     return prescription(medicationReference={"reference": reference} | fields)
 
 
-@pytest.mark.parametrize("status", [None, "active", "resolved", "remission"])
+@pytest.mark.parametrize("status", [None, "active", "resolved"])
 def test_cond_1_a_diagnosis_of_diabetes_counts_whatever_its_clinical_status(status):
     assert assess(condition("E11.9", None, status)).decision == "not-eligible"
+
+
+def test_a_status_of_remission_is_one():
+    assert "in remission" in assess(condition("E11.9", None, "remission")).reasons[0]
 
 
 def test_cond_1_a_missing_status_is_not_resolved():
@@ -95,19 +99,19 @@ def test_med_1_an_unresolved_drug_is_unknown_and_not_absent():
     assert "steroids" not in found.predictors
     assert "Set aside as unusable:** 1 prescription" in found.cards[0]["detail"]
     assert values()["steroids"] is False
-    assert "steroids" not in values(prescription("Medrol"))
+    assert "steroids" not in values(prescription("Decadron"))
 
 
 def test_med_2_a_product_code_among_proprietary_ones():
     codes = {
         "coding": [{"system": "urn:site", "code": "7"}, {"system": "urn:oid:2.16.840.1.113883.6.88", "code": "860975"}]
     }
-    assert assess(bmi(34), prescription(medicationCodeableConcept=codes)).decision == "no-model"
+    assert "which lowers glucose" in assess(bmi(34), prescription(medicationCodeableConcept=codes)).reasons[0]
 
 
 def test_med_2_a_product_newer_than_the_value_sets_is_known_by_name():
     mounjaro = prescription(medicationCodeableConcept=coded("9999999", RXNORM, "Mounjaro 5 MG/0.5 ML pen"))
-    assert assess(bmi(34), mounjaro).decision == "no-model"
+    assert "which lowers glucose" in assess(bmi(34), mounjaro).reasons[0]
 
 
 @pytest.mark.parametrize(

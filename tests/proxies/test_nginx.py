@@ -44,7 +44,8 @@ def test_with_no_issuer_nobody_gets_in_through_it(behind_nginx, headers):
     with behind_nginx() as http:
         for path in (HOOK_PATH, f"{HOOK_PATH}/feedback"):
             assert "through a proxy" in refusal(http.post(path, json=REQUEST, headers=headers), 403)
-        assert http.get("/calculator", headers=headers).status_code == 403
+        for path in ("/calculator", "/models/routine-ehr"):
+            assert http.get(path, headers=headers).status_code == 403
 
 
 def test_a_signed_call_passes_however_large_and_the_probes_do_not(behind_nginx):
@@ -54,5 +55,5 @@ def test_a_signed_call_passes_however_large_and_the_probes_do_not(behind_nginx):
         [card] = cards(http.post(HOOK_PATH, json=large, headers=signer.headers(HOOK_PATH)))
         assert http.post(path, json={"feedback": [feedback(card)]}, headers=signer.headers(path)).is_success
         assert http.post(HOOK_PATH, json=REQUEST).status_code == 401
-        assert http.get("/calculator").is_success
+        assert {http.get(path).status_code for path in ("/calculator", "/models", "/models/routine-ehr")} == {200}
         assert {http.get(probe).status_code for probe in ("/metrics", "/healthz", "/readyz")} == {404}

@@ -86,7 +86,7 @@ FASTING_ORDER = order("1558-6", ago(days=20))
         ((*MICROCYTIC, FASTING_ORDER, glucose(130, ago(days=18)), *RECOVERED), "hba1c", "confirm"),
         ((*MICROCYTIC, FASTING_ORDER, glucose(130, ago(days=18)), order(when=ago(days=1))), "hba1c", "confirm"),
         ((*MICROCYTIC, two_hour_glucose(230, ago(months=6)), fasting_glucose(95)), "hba1c", "confirm"),
-        ((*MICROCYTIC, fasting_glucose(140, ago(years=5)), hba1c(5.4, ago(years=4))), "fasting-glucose", "recommend"),
+        ((*MICROCYTIC, fasting_glucose(140, ago(years=5)), hba1c(5.4, ago(years=4))), "fasting-glucose", "confirm"),
         ((*MICROCYTIC, order()), "hba1c", "up-to-date"),
         ((*MICROCYTIC, hba1c(7.5, ago(years=5))), "hba1c", "confirm"),
         ((*MICROCYTIC, observation("718-7", 13, "g/dL", ago(days=2))), "hba1c", "recommend"),
@@ -117,7 +117,7 @@ def test_the_hong_kong_model_leaves_out_whom_its_authors_left_out(code):
 def test_the_guangzhou_model_from_a_chart():
     found = assess(condition("I10"), fasting_glucose(6.1, unit="mmol/L"), waist(80), model="guangzhou-bn")
     assert (found.estimate.model.id, found.risk) == ("guangzhou-bn", pytest.approx(0.275))
-    assert "risk of diabetes within about 4 years" in found.cards[0]["summary"]
+    assert "risk of diabetes within about 4 years" in " ".join(found.reasons)
     check_card(found.cards[0])
 
 
@@ -131,11 +131,11 @@ def test_the_guangzhou_model_starts_at_50_and_names_what_it_summed_out():
 def test_a_risk_equal_to_the_sites_threshold_reaches_it():
     risk = assess(bmi(34)).risk
     assert assess(bmi(34), thresholds={"routine-ehr": risk}).decision == "recommend"
-    just_under = assess(bmi(34), thresholds={"routine-ehr": risk + 1e-6})
+    just_under = assess(bmi(34), thresholds={"routine-ehr": risk + 1e-6}, guideline="none")
     assert just_under.decision == "below-threshold"
     assert "is just below" in just_under.reasons[0]
 
 
 def test_one_model_can_be_asked_for():
     assert assess(*full_panel(), model="wells-refit").estimate.model.id == "wells-refit"
-    assert assess(*full_panel(), model="hong-kong-lr").decision == "no-model"
+    assert assess(*full_panel(), model="hong-kong-lr", guideline="none").decision == "no-model"

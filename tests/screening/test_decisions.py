@@ -56,7 +56,7 @@ def pregnancy_status(is_pregnant, when):
 ELIGIBILITY = [
     ("the usual patient", [], RECOMMEND),
     ("dead", [patient(deceasedBoolean=True)], NOT_ELIGIBLE),
-    ("17, even with an HbA1c of 9%", [patient(17), hba1c(9)], NOT_ELIGIBLE),
+    ("17, with an HbA1c of 9%", [patient(17), hba1c(9)], CONFIRM),
     ("diabetes, even with an HbA1c of 9%", [condition(DIABETES), hba1c(9)], NOT_ELIGIBLE),
     ("diabetes that is only provisional", [condition(DIABETES, verificationStatus=coded("provisional"))], RECOMMEND),
     ("pregnant", [patient(38), condition(PREGNANCY, ago(months=4))], NOT_ELIGIBLE),
@@ -89,10 +89,10 @@ DRUGS = [
     ("insulin that expired last month", [prescription("insulin", None, dispenseRequest={"validityPeriod": {"end": ago(months=1)}})], NOT_ELIGIBLE),
     ("insulin of unknown status from years ago", [prescription("insulin", LONG_AGO, status="unknown")], RECOMMEND),
     ("an inpatient order from years ago", [ADMISSION, prescription("dapagliflozin", LONG_AGO, category=[coded("7")], **IN_HOSPITAL)], RECOMMEND),
-    ("metformin", [prescription("metformin")], NO_MODEL),
-    ("a GLP-1 drug", [prescription("Wegovy")], NO_MODEL),
-    ("an SGLT2 drug", [prescription("dapagliflozin")], NO_MODEL),
-    ("metformin and, apart, a GLP-1 drug", [prescription("metformin"), prescription("Wegovy")], NO_MODEL),
+    ("metformin", [prescription("metformin")], RECOMMEND),
+    ("a GLP-1 drug", [prescription("Wegovy")], RECOMMEND),
+    ("an SGLT2 drug", [prescription("dapagliflozin")], RECOMMEND),
+    ("metformin and, apart, a GLP-1 drug", [prescription("metformin"), prescription("Wegovy")], RECOMMEND),
     ("metformin for prediabetes", [prescription("metformin"), condition(PREDIABETES)], RECOMMEND),
     ("HbA1c 9% on semaglutide, with no diagnosis", [prescription("semaglutide"), hba1c(9)], CONFIRM),
 ]
@@ -115,7 +115,7 @@ DIABETIC_RANGE = [
     ("a high glucose, then a normal fasting one", [glucose(240, LAST_YEAR), fasting_glucose(90)], RECOMMEND),
     ("a high HbA1c, then a lower one", [hba1c(6.6, LAST_YEAR), hba1c(6.1)], UP_TO_DATE),
     ("a high HbA1c, then a normal fasting glucose", [hba1c(8, LAST_YEAR), fasting_glucose(90)], CONFIRM),
-    ("one high fasting glucose, then a normal HbA1c", [fasting_glucose(130, LAST_YEAR), hba1c(5.5)], UP_TO_DATE),
+    ("one high fasting glucose, then a normal HbA1c", [fasting_glucose(130, LAST_YEAR), hba1c(5.5)], CONFIRM),
     ("two, then a normal HbA1c", [fasting_glucose(130, LONG_AGO), fasting_glucose(135, LAST_YEAR), hba1c(5.5)], CONFIRM),
     ("two high HbA1c, then a normal one", [hba1c(6.6, LONG_AGO), hba1c(6.7, LAST_YEAR), hba1c(5.5)], UP_TO_DATE),
     ("the same, but on metformin", [hba1c(9, LONG_AGO), hba1c(10, LAST_YEAR), prescription("metformin"), hba1c(6.3)], CONFIRM),
@@ -216,7 +216,12 @@ def cases(table):
 def test_decision(chart, decision):
     found = assess(bmi(34), *chart)
     assert found.decision == decision
-    assert [card["indicator"] for card in found.cards] == {RECOMMEND: ["info"], CONFIRM: ["warning"]}.get(decision, [])
+    assert bool(found.advice) is (decision in (RECOMMEND, CONFIRM))
+    shown = {"urgent": ["critical"], "high": ["warning"], "normal": ["info"]}.get(
+        found.advice and found.advice.priority, []
+    )
+    assert [card["indicator"] for card in found.cards] == shown
+    assert decision != CONFIRM or found.advice.priority in ("high", "urgent")
 
 
 @pytest.mark.parametrize(("chart", "decision", "test"), cases(CHOICE_OF_TEST))
@@ -286,5 +291,5 @@ def test_ages_and_intervals_are_settings():
     assert assess(bmi(34), hba1c(5.2, ago(months=30)), rules={"retest_months": 24}).decision == RECOMMEND
     assert assess(hba1c(6, ago(months=7)), rules={"prediabetes_retest_months": 6}).decision == RECOMMEND
     assert assess(bmi(34), order(), rules={"open_order_days": 14}).decision == RECOMMEND
-    assert assess(*full_panel(), rules={"max_model_age": 55}).decision == NO_MODEL
+    assert assess(*full_panel(), rules={"max_model_age": 55}, guideline="none").decision == NO_MODEL
     assert assess(YOUNG, rules={"min_age": 25}).decision == NOT_ELIGIBLE

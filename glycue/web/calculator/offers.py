@@ -18,7 +18,7 @@ class Offer:
 
     @property
     def group(self) -> str:
-        if self.model in self.policy.models:
+        if self.model in self.policy.models_in_use:
             return "Used at this site"
         return "Published scores and rules" if self.model.is_comparator else f"Other models of {self.model.disease}"
 
@@ -47,6 +47,6 @@ def offers(policy: Policy) -> dict[str, Offer]:
     """The models on offer by id, in groups. The site's own come first, and replace a built-in of the same id."""
     found: dict[str, Offer] = {}
     built_in = sorted(map(load_model, built_in_ids()), key=lambda model: (model.is_comparator, model.disease))
-    for model in (*policy.models, *built_in):
+    for model in (*policy.models_in_use, *built_in):
         found.setdefault(model.id, Offer(model, policy))
     return found

@@ -69,7 +69,7 @@ class SmartApp:
         found, placement = review.assessment, None
         # The chart may have changed since the button was drawn.
         if found.advice and review.offers_order and seen == found.test:
-            draft = service_request(found, found.advice.finding, self._settings.orders, session.visit)
+            draft = service_request(found, found.advice, self._settings.orders, session.visit)
             order = OrderSender(self._database, session, found.test)
             placement = await order.place(draft | {"status": "active"}, self._server(session))
         if placement is Placement.PLACED:

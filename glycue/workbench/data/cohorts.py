@@ -175,6 +175,7 @@ def _built_in_sources(model_id: str) -> tuple[str, ...]:
     """The sources of a built-in model. Its file cannot gain them: stores find its outcomes by the file's hash."""
     exceptions = {
         "routine-ehr": _sources(DEVELOPMENT_CYCLES + TEST_CYCLES),
+        "routine-ehr-diabetes": _sources(DEVELOPMENT_CYCLES + TEST_CYCLES),
         "hong-kong-xgb-refit": _sources(TEST_CYCLES),
         "guangzhou-bn-refit": (CHINESE_COHORT,),
     }

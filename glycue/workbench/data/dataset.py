@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from glycue.errors import InputError
 from glycue.messages import Kind, Message
-from glycue.models.model import Disease
+from glycue.models.model import Disease, Model
 from glycue.models.protocol import Column
 from glycue.tables.predictors import TablePredictors
 from glycue.tables.problems import Problems, Rows, merged
@@ -25,6 +25,7 @@ class LeftOut(Kind):
     """Why an analysis leaves a row out, beyond the notes of its table."""
 
     NO_HBA1C = "no usable HbA1c"
+    DIABETES_UNKNOWN = "not known to have diabetes or to be free of it"
     HELD_OUT = "held out for the test"
     NOT_HELD_OUT = "not held out"
     EARLIER_CYCLE = "an earlier cycle"
@@ -41,6 +42,8 @@ class Dataset:
     """How a card would name the outcome. None for the column `outcome`, which holds the model's own."""
     diabetes: Column
     diabetes_is: str | None
+    counts_prediabetes: bool
+    """Whether the outcome may do so. A model of diabetes alone is then judged by `diabetes`."""
     weights: Column | None
     strata: Column | None
     clusters: Column | None
@@ -67,6 +70,30 @@ class Dataset:
 
     def leaving_out(self, why: Message, rows: Rows) -> "Dataset":
         return replace(self, unusable=merged(self.unusable, {why: rows}))
+
+    def of_diabetes_alone(self) -> "Dataset":
+        """The same people, with diabetes as the outcome where that would count prediabetes too."""
+        if not self.counts_prediabetes:
+            return self
+        return replace(
+            self.leaving_out(LeftOut.DIABETES_UNKNOWN(), np.isnan(self.diabetes)),
+            outcome=self.diabetes,
+            outcome_is=self.diabetes_is or "diabetes",
+            predicts=None,
+            diabetes=self.diabetes * np.nan,
+            counts_prediabetes=False,
+        )
+
+    def for_models(self, first: Model, *others: Model) -> "Dataset":
+        """The same people, with the outcome by which the first model is to be judged."""
+        if first.diabetes_alone:
+            return self.of_diabetes_alone()
+        if self.counts_prediabetes and (misjudged := [model.id for model in others if model.diabetes_alone]):
+            raise InputError(
+                f"{misjudged[0]} is for diabetes alone, and {first.id} is judged by {self.outcome_is}. "
+                f"Name {misjudged[0]} first, to judge them all by diabetes."
+            )
+        return self
 
     def check_outcome(self, user: str, disease: Disease) -> None:
         """Refuse a model or a method that is for another disease than the outcome's."""

@@ -45,6 +45,7 @@ def read_dataset(
         raise InputError("--horizon is a number of years, and needs the column of years that --follow-up names.")
     read = read_table(table, sheet)
     read = replace(read, name=name or read.name)
+    is_chosen = bool(outcome and not diabetes)
     if not outcome and place_of(read, "outcome") is not None:
         outcome = "outcome"
     named = {"outcome": outcome, "diabetes": diabetes, "weights": weights, "strata": strata, "clusters": clusters}
@@ -82,6 +83,7 @@ def read_dataset(
     when = f" within {in_years(horizon)}" if horizon else " during follow-up" * bool(follow_up)
     if follow_up:
         diabetic = diabetic * np.nan
+    tells_diabetes = not np.isnan(diabetic).all()
     return Dataset(
         name=read.name,
         predictors=predictors,
@@ -89,7 +91,9 @@ def read_dataset(
         outcome_is=outcome_is + when,
         predicts=_predicts(columns.get("outcome"), when),
         diabetes=diabetic,
-        diabetes_is=None if np.isnan(diabetic).all() else diabetes_is,
+        diabetes_is=diabetes_is if tells_diabetes else None,
+        # A yes-or-no column that the user chose, or the only one there is, stands for any model's outcome.
+        counts_prediabetes="outcome" not in columns or (tells_diabetes and not is_chosen),
         weights=values.get("weights"),
         strata=values.get("strata"),
         clusters=values.get("clusters"),

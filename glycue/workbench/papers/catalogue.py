@@ -6,7 +6,7 @@ from pathlib import Path
 
 from glycue.errors import InputError
 from glycue.models.model import Model
-from glycue.workbench.papers import beijing, casacchia, guangzhou, hong_kong, kuwait, routine_ehr
+from glycue.workbench.papers import beijing, casacchia, guangzhou, hong_kong, kuwait, routine_ehr, routine_ehr_diabetes
 from glycue.workbench.papers.shipping import Sources
 from glycue.workbench.recipes.casacchia import FORMS
 from glycue.workbench.results import Figure
@@ -20,10 +20,11 @@ _PAPERS = {
     "kuwait": kuwait.report,
     "casacchia": casacchia.report,
     routine_ehr.ID: routine_ehr.report,
+    routine_ehr_diabetes.ID: routine_ehr_diabetes.report,
 }
 
 SHIPPED: dict[str, Callable[[Sources], Model]] = {
-    **{paper.ID: paper.rebuild for paper in (routine_ehr, hong_kong, beijing, guangzhou)},
+    **{paper.ID: paper.rebuild for paper in (routine_ehr, routine_ehr_diabetes, hong_kong, beijing, guangzhou)},
     **{model_id: partial(casacchia.rebuild, model_id) for model_id in FORMS},
     **{model_id: partial(kuwait.rebuild, model_id) for model_id in kuwait.IDS},
 }

@@ -1,6 +1,6 @@
 """`routine-ehr` from NHANES. Its figures are those of a fit to 2007-2016; what ships is the same fit to 2007-2020."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from glycue.models.model import FORMAT, Model, ModelCard
 from glycue.models.registry import load_model
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES, nhanes_dataset
-from glycue.workbench.data.dataset import Dataset, LeftOut
+from glycue.workbench.data.dataset import Dataset, LeftOut, Sample
 from glycue.workbench.fitting.plan import complete_rows
 from glycue.workbench.papers.shipping import (
     AGE_LIMIT,
@@ -22,20 +22,26 @@ from glycue.workbench.papers.shipping import (
     uspstf_threshold,
 )
 from glycue.workbench.recipes.casacchia import FORMS
-from glycue.workbench.recipes.routine_ehr import INPUTS, PATTERNS, fit_routine
+from glycue.workbench.recipes.routine_ehr import INPUTS, PATTERNS, RAISED_HBA1C, fit_routine
 from glycue.workbench.results import Figure, Group, Validation
 from glycue.workbench.stats.discrimination import c_of
 from glycue.workbench.validation import scored_sample, validate
 
 ID = "routine-ehr"
-_LIMITS = (
-    "Its accuracy was measured on a fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested.",
-    "With no labs it overestimates the risk of US adults as a whole, and tests more of them than the USPSTF rule.",
+UNTESTED_LIMIT = (
+    "Its accuracy was measured on a fit to 2007-2016. The fit that ships has seen 2017-2020, and is itself untested."
+)
+CHART_LIMITS = (
     SURVEY_LIMIT,
     "It learned from gaps made at random. In real charts they are not random: a test is done or left out for a reason.",
     "No clinician has reviewed the value sets through which a chart reaches it.",
     "Survey participants were well enough to attend, and about half had fasted. A glucose or a white cell count from "
     "an acute illness will overstate the risk.",
+)
+_LIMITS = (
+    UNTESTED_LIMIT,
+    "With no labs it overestimates the risk of US adults as a whole, and tests more of them than the USPSTF rule.",
+    *CHART_LIMITS,
     "Analysers differ in MCH, and one picogram moves the odds by about a quarter. Check the calibration locally.",
     "A low MCH raises HbA1c partly through the red cells. Its effect is capped, but it still adds some tests that "
     "find a raised HbA1c with a normal glucose. A high MCH lowers the risk, as it lowers HbA1c, and so can keep a "
@@ -52,8 +58,8 @@ def rebuild(sources: Sources) -> Model:
 
 def _fitted(data: Dataset) -> Model:
     sample = complete_rows(data, INPUTS)
-    parameters = fit_routine(sample)
-    recent = complete_rows(data, INPUTS, {LeftOut.EARLIER_CYCLE(): data.extra("cycle") < data.nhanes_cycles[-2]})
+    parameters = fit_routine(sample, RAISED_HBA1C)
+    recent = last_two_cycles(data, INPUTS)
     threshold = uspstf_threshold(recent, parameters.risk(recent.columns(INPUTS)))
     card = untested_card(
         sample,
@@ -68,6 +74,11 @@ def _fitted(data: Dataset) -> Model:
         ),
     )
     return Model(FORMAT, ID, threshold, NHANES_ADULTS, card, parameters, fitted_on=data.sources)
+
+
+def last_two_cycles(data: Dataset, inputs: Sequence[str]) -> Sample:
+    """The complete rows on which a threshold is set."""
+    return complete_rows(data, inputs, {LeftOut.EARLIER_CYCLE(): data.extra("cycle") < data.nhanes_cycles[-2]})
 
 
 def _with_figures(card: ModelCard, model: Model, test: Dataset) -> ModelCard:
@@ -179,7 +190,7 @@ def _c_for_diabetes(data: Dataset) -> list[float]:
     for cycle in DEVELOPMENT_CYCLES:
         held_out = {LeftOut.HELD_OUT(): cycles == cycle}
         theirs = method.fit(complete_rows(data.unweighted(), wells, held_out), wells)
-        refits = (theirs.model, fit_routine(complete_rows(data, INPUTS, held_out)))
+        refits = (theirs.model, fit_routine(complete_rows(data, INPUTS, held_out), RAISED_HBA1C))
         test = complete_rows(data, wells, {LeftOut.NOT_TESTED(): (cycles != cycle) | np.isnan(fasting + two_hour)})
         risks = (refit.risk(test.columns(refit.inputs)) for refit in refits)
         found.append([c_of(risk, diabetes[test.rows]) for risk in risks])

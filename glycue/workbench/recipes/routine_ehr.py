@@ -1,9 +1,11 @@
-"""Fitting `routine-ehr`: a spline model for the complete chart, and boosted trees for what a chart lacks.
+"""Fitting the `routine-ehr` models: a spline model for the complete chart, and boosted trees for what a chart lacks.
 
 Every constant here was chosen by leaving out one cycle of NHANES 2007-2016 at a time.
 """
 
+from collections.abc import Mapping
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -45,11 +47,50 @@ RED_CELL_CAPS = {"mch": (27, 34), "hemoglobin": (12, 17)}
 
 _SKEWED = ("bmi", "glucose", "alt", "hdl", "triglycerides", "wbc", "lymphocytes")
 _KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
-_PRODUCT_SCALE = 0.025
-"""Under one ridge penalty, this holds products far tighter than main effects."""
 _GLUCOSE_SHARE = 0.2
 _COPIES = 8
 _DECIMALS = 5
+
+
+class Curve(NamedTuple):
+    """The spline of one measure."""
+
+    logged: bool = False
+    caps: tuple[float, float] | None = None
+    """It is flat beyond these; by default, beyond nearly all the values seen."""
+
+
+class Form(NamedTuple):
+    """What differs between the models of this recipe."""
+
+    inputs: tuple[str, ...]
+    hba1c: tuple[float, float]
+    """The middle and the width of the ramp that turns this test into a share of a case. So too for the next two."""
+    fasting_glucose: tuple[float, float]
+    two_hour_glucose: tuple[float, float]
+    curves: Mapping[str, Curve]
+    product_scale: float
+    """Under one ridge penalty, this holds products far tighter than main effects. At 0 there are none."""
+
+
+RAISED_HBA1C = Form(
+    inputs=INPUTS,
+    hba1c=(5.65, 0.2),
+    fasting_glucose=(108, 8),
+    two_hour_glucose=(150, 25),
+    curves=dict.fromkeys(_SKEWED, Curve(logged=True)) | {n: Curve(caps=caps) for n, caps in RED_CELL_CAPS.items()},
+    product_scale=0.025,
+)
+DIABETES = Form(
+    inputs=tuple(name for name in INPUTS if name not in RED_CELL_CAPS),
+    hba1c=(6.45, 0.2),
+    fasting_glucose=(130, 8),
+    two_hour_glucose=(210, 25),
+    # The risk goes on rising with a very high glucose, so that this outweighs an otherwise healthy chart.
+    curves={**RAISED_HBA1C.curves, "glucose": Curve(logged=True, caps=(70, 400))},
+    # With so few cases, products add nothing.
+    product_scale=0,
+)
 
 
 def with_gaps(columns: Columns, rng: np.random.Generator) -> dict[str, Column]:
@@ -77,16 +118,16 @@ def with_gaps(columns: Columns, rng: np.random.Generator) -> dict[str, Column]:
     return {name: np.where(gaps.get(name, False), np.nan, column) for name, column in columns.items()}
 
 
-def fit_routine(sample: Sample) -> Boosted:
-    """Fit `routine-ehr` on complete rows, so that every gap that it learns from is random."""
+def fit_routine(sample: Sample, form: Form) -> Boosted:
+    """Fit a model on complete rows, so that every gap that it learns from is random."""
     cycles = sample.extra("cycle")
-    columns = sample.columns(INPUTS)
+    columns = sample.columns(form.inputs)
     # The analyser's MCH and hemoglobin drift down over the cycles. Each is moved to the level of the last.
-    for name in RED_CELL_CAPS:
+    for name in RED_CELL_CAPS.keys() & columns:
         medians = {cycle: np.median(columns[name][cycles == cycle]) for cycle in np.unique(cycles)}
         columns[name] = (columns[name] - [medians[cycle] - medians[max(medians)] for cycle in cycles]).round(9)
     with threadpool_limits(1):
-        splines = _spline_model(columns, _dysglycemia(sample), sample.outcome, cycles)
+        splines = _spline_model(form, columns, _dysglycemia(sample, form), sample.outcome, cycles)
 
     # The trees learn the mean of the complete chart's risk, given the part of it that is left.
     rng = np.random.default_rng(0)
@@ -98,25 +139,31 @@ def fit_routine(sample: Sample) -> Boosted:
     return replace(splines, trees=boost(partial, cuts, RISING, target=target, start=start, weights=weights))
 
 
-def _dysglycemia(sample: Sample) -> Column:
-    """What is fitted in place of yes and no: how far above 5.7% the HbA1c is, and the glucose tests where done.
+def _dysglycemia(sample: Sample, form: Form) -> Column:
+    """What is fitted in place of yes and no: how far past the line the HbA1c is, and the glucose tests where done.
 
     An HbA1c that the red cells have lifted just over the line then counts for less than real diabetes.
     """
-    by_hba1c = expit((sample["hba1c"] - 5.65) / 0.2)
-    tests = expit(np.array([(sample["fasting_glucose"] - 108) / 8, (sample.extra("two_hour_glucose") - 150) / 25]))
+
+    def share(results: Column, middle: float, width: float) -> Column:
+        return expit((results - middle) / width)
+
+    by_hba1c = share(sample["hba1c"], *form.hba1c)
+    fasting, two_hour = sample["fasting_glucose"], sample.extra("two_hour_glucose")
+    tests = np.array([share(fasting, *form.fasting_glucose), share(two_hour, *form.two_hour_glucose)])
     done = np.isfinite(tests).sum(axis=0)
     by_glucose = np.where(done, np.nansum(tests, axis=0) / np.maximum(done, 1), by_hba1c)
     return (1 - _GLUCOSE_SHARE) * by_hba1c + _GLUCOSE_SHARE * by_glucose
 
 
-def _spline_model(columns: Columns, target: Column, outcome: Column, cycles: Column) -> Boosted:
-    bases = {name: _basis(name, x) for name, x in columns.items()}
-    scores = [steps for name, basis in bases.items() if name not in RISING for steps in basis[: _linear_terms(name)]]
+def _spline_model(form: Form, columns: Columns, target: Column, outcome: Column, cycles: Column) -> Boosted:
+    bases = {name: _basis(name, x, form.curves.get(name, Curve())) for name, x in columns.items()}
+    paired = [name for name in bases if form.product_scale and name not in RISING]
+    scores = [steps for name in paired for steps in bases[name][: _linear_terms(name)]]
     pairs = [(i, j) for i, j in combinations(range(len(scores)), 2) if scores[i].input != scores[j].input]
     values = [steps.at(columns[steps.input]) for steps in scores]
     mains = [steps.at(columns[name]) for name, basis in bases.items() for steps in basis]
-    matrix = np.column_stack([*mains, *(_PRODUCT_SCALE * values[i] * values[j] for i, j in pairs)])
+    matrix = np.column_stack([*mains, *(form.product_scale * values[i] * values[j] for i, j in pairs)])
 
     # Fitted to another target, it must be calibrated to the outcome: on cycles left out, which undoes overfitting too.
     held_out = np.empty(len(target))
@@ -135,7 +182,7 @@ def _spline_model(columns: Columns, target: Column, outcome: Column, cycles: Col
     for name, basis in bases.items():
         effect = np.sum([next(coefficients) * _table(steps) for steps in basis], axis=0)
         effects.append(_steps(name, basis[0].cuts, np.maximum.accumulate(effect) if name in RISING else effect))
-    products = [(*pair, round(_PRODUCT_SCALE * float(next(coefficients)), _DECIMALS)) for pair in pairs]
+    products = [(*pair, round(form.product_scale * float(next(coefficients)), _DECIMALS)) for pair in pairs]
     typical = {"age": float(np.median(columns["age"]))}
     return Boosted(
         round(float(shift + scale * intercept), _DECIMALS), typical, (*effects,), (*scores,), (*products,), ()
@@ -153,22 +200,22 @@ def _linear_terms(name: str) -> int:
     return len(CHOICES[name].levels) if name in CHOICES else 1
 
 
-def _basis(name: str, x: Column) -> list[Steps]:
-    """An input's standardised terms, so that unknown, at 0, is the mean. A spline is flat beyond the values seen."""
+def _basis(name: str, x: Column, curve: Curve) -> list[Steps]:
+    """An input's standardised terms, so that unknown, at 0, is the mean."""
     cuts: tuple[float, ...] = ()
     if name in CHOICES:
         bins, terms = x.astype(int), list(np.eye(len(CHOICES[name].levels)))
     elif name in FLAGS:
         cuts, bins, terms = (1.0,), x.astype(int), [np.array([0.0, 1.0])]
     else:
-        low, high = RED_CELL_CAPS.get(name) or np.quantile(x, (0.002, 0.998))
+        low, high = curve.caps or np.quantile(x, (0.002, 0.998))
         x = x.clip(low, high)
         grid = np.append(np.geomspace(low, high, 40), np.quantile(x, np.linspace(0, 1, 40)))
         cuts = tuple(sorted({float(f"{cut:.3g}") for cut in grid})[1:])
         bins = np.searchsorted(cuts, x, side="right")
         people = np.bincount(bins, minlength=len(cuts) + 1)
         centres = np.where(people, np.bincount(bins, x, len(people)) / np.maximum(people, 1), [low, *cuts])
-        centres = np.log(centres) if name in _SKEWED else centres
+        centres = np.log(centres) if curve.logged else centres
         terms = spline_basis(centres, np.quantile(centres[bins], _KNOT_QUANTILES).tolist())
     return [_steps(name, cuts, (term - term[bins].mean()) / (term[bins].std() or 1)) for term in terms]
 
