@@ -51,7 +51,7 @@ def workloads(running, data):
     templates = running[OURS].templates()
     for size, calls in SIZES.items():
         body = charts.made_up(templates, size)
-        assert "routine-ehr" in running[OURS].cards(body)[0]["detail"]
+        assert "routine-ehr" in running[OURS].cards(body)[0]["source"]["url"]
         assert all(running[peer].cards(body)[0]["summary"][0].isdigit() for peer in PEERS)
         yield f"{size:,}", [body], calls
     if bodies := list(charts.synthea(templates, Path(data) / "fhir" / "synthea")):

@@ -14,7 +14,7 @@ from glycue.demo.records import Records
 from glycue.demo.smart_server import USER, SmartServer, render
 from glycue.fhir_mappers.sources import PATIENT_TOKEN
 
-_RESULTS = {"HbA1c": (6.0, "%"), "fasting glucose": (108, "mg/dL")}
+_RESULTS = {"HbA1c": (6.0, "%"), "fasting glucose": (108, "mg/dL"), "glucose tolerance test": (160, "mg/dL")}
 """What the laboratory's form starts with."""
 
 

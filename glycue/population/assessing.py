@@ -23,6 +23,7 @@ from glycue.population.cautions import caution_for
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, LabTest
 from glycue.screening.coverage import kinds_found
+from glycue.screening.reasons import Reason
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -31,10 +32,11 @@ _SCORED_AT_ONCE = 250
 _PREDICTORS = {
     name: pa.float64() if name in MEASURES else pa.string() if name in CHOICES else pa.bool_() for name in PREDICTORS
 }
-_TEXTS = ("patient", "record_number", "decision", "test", "model", "predicts", "action", "alarm", "reasons", "caution")
+_TEXTS = ("patient", "record_number", "decision", "topic", "priority", "test", "model", "predicts", "action", "alarm")
 ASSESSED_SCHEMA = pa.schema(
-    {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "risk": pa.float64(), "threshold": pa.float64()}
-    | {"earlier_ids": pa.list_(pa.string())}
+    dict.fromkeys((*_TEXTS, "reasons", "caution"), pa.string())
+    | dict.fromkeys(("risk", "threshold", "diabetes_risk", "weight"), pa.float64())
+    | {"as_of": pa.date32(), "on_order": pa.bool_(), "earlier_ids": pa.list_(pa.string())}
     | _PREDICTORS
 )
 # Everyone in it was undiagnosed, and a column of that name would be taken for an outcome.
@@ -44,6 +46,7 @@ _TESTED_SCHEMA = pa.schema(
 _NOT_OF_BLOOD = {
     name for name, known in PREDICTORS.items() if known.source in {"bodySize", "bloodPressure", "socialHistory"}
 }
+_FOLLOW_UP = {Reason.DOUBTFUL_RESULT, Reason.SIGNS_OF_PREDIABETES, Reason.PAST_PREGNANCY}
 _OF_THE_TEST = ("hba1c_done", "unreadable_high_hba1c")
 
 
@@ -156,7 +159,7 @@ def _count(found: Assessment, tally: RunTally) -> None:
 
 
 def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
-    estimate = found.estimate
+    estimate, advice = found.estimate, found.advice
     return _values(found) | {
         "patient": found.patient,
         "record_number": number,
@@ -168,7 +171,12 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "predicts": estimate and estimate.model.card.predicts,
         "risk": found.risk,
         "threshold": estimate and estimate.threshold,
-        "action": found.advice and found.advice.action,
+        "diabetes_risk": found.diabetes_risk,
+        "topic": advice and advice.topic.value,
+        "priority": advice and advice.priority.value,
+        "weight": advice and advice.weight,
+        "on_order": advice and advice.is_on_order,
+        "action": advice and advice.action,
         "alarm": found.alarm,
         "reasons": " ".join(found.reasons),
         "caution": caution_for(found),
@@ -203,7 +211,7 @@ def resource_id(*parts: object) -> str:
 def _first_test(
     chart: Chart, chart_on: Callable[[Now], Chart], pipeline: Pipeline, *, with_draw: bool
 ) -> tuple[Result, Assessment] | None:
-    """The first HbA1c that a model would have decided on, and the assessment before it.
+    """The first HbA1c that was a screening test of someone with a risk, and the assessment before it.
 
     `with_draw` leaves in the draw's other labs, which the hook lacks.
     """
@@ -212,7 +220,8 @@ def _first_test(
             continue
         then = _before(chart_on(Now.on(test.when.day)), test.when, with_draw)
         [assessment] = pipeline.assess([then])
-        if assessment.by_model and assessment.test is LabTest.HBA1C:
+        is_follow_up = any(ground.kind in _FOLLOW_UP for ground in assessment.grounds)
+        if assessment.estimate and not is_follow_up and assessment.test is LabTest.HBA1C:
             return test, assessment
         if then.found("diabetes"):
             break

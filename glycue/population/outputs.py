@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -20,7 +19,6 @@ from glycue.mapping.evidence import FEWEST_PATIENTS
 from glycue.mapping.proposal import Proposal
 from glycue.mapping.settings_file import patients_in_words, values_in_words
 from glycue.pages import render
-from glycue.pipeline import Pipeline
 from glycue.population.assessing import (
     ASSESSED_SCHEMA,
     ASSESSMENTS,
@@ -34,17 +32,16 @@ from glycue.population.assessing import (
     resource_id,
 )
 from glycue.population.cautions import Caution
+from glycue.population.worklist import Worklist, rank_worklist
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Decision
 from glycue.screening.coverage import blindness, coverage
-from glycue.screening.quiet import Shown, was_answered
+from glycue.screening.policy import Policy
+from glycue.screening.quiet import Shown
 from glycue.tables.csv_files import write_csv
 from glycue.tables.table import Dialect, Table
 
-_SHOWN = ("patient", "record_number", "decision", "test", "action")
-_READ = (*_SHOWN, "risk", "predicts", "reasons", "caution", "alarm", "earlier_ids")
 _MOST_CODES = 30
-_DUE = [("decision", "in", [Decision.CONFIRM.value, Decision.RECOMMEND.value])]
 _STAGES = {
     "In the export": (),
     "Eligible": (Decision.NOT_ELIGIBLE,),
@@ -104,7 +101,7 @@ def write_outputs(
 
         shares.join_assessments(assessed := draft("assessments.parquet"))
         shares.join_risks(draft("RiskAssessment.ndjson"))
-        listed = _worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
+        listed = rank_worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
         table, patients = listed.table, listed.table["patient"].to_pylist()
         if is_incomplete:
             both = pc.binary_join_element_wise(str(Caution.INCOMPLETE()), table["caution"], " ", null_handling="skip")
@@ -118,62 +115,12 @@ def write_outputs(
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
-        draft("summary.html").write_bytes(_summary_page(findings, tally, proposals, listed, pipeline, today))
+        draft("summary.html").write_bytes(_summary_page(findings, tally, proposals, listed, pipeline.policy, today))
     return patients, findings
 
 
 def _for_a_spreadsheet(table: pa.Table, target: Path) -> None:
     write_csv(Table("", table, Dialect(bom=True)), target)
-
-
-class Worklist(NamedTuple):
-    """Who to test, most urgent first."""
-
-    table: pa.Table
-    due: int
-    answered: int
-    """Of those due, left out for an answer at a visit."""
-    expected: dict[str, tuple[int, float]]
-    """By what is predicted: how many of those listed have a risk, and their sum."""
-
-
-def _worklist(
-    assessments: Path,
-    answers: Mapping[str, Sequence[Shown]],
-    quiet_days: Mapping[str, int],
-    day: date,
-    capacity: int | None,
-) -> Worklist:
-    """Ranks those due: results in the diabetic range; then those whom a guideline and no model covers; then by risk."""
-    due = pq.read_table(assessments, columns=list(_READ), filters=_DUE)
-    is_known = pc.is_in(due["patient"], pa.array(list(answers), pa.string()))
-    asked = due.filter(pc.or_(is_known, pc.greater(pc.list_value_length(due["earlier_ids"]), 0)))
-    quiet = [
-        row["patient"]
-        for row in asked.select(["patient", "alarm", "earlier_ids"]).to_pylist()
-        if any(
-            was_answered(row["alarm"], day, answers.get(one, ()), quiet_days)
-            for one in (row["patient"], *row["earlier_ids"])
-        )
-    ]
-    listed = due.filter(pc.invert(pc.is_in(due["patient"], pa.array(quiet, pa.string()))))
-    keys = pa.table(
-        {"decision": listed["decision"], "urgency": pc.fill_null(listed["risk"], 2), "id": listed["patient"]}
-    )
-    order = pc.sort_indices(keys, [("decision", "ascending"), ("urgency", "descending"), ("id", "ascending")])
-    listed = listed.take(order[:capacity])
-    sums = listed.group_by("predicts").aggregate([("risk", "count"), ("risk", "sum")]).to_pylist()
-    table = pa.table(
-        {
-            "rank": np.arange(1, len(listed) + 1),
-            **{name: listed[name] for name in _SHOWN},
-            "risk": pc.round(listed["risk"], 3),
-            "reason": listed["reasons"],
-            "caution": listed["caution"],
-        }
-    )
-    expected = {row["predicts"]: (row["risk_count"], row["risk_sum"]) for row in sums if row["predicts"]}
-    return Worklist(table, len(due), len(quiet), expected)
 
 
 def _group(patients: Sequence[str], day: date) -> dict[str, Any]:
@@ -192,11 +139,15 @@ def _group(patients: Sequence[str], day: date) -> dict[str, Any]:
 def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
     count = len(listed.table)
     yield f"Patients: {tally.decisions.total():,}. Due: {listed.due:,}. On the worklist: {count:,}."
+    if listed.cut:
+        cut = " and ".join(f"{people:,} at {priority} priority" for priority, people in listed.cut.items())
+        yield f"The capacity leaves out {cut}. Raise --capacity to list them."
     yield from filter(None, [blindness(coverage(tally.kinds_found))])
     for predicts, (people, cases) in listed.expected.items():
         yield f"Expected to have {predicts}: about {cases:,.0f} of the {people:,} listed with a risk."
     counted = {
-        "Due for a result in the diabetic range with no diagnosis, and put first": tally.decisions[Decision.CONFIRM],
+        **{f"Listed at {priority} priority": people for priority, people in listed.priorities.items()},
+        "Due for a result in the diabetic range with no diagnosis": tally.decisions[Decision.CONFIRM],
         "Listed for a result or a diagnosis, with no risk to add up": listed.table["risk"].null_count,
         "Not decided, for want of readable data (see assessments.parquet)": tally.decisions[Decision.INSUFFICIENT_DATA],
         "Left out, as their card was answered at a visit": listed.answered,
@@ -227,7 +178,7 @@ def _code_row(proposal: Proposal) -> dict[str, str]:
 
 
 def _summary_page(
-    said: Sequence[str], tally: RunTally, proposals: Sequence[Proposal], listed: Worklist, pipeline: Pipeline, day: date
+    said: Sequence[str], tally: RunTally, proposals: Sequence[Proposal], listed: Worklist, policy: Policy, day: date
 ) -> bytes:
     funnel, left = {}, tally.decisions.total()
     for stage, decisions in _STAGES.items():
@@ -246,7 +197,7 @@ def _summary_page(
         funnel=funnel | {"On the worklist": len(listed.table)},
         risks={predicts: dict(_bands(tally, predicts)) for predicts in outcomes},
         missing={PREDICTORS[name].label: count for name, count in tally.missing.most_common()},
-        thresholds={own.id: pipeline.policy.thresholds.get(own.id, own.threshold) for own in pipeline.policy.models},
+        thresholds={own.id: policy.thresholds.get(own.id, own.threshold) for own in policy.models_in_use},
         day=day,
         version=version("glycue"),
     )

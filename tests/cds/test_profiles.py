@@ -58,9 +58,11 @@ def card_for(*chart, **settings):
     ],
 )
 def test_a_profile_gives_the_card_of_the_expected_model(profile, chart, model, outcome):
-    card = card_for(*chart, profile=profile, local_codes=LOCAL_CODES)
-    assert f"({model})" in card["detail"].replace("\\", "")
-    assert f"% risk of {outcome}" in card["summary"]
+    card = card_for(*chart, profile=profile, local_codes=LOCAL_CODES, diabetes_model="none")
+    assert card["source"]["url"].endswith(f"/models/{model}")
+    found = assess(*chart, profile=profile, local_codes=LOCAL_CODES, diabetes_model="none")
+    assert found.estimate.model.card.predicts.startswith(outcome)
+    assert (f"% risk of {outcome}" in card["summary"]) == found.by_model
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ def test_a_profile_gives_the_card_of_the_expected_model(profile, chart, model, o
 )
 def test_a_model_that_cannot_see_a_raised_glucose_gives_way_to_one_that_can(profile, chart):
     assert assess(*chart, glucose(139), profile=profile).estimate.model.id != "routine-ehr"
-    assert "(routine-ehr)" in card_for(*chart, glucose(140), profile=profile)["detail"].replace("\\", "")
+    assert assess(*chart, glucose(140), profile=profile).estimate.model.id == "routine-ehr"
 
 
 def test_a_card_does_not_call_missing_what_could_not_have_counted():
@@ -85,14 +87,14 @@ def test_the_last_model_in_a_list_has_none_to_defer_to():
     assert assess(bmi(31), models=["guangzhou-bn-refit"]).estimate.model.id == "guangzhou-bn-refit"
 
 
-def test_the_beijing_card_gives_the_relative_risk_and_the_grade():
+def test_the_beijing_assessment_gives_the_relative_risk_and_the_grade():
     chart = [*BODY, *LIPIDS, DIABETIC_MOTHER]
     card = card_for(*chart, models=["beijing-clusters-refit"])
     found = assess(*chart, model="beijing-clusters-refit").to_dict()
     assert "risk of diabetes now, counting diagnosed cases" in card["summary"]
-    assert f"{found['relative_risk']:.1f} times the risk" in card["detail"]
+    assert f"{found['relative_risk']:.1f} times the risk" in " ".join(found["reasons"])
     assert found["grade"] == "high"
-    assert "Risk grade: high." in card["detail"]
+    assert "Risk grade: high." in " ".join(found["reasons"])
 
 
 def test_a_model_for_people_with_hypertension_passes_over_the_others():

@@ -8,7 +8,8 @@ import glycue
 from glycue import InputError, workbench
 from glycue.workbench.data.cohorts import TEST_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
-from glycue.workbench.papers.catalogue import SHIPPED, Sources
+from glycue.workbench.papers.catalogue import SHIPPED
+from glycue.workbench.papers.shipping import Sources
 from tests.workbench.people import people
 
 ID, OUTCOME = "routine-ehr-diabetes", "HbA1c of 6.5% or more"
