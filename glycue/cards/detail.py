@@ -22,7 +22,7 @@ _FOR_THE_APP = {
 _CAUTIONS = {
     *(Reason.HBA1C_MISLEADS, Reason.ON_A_STEROID, Reason.ON_A_LOWERING_DRUG, Reason.HEMOGLOBIN_TRAIT, Reason.ANEMIA),
     *(Reason.IRON_DEFICIENCY, Reason.LOW_MCH, Reason.LOW_EGFR, Reason.UNCONFIRMED, Reason.CODED_ONCE),
-    *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER),
+    *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER, Reason.THEN_ON_A_STEROID),
 }
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},

@@ -68,6 +68,8 @@ class Visit(NamedTuple):
 def service_request(assessment: Assessment, advice: Advice, codes: OrderCodes, visit: Visit) -> dict[str, Any]:
     """A draft ServiceRequest, which becomes an order only when a clinician signs it."""
     references = {"encounter": visit.encounter, "requester": visit.clinician}
+    # An order travels further than a card, so it names no other condition, such as HIV.
+    why = advice.finding if advice.result else "Screening for diabetes"
     return {
         "resourceType": "ServiceRequest",
         "status": "draft",
@@ -80,7 +82,7 @@ def service_request(assessment: Assessment, advice: Advice, codes: OrderCodes, v
         **{name: {"reference": reference} for name, reference in references.items() if reference},
         **({"occurrenceDateTime": visit.draw.day} if visit.draw and visit.draw.day else {}),
         "authoredOn": assessment.as_of.isoformat(),
-        "reasonCode": [{"coding": [dict(each) for each in _reason(assessment, advice)], "text": advice.finding}],
+        "reasonCode": [{"coding": [dict(each) for each in _reason(assessment, advice)], "text": why}],
     }
 
 

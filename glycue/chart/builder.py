@@ -23,7 +23,7 @@ class ChartBuilder:
         self.findings: defaultdict[str, list[Finding]] = defaultdict(list)
         self.drugs: list[Drug] = []
         self.has_uncoded_drugs = False
-        self.drug_classes_ever: set[str] = set()
+        self.past_drugs: list[Drug] = []
         self.orders: list[Order] = []
         self.relatives: list[Relative] = []
         self.ignored: list[Ignored] = []
@@ -78,7 +78,7 @@ class ChartBuilder:
             tuple(sorted(self.relatives, key=attrgetter("when", "source"))),
             tuple(self.ignored),
             self.unread,
-            frozenset(self.drug_classes_ever),
+            tuple(self.past_drugs),
             self.by_code_only,
         )
         return with_known_fasting(chart)

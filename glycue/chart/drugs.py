@@ -96,23 +96,32 @@ class Course(NamedTuple):
     status_is_unknown: bool = False
     is_completed: bool = False
     """Some systems mark a prescription so once it is issued. Its end is then the day that its supply runs out."""
+    supply_ends: When = UNDATED
 
 
 def add_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: str) -> None:
     """Adds a drug of one of Glycue's classes, unless it has lapsed."""
-    chart.drug_classes_ever |= drug.classes
     if drug.is_known and not drug.classes:
         chart.has_uncoded_drugs |= not (drug.has_standard_code or _why_lapsed(course, chart))
     elif why := _why_lapsed(course, chart):
         chart.ignore(source, why)
+        add_past_drug(chart, drug, course, source)
     elif not drug.classes:
         part = "medicationRequests" if course.is_prescription else "medicationStatements"
         chart.ignore(source, SetAside.UNKNOWN_DRUG(), lost=part)
     elif chart.has_happened(course.start, source):
-        name = RecordText(
-            drug.name[:_LONGEST_SHOWN] or " and ".join(sorted(drug.classes)).replace("_", " "), "a diabetes drug"
-        )
-        chart.drugs.append(Drug(drug.classes, name, course.start, source, course.inpatient))
+        chart.drugs.append(_as_fact(drug, course, source))
+
+
+def add_past_drug(chart: ChartBuilder, drug: DrugIdentity, course: Course, source: str) -> None:
+    if drug.classes:
+        chart.past_drugs.append(_as_fact(drug, course, source))
+
+
+def _as_fact(drug: DrugIdentity, course: Course, source: str) -> Drug:
+    name = drug.name[:_LONGEST_SHOWN] or " and ".join(sorted(drug.classes)).replace("_", " ")
+    ends = None if course.supply_ends is UNDATED else course.supply_ends.day
+    return Drug(drug.classes, RecordText(name, "a diabetes drug"), course.start, source, course.inpatient, ends)
 
 
 def _why_lapsed(course: Course, chart: ChartBuilder) -> Message | None:

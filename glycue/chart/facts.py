@@ -104,13 +104,14 @@ class Finding(Struct, frozen=True, gc=False):
 
 
 class Drug(Struct, frozen=True, gc=False):
-    """A drug that the patient takes."""
+    """A drug that the patient takes, or took."""
 
     classes: frozenset[str]
     name: RecordText
     start: When
     source: str
     inpatient: bool
+    supply_ends: date | None = None
 
 
 class Order(Struct, frozen=True, gc=False):
@@ -220,8 +221,8 @@ class Chart:
     ignored: tuple[Ignored, ...]
     unread: Mapping[str, str]
     """By part of the record, why it could not be read in full."""
-    drug_classes_ever: frozenset[str] = frozenset()
-    """Of every drug that was ever prescribed or reported, stopped or not."""
+    past_drugs: tuple[Drug, ...] = ()
+    """Those that were stopped or have lapsed."""
     by_code_only: bool = False
     """Whether results were only searched for by code, so that one under a local code would not be here."""
     entered: Mapping[str, tuple[Value, str]] = field(default_factory=dict)

@@ -43,6 +43,7 @@ _COMPARATORS |= {mark: mark for mark in _COMPARATORS.values()}
 # A comma is decimal only before one or two digits: 1,200 could be either.
 _TEXT_RESULT = re.compile(r"(<=?|>=?|[=≤≥]|[LG][TE]|) *([0-9]+(?:\.[0-9]+|,[0-9]{1,2})?)(?![0-9.,]) *(.*)")
 _FLAG = re.compile(r" +\(?[HL]\)?\Z")
+_METERS = {name for name, assay in ASSAYS.items() if assay.meter}
 _LONGEST_TEXT = 40
 
 
@@ -108,7 +109,10 @@ def add_result(
             chart.ignore(sample.source, unrecognised(code))
         elif chart.has_happened(sample.when, sample.source):
             chart.ignore(sample.source, unusable.why, lost=assay_of(concept))
-            if number:
+            if concept in _METERS and str(quantity.value).strip().upper() == "HI":
+                # What a meter shows above its range.
+                chart.findings[f"unreadable_high_{concept}"].append(Finding(sample.when, sample.source))
+            elif number:
                 _note_lost_test(chart, concept, number, Finding(sample.when, sample.source))
     else:
         if result.when.day <= chart.now.last_day:

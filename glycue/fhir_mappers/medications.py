@@ -5,7 +5,7 @@ from datetime import date
 
 from glycue.chart.code_systems import CodeableConcept, Coding, each
 from glycue.chart.dates import UNDATED, When, first_date, shifted
-from glycue.chart.drugs import Course, DrugIdentity, add_drug
+from glycue.chart.drugs import Course, DrugIdentity, add_drug, add_past_drug
 from glycue.chart.notes import SetAside
 from glycue.chart.results import Quantity
 from glycue.chart.terminology import CodeTable
@@ -44,8 +44,9 @@ def read_medications(uses: Iterable[Use], reader: Reader) -> None:
         if not (why := _why_not_taken(use)):
             add_drug(chart, drug, _course(use, reader), use.source)
         elif drug.classes or not drug.is_known:
-            chart.drug_classes_ever |= set() if (use.status or "").lower() in _NEVER_GIVEN else drug.classes
             chart.ignore(use.source, why)
+            if drug.classes and (use.status or "").lower() not in _NEVER_GIVEN:
+                add_past_drug(chart, drug, _course(use, reader), use.source)
 
 
 def unresolved_references(record: Record) -> set[str]:
@@ -84,8 +85,9 @@ def _course(use: Use, reader: Reader) -> Course:
     in_hospital = setting is Setting.ADMISSION or (setting is Setting.EMERGENCY and is_prescription)
     inpatient = "inpatient" in categories if categories else in_hospital
     is_completed = (use.status or "").lower() == "completed"
-    end = _supply_ends(use) if is_completed else first_date(period and period.end)
-    return Course(start, end, is_prescription, inpatient, use.status == "unknown", is_completed)
+    supply_ends = _supply_ends(use)
+    end = supply_ends if is_completed else first_date(period and period.end)
+    return Course(start, end, is_prescription, inpatient, use.status == "unknown", is_completed, supply_ends)
 
 
 def _supply_ends(use: Use) -> When:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cached_property
 
-from glycue.chart.dates import UNDATED, When, is_later, months_before, on, same_draw
+from glycue.chart.dates import UNDATED, When, is_later, months_before, on, same_draw, shifted
 from glycue.chart.drugs import GLUCOSE_LOWERING, ONLY_FOR_DIABETES
 from glycue.chart.facts import Chart, Drug, Order, Result
 from glycue.chart.fasting import with_presumed_fasting
@@ -12,9 +12,9 @@ from glycue.chart.predictors import ChartPredictors
 from glycue.messages import Message
 from glycue.predictors.catalogue import Value
 from glycue.predictors.glycemia import ASSAYS, Range
-from glycue.screening.assessment import LabTest
+from glycue.screening.assessment import LabTest, Priority
 from glycue.screening.choice_of_test import Microcytosis, hba1c_distortions
-from glycue.screening.diagnosis import remission, without_stray_code
+from glycue.screening.diagnosis import remission, remission_began, without_stray_code
 from glycue.screening.groups import Membership, memberships
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import Pregnancies
@@ -22,7 +22,7 @@ from glycue.screening.reasons import Reason
 from glycue.screening.results import Hint, height, sort_results, unsettled_results
 from glycue.screening.risk import ModelChoice, choose_diabetes_model, choose_model
 
-_CHILD_UNDER, _TESTED_WITHIN_MONTHS = 18, 3
+_CHILD_UNDER, _TESTED_WITHIN_MONTHS, _RAISED_FOR_MONTHS, _COURSE_DAYS = 18, 3, 60, 21
 _RANDOM = ("glucose", "glucose_after_load")
 
 
@@ -48,18 +48,18 @@ class Case:
         trusted, self._hints = sort_results(chart, self.pregnancies, distortions)
         if self.remission:
             # What was high before it is the diabetes that remitted.
-            began = self.remission.last_day
+            began = remission_began(self.remission, trusted)
             trusted = [each for each in trusted if each.range is not Range.DIABETIC or each.when.day > began]
             self._hints = [hint for hint in self._hints if hint.when.day > began]
         self._trusted = trusted
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
-        self.unsettled = unsettled_results(trusted, self._usual_test, treated=bool(self.drugs))
+        self.groups = memberships(chart, self.pregnancies, policy.groups)
+        self.unsettled = unsettled_results(trusted, self._routine_test, self._is_acute, treated=bool(self.drugs))
         self.undated_high = [each for each in trusted if each.when is UNDATED and each.range is Range.DIABETIC]
         if is_microcytic and not (self.hba1c_misleads or self.unsettled):
             self.hba1c_misleads = Microcytosis(chart).calls_for_fasting_glucose(policy.rules)
-        self.groups = memberships(chart, self.pregnancies, policy.groups)
-        self.disagreeing = self._disagreeing_hba1c()
+        self.disagreeing = self._disagreeing()
         self.test = self._test()
         self.last_result = self.latest.get(self.test.assay)
 
@@ -67,21 +67,27 @@ class Case:
     def _usual_test(self) -> LabTest:
         return LabTest.FASTING_GLUCOSE if self.hba1c_misleads else LabTest.HBA1C
 
-    def _test(self) -> LabTest:
-        """The test to offer: the one to repeat, a special group's own, or the usual."""
-        if self.unsettled:
-            return LabTest.FASTING_GLUCOSE if self.disagreeing else self._usual_test
+    @property
+    def _routine_test(self) -> LabTest:
         own = {each.group.test for each in self.groups}
         return next((test for test in (LabTest.OGTT, LabTest.FASTING_GLUCOSE) if test in own), self._usual_test)
 
-    def _disagreeing_hba1c(self) -> Result | None:
-        """An HbA1c below the diabetic range that came after an unsettled fasting glucose."""
-        fasting, later = (
-            [each for each in self.unsettled if each.concept == "fasting_glucose"],
-            self.latest.get("hba1c"),
-        )
-        disagrees = fasting and later and later.range is not Range.DIABETIC and is_later(later.when, fasting[-1].when)
-        return later if disagrees else None
+    def _test(self) -> LabTest:
+        """The test to offer: the one to repeat, a special group's own, or the usual."""
+        if not self.unsettled:
+            return self._routine_test
+        if self.unsettled[-1].concept == "two_hour_glucose" and (
+            self.disagreeing or self._routine_test is LabTest.OGTT
+        ):
+            return LabTest.OGTT
+        return LabTest.FASTING_GLUCOSE if self.disagreeing else self._usual_test
+
+    def _disagreeing(self) -> Result | None:
+        """The usual test, if it was below the diabetic range with or after an unsettled glucose."""
+        high = [each for each in self.unsettled if each.concept not in ("hba1c", self._usual_test.assay)]
+        usual = self.latest.get(self._usual_test.assay)
+        disagrees = high and usual and usual.range is not Range.DIABETIC and not is_later(high[-1].when, usual.when)
+        return usual if disagrees else None
 
     @property
     def shows_risk(self) -> bool:
@@ -103,7 +109,8 @@ class Case:
     def raised(self) -> Result | None:
         """The latest raised glucose from outside a stay or a pregnancy, unless a test came after it or just before."""
         random = (each for assay in _RANDOM for each in self.chart.results.get(assay, ()))
-        cut_off, after = self.policy.rules.raised_glucose, self.remission.last_day if self.remission else date.min
+        cut_off, remitted = self.policy.rules.raised_glucose, self.remission.last_day if self.remission else date.min
+        after = max(remitted, months_before(self.chart.now.today, _RAISED_FOR_MONTHS))
         high = [each for each in random if each.value >= cut_off and each.when.day > after and not each.admitted]
         if not (
             own := [each for each in high if each.comparator[:1] != "<" and not self.pregnancies.on(each.when.day)]
@@ -122,30 +129,41 @@ class Case:
     def _is_recent(self, when: When) -> bool:
         return self.chart.days_since(when.day) <= self.policy.rules.urgent_days
 
+    @property
+    def _is_child(self) -> bool:
+        age = self.chart.person.age
+        return self.policy.rules.urgent_in_children and age is not None and age < _CHILD_UNDER
+
+    def _is_acute(self, result: Result) -> bool:
+        """Whether a diabetic-range result needs review now. An HbA1c cannot settle it, as it lags in new diabetes."""
+        is_of_a_stay = result.admitted and result.concept != "hba1c"
+        return self._is_recent(result.when) and (self._is_child or self.is_very_high(result)) and not is_of_a_stay
+
     @cached_property
     def urgent(self) -> list[Result]:
-        """The unsettled results that need review now, the highest of each test. A meter's counts, but not a stay's."""
-        age, assays = self.chart.person.age, {each.concept for each in self.unsettled}
-        is_child = self.policy.rules.urgent_in_children and age is not None and age < _CHILD_UNDER
+        """The open results that need review now, the highest of each test."""
+        assays = {each.concept for each in self.unsettled}
         standing = [each for each in self._trusted if each.concept in assays and each.range is Range.DIABETIC]
-        if (hint := self.hint) and hint.result and ASSAYS[hint.result.concept].meter and not hint.result.admitted:
-            standing += [
-                each.result for each in self._hints if each.result and each.result.concept == hint.result.concept
-            ]
-        found = [each for each in standing if self._is_recent(each.when) and (is_child or self.is_very_high(each))]
-        highest = {each.concept: each for each in sorted(found or (self.unsettled if is_child else []), key=height)}
-        return sorted(highest.values(), key=Result.place)
+        standing += [hint.result for hint in self._open_hints if hint.result]
+        found = list(filter(self._is_acute, standing)) or (self.unsettled if self._is_child else [])
+        return sorted({each.concept: each for each in sorted(found, key=height)}.values(), key=Result.place)
 
     @property
     def has_open_result(self) -> bool:
         """Whether a result calls for an answer, even in one who is too young for screening."""
-        return bool(self.unsettled or self.raised or (self.hint and self._is_recent(self.hint.when)))
+        hints = self._open_hints
+        very_high = [h for h in hints if h.result and self.is_very_high(h.result) and not h.result.admitted]
+        return bool(self.unsettled or self.raised or very_high or any(self._is_recent(hint.when) for hint in hints))
 
     def steroid_behind(self, results: Iterable[Result]) -> Drug | None:
-        """A steroid that the patient was taking by the day of one of these, if that is a glucose."""
+        """A steroid that the patient was taking on the day of one of these, if that is a glucose."""
         days = [each.when.day for each in results if each.concept != "hba1c"]
-        steroids = (drug for drug in self.chart.drugs if "corticosteroid_systemic" in drug.classes)
-        return next((drug for drug in steroids if days and drug.start.day <= max(days)), None)
+        current = [(drug, date.max) for drug in self.chart.drugs]
+        past = [(drug, drug.supply_ends or shifted(drug.start.day, _COURSE_DAYS)) for drug in self.chart.past_drugs]
+        for drug, last_day in (*current, *past):
+            if "corticosteroid_systemic" in drug.classes and any(drug.start.day <= day <= last_day for day in days):
+                return drug
+        return None
 
     @cached_property
     def model_choice(self) -> ModelChoice:
@@ -173,12 +191,32 @@ class Case:
         return waiting[-1] if waiting else None
 
     @cached_property
+    def _open_hints(self) -> list[Hint]:
+        """The hints, but for those that the test was done with, or that a diagnostic test came after."""
+
+        def is_checked(hint: Hint, test: Result) -> bool:
+            if test.concept == "hba1c" and hint.result and self._is_acute(hint.result):
+                return False
+            return is_later(test.when, hint.when) or (test is self.last_result and same_draw(hint.when, test.when))
+
+        return [hint for hint in self._hints if not any(is_checked(hint, test) for test in self.latest.values())]
+
+    def priority_of(self, hint: Hint) -> Priority:
+        """High, unless a stay, a pregnancy or a blood disorder could explain the result."""
+        result = hint.result
+        is_plain = ASSAYS[result.concept].meter or self.is_very_high(result) if result else hint.when is not UNDATED
+        return Priority.HIGH if is_plain else Priority.NORMAL
+
+    @cached_property
     def hint(self) -> Hint | None:
-        """The latest hint, unless the test was done with it or a diagnostic test came after it."""
-        if hint := max(self._hints, key=lambda each: each[:3], default=None):
-            checked = self.last_result and same_draw(hint.when, self.last_result.when)
-            if not (checked or any(is_later(result.when, hint.when) for result in self.latest.values())):
-                return hint
+        """The open hint that matters most, or else the latest."""
+
+        def gravity(hint: Hint) -> tuple[object, ...]:
+            very_high = height(hint.result) if hint.result and self.is_very_high(hint.result) else 0
+            return -self.priority_of(hint).rank, very_high, *hint[:3]
+
+        if self._open_hints:
+            return max(self._open_hints, key=gravity)
         # Nothing shows that a later test settled an undated result, so only a recent one is taken to.
         recent = months_before(self.chart.now.today, self.policy.rules.prediabetes_retest_months)
         if self.undated_high and self.last_tested.day < recent:

@@ -1,5 +1,6 @@
 """Special groups, which have a test and an interval of their own. `groups.toml` declares them."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -10,7 +11,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from glycue.chart.dates import months_before, shifted
-from glycue.chart.facts import Chart
+from glycue.chart.facts import Chart, Drug
 from glycue.chart.terminology import Row, Text, tables_by_concept
 from glycue.screening.assessment import LabTest
 from glycue.screening.pregnancy import Pregnancies
@@ -18,6 +19,8 @@ from glycue.screening.pregnancy import Pregnancies
 AFTER_GESTATIONAL_DIABETES = "delivery_after_gestational_diabetes"
 _EARLY_DAYS = 14
 """A test this much before a group's first day still counts."""
+_SHORT_DAYS = 21
+_SHORT_COURSE = re.compile(r"dose.?pac?k|therapy pack|burst", re.IGNORECASE)
 
 
 class GroupCode(BaseModel):
@@ -88,11 +91,17 @@ def group_codes(groups: Mapping[str, Group]) -> Iterator[tuple[str, Row]]:
             yield from ((table, Row(f"group {name}", each.system, each.code)) for each in codes)
 
 
+def _was_a_short_course(drug: Drug, chart: Chart) -> bool:
+    """Whether it was given for days, and its order left open."""
+    if ends := drug.supply_ends:
+        return (ends - drug.start.day).days <= _SHORT_DAYS and ends < chart.now.today
+    return bool(_SHORT_COURSE.search(drug.name.text))
+
+
 def memberships(chart: Chart, pregnancies: Pregnancies, groups: Mapping[str, Group]) -> list[Membership]:
     starts = {concept: own[0].start.day for concept, own in chart.findings.items() if own}
-    starts |= {
-        concept: drug.start.day for drug in reversed(chart.drugs) if not drug.inpatient for concept in drug.classes
-    }
+    lasting = (drug for drug in reversed(chart.drugs) if not (drug.inpatient or _was_a_short_course(drug, chart)))
+    starts |= {concept: drug.start.day for drug in lasting for concept in drug.classes}
     if birth := pregnancies.delivery_after_diabetes():
         starts[AFTER_GESTATIONAL_DIABETES] = birth
     found = []

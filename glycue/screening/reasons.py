@@ -24,7 +24,7 @@ class Reason(Kind):
     CRITERIA_MET = "Two such results meet the laboratory criteria for diabetes, but no diagnosis was found."
     UNSETTLED = "No diagnosis of diabetes was found, and no later test settles it."
     AFTER_REMISSION = "Diabetes is recorded as in remission, and no later test settles it."
-    DISAGREES = "A later {result} disagrees. The ADA has the abnormal test repeated."
+    DISAGREES = "{result} disagrees. The ADA has the abnormal test repeated."
     SAME_DRAW = "{last_test} That is the same draw, so not a repeat."
 
     LAST_TEST = "Last {result}."
@@ -67,6 +67,7 @@ class Reason(Kind):
     HBA1C_MISLEADS = "HbA1c misleads with {cause}, so the test is a fasting glucose."
     ON_A_LOWERING_DRUG = "The patient takes {drug}, which lowers glucose."
     ON_A_STEROID = "The patient takes {drug}, which can raise glucose."
+    THEN_ON_A_STEROID = "The patient was then on {drug}, which can raise glucose."
     HEMOGLOBIN_TRAIT = "A hemoglobin trait is recorded: use an HbA1c assay that it does not disturb."
     IRON_DEFICIENCY = "Iron deficiency is recorded, which can raise HbA1c."
     ANEMIA = "Hemoglobin was {value} {when}: anemia can distort HbA1c."

@@ -1,7 +1,7 @@
 """What a patient's tests of blood sugar have left open."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from glycue.chart.dates import Spans, When, is_later, on, same_draw
@@ -57,36 +57,46 @@ def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> str 
     return "it was taken in pregnancy" if pregnancies.on(result.when.day) else None
 
 
-def unsettled_results(trusted: list[Result], test: LabTest, *, treated: bool) -> list[Result]:
+def unsettled_results(
+    trusted: list[Result], test: LabTest, is_acute: Callable[[Result], bool], *, treated: bool
+) -> list[Result]:
     """The results in the diabetic range that no later test settles, oldest first.
 
     Only the last two draws of an assay are kept, which is as many as any rule counts.
     """
     unsettled: defaultdict[str, list[Result]] = defaultdict(list)
-    lower: list[Result] = []
+    lower: defaultdict[str, list[Result]] = defaultdict(list)
     for result in trusted:
         if result.range is Range.DIABETIC:
             earlier = [other for other in unsettled[result.concept] if not same_draw(other.when, result.when)]
             unsettled[result.concept] = [*earlier[-1:], result]
         # A lower result on a glucose-lowering drug is the drug working.
         elif unsettled and not (treated and meet_criteria(_all(unsettled))):
-            _settle(unsettled, result, test, lower)
-            lower = [*lower[-1:], result] if result.concept == "hba1c" else lower
+            _settle(unsettled, result, test, lower[result.concept], is_acute)
+            lower[result.concept] = [*lower[result.concept][-1:], result]
     return sorted(_all(unsettled), key=lambda result: result.when)
 
 
-def _settle(unsettled: dict[str, list[Result]], later: Result, test: LabTest, lower: list[Result]) -> None:
+def _settle(
+    unsettled: dict[str, list[Result]],
+    later: Result,
+    test: LabTest,
+    lower: list[Result],
+    is_acute: Callable[[Result], bool],
+) -> None:
     """Drop the results that this one, which is below the diabetic range, puts to rest.
 
-    `lower` are the last HbA1c results below that range before it.
+    `lower` are the last such results of its test before it.
     """
     of_other_assays = (result for result in _all(unsettled) if result.concept != later.concept)
     others_stand = meet_criteria(of_other_assays)
     for assay, results in unsettled.items():
         # A high HbA1c is not undone by a normal glucose: the ADA has the abnormal test repeated.
         outranked = later.concept == test.assay or not ASSAYS[assay].diagnostic
-        if (assay, later.concept) == ("fasting_glucose", "hba1c") and results:
-            # One lower HbA1c only disagrees with it.
+        if later.concept == "hba1c" and any(map(is_acute, results)):
+            outranked = False
+        elif results and (assay == "two_hour_glucose" or (assay, later.concept) == ("fasting_glucose", "hba1c")):
+            # One lower result of a less sensitive test only disagrees with it.
             outranked &= any(
                 is_later(each.when, results[-1].when) and is_later(later.when, each.when) for each in lower
             )

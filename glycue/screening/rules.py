@@ -19,7 +19,7 @@ from glycue.screening.reasons import Reason
 from glycue.screening.results import height, meet_criteria
 from glycue.screening.risk import ModelChoice, estimate_all, explain, lowered_by_red_cells
 
-_TOO_SOON_DAYS = 28
+_TOO_SOON_DAYS, _AWAITED_DAYS = 28, 14
 
 
 @dataclass
@@ -79,12 +79,12 @@ def result_in_diabetic_range(case: Case) -> Ruling | None:
     reasons = [Reason.DIABETIC_RANGE(results="; ".join(map(_with_note, case.unsettled)))]
     last, status = case.last_result, "after remission" if case.remission else "with no diagnosis"
     if case.disagreeing:
-        reasons.append(Reason.DISAGREES(result=case.disagreeing.describe()))
+        reasons.append(Reason.DISAGREES(result=sentence_case(case.disagreeing.describe())))
     elif case.remission:
         reasons.append(Reason.AFTER_REMISSION())
     else:
         reasons.append(Reason.CRITERIA_MET() if criteria_met else Reason.UNSETTLED())
-    if last and last.range is not Range.DIABETIC:
+    if last and last.range is not Range.DIABETIC and not case.disagreeing:
         last_test = case.last_test()
         reasons.append(Reason.SAME_DRAW(last_test=last_test) if same_draw(last.when, latest.when) else last_test)
     if order:
@@ -133,8 +133,13 @@ def required_data_unread(case: Case) -> Ruling | None:
 
 
 def already_ordered(case: Case) -> Ruling | None:
-    order = None if case.urgent else case.open_order
-    return Ruling(Decision.UP_TO_DATE, [_on_order(order, case.test)]) if order else None
+    if case.urgent or not (order := case.open_order):
+        return None
+    # An order from well before a high result was no answer to it.
+    grounds = (ground.result for ground in _grounds(case) if ground.priority is Priority.HIGH)
+    if any(result and (result.when.day - order.when.day).days > _AWAITED_DAYS for result in grounds):
+        return None
+    return Ruling(Decision.UP_TO_DATE, [_on_order(order, case.test)])
 
 
 def _on_order(order: Order, test: LabTest) -> Message:
@@ -166,17 +171,17 @@ def due_by_rule(case: Case) -> Ruling | None:
         reasons += explain(choice.estimate, case.predictors, with_figures=case.shows_risk)
     # With neither a result nor a risk to go by, a rule ranks above most risks.
     weight = height(first.result) if first.result else choice.estimate.risk if choice.estimate else 0.75
-    advice = _as_urgent(_consider(first.finding, first.priority, weight, case, first.result), case)
+    advice = _consider(first.finding, first.priority, weight, case, first.result)
     if order := case.open_order:
-        reasons, advice = [*reasons, _on_order(order, case.test)], replace(advice, offers_order=False, is_on_order=True)
-    return Ruling(Decision.RECOMMEND, reasons, advice, choice)
+        reasons.insert(1, _on_order(order, case.test))
+        advice = replace(advice, action="a test is on order", offers_order=False, is_on_order=True)
+    return Ruling(Decision.RECOMMEND, reasons, _as_urgent(advice, case), choice)
 
 
 def _grounds(case: Case) -> Iterator[Ground]:
     if hint := case.hint:
         reason = Reason.DOUBTFUL_RESULT(finding=sentence_case(hint.finding), doubt=hint.doubt)
-        is_plain = hint.result and (ASSAYS[hint.result.concept].meter or case.is_very_high(hint.result))
-        yield Ground(hint.finding, reason, Priority.HIGH if is_plain else Priority.NORMAL, hint.result)
+        yield Ground(hint.finding, reason, case.priority_of(hint), hint.result)
     if raised := case.raised:
         finding = f"{raised.describe()} was raised"
         yield Ground(finding, Reason.RAISED_GLUCOSE(finding=sentence_case(finding)), Priority.HIGH, raised)
@@ -186,7 +191,7 @@ def _grounds(case: Case) -> Iterator[Ground]:
     for group, _ in sorted(case.groups_due, key=lambda each: each.group.test is not case.test):
         kind = Reason.SPECIAL_GROUP if group.until_days is None else Reason.SPECIAL_GROUP_ONCE
         yield Ground(
-            f"{group.label}, and due for a test",
+            f"due for diabetes screening ({group.label})",
             kind(label=sentence_case(group.label), months=group.months, source=group.source),
         )
     if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history") and case.test is not LabTest.OGTT:
@@ -293,13 +298,16 @@ def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:
 def _remarks(case: Case, ruling: Ruling) -> Iterator[Message]:
     if ruling.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
         return
-    if case.hba1c_misleads and case.test is LabTest.FASTING_GLUCOSE:
+    is_said = ruling.decision is Decision.RECOMMEND and case.hint and f"with {case.hba1c_misleads}" in case.hint.doubt
+    if case.hba1c_misleads and case.test is LabTest.FASTING_GLUCOSE and not is_said:
         yield Reason.HBA1C_MISLEADS(cause=case.hba1c_misleads)
     if not ruling.advice:
         yield from (Reason.UNDATED_HIGH(result=result.describe()) for result in case.undated_high[-1:])
         return
     if steroid := case.steroid_behind([*case.unsettled, *filter(None, [ruling.advice.result])]):
-        yield Reason.ON_A_STEROID(drug=steroid.name._replace(stand_in="a steroid"))
+        yield (Reason.ON_A_STEROID if steroid in case.chart.drugs else Reason.THEN_ON_A_STEROID)(
+            drug=steroid.name._replace(stand_in="a steroid")
+        )
     if case.drugs and ruling.decision is Decision.CONFIRM:
         yield Reason.ON_A_LOWERING_DRUG(drug=case.drugs[-1].name)
     if case.test is LabTest.HBA1C:

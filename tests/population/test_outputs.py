@@ -11,7 +11,7 @@ from glycue.screening.quiet import Shown
 from tests.cli.test_commands import output, run, words
 from tests.fake_ehr import BASE, cards, feedback, listed
 from tests.population.exports import Results, at_risk, by_type, clinic, of, screened, write
-from tests.records import TODAY, ago, bmi, coded, condition, glucose, hba1c, observation, patient
+from tests.records import TODAY, ago, bmi, coded, condition, glucose, hba1c, meter_glucose, observation, order, patient
 
 MR = coded("MR", "http://terminology.hl7.org/CodeSystem/v2-0203")
 SSN = {"system": "http://hl7.org/fhir/sid/us-ssn", "value": "999-00-0000"}
@@ -29,6 +29,22 @@ def test_the_most_urgent_come_first(screen):
     third = results.rows("worklist.csv")[2]
     assert (third["rank"], third["test"], third["reason"]) == ("3", "hba1c", results.patients["due"]["reasons"])
     assert float(third["risk"]) == round(results.patients["due"]["risk"], 3)
+
+
+def test_the_worklist_is_in_clinical_order_and_says_whom_capacity_cuts(screen):
+    export = [
+        *clinic(),
+        *at_risk("a-mild", hba1c(6.5, ago(months=5))),
+        *at_risk("b-ordered", hba1c(9, ago(months=5)), order(when=ago(days=2))),
+        *at_risk("c-severe", hba1c(13.8, ago(months=5))),
+        *at_risk("d-meter", meter_glucose(310, ago(days=2))),
+        *of("e-guideline", patient(40), bmi(26)),
+    ]
+    everyone = screen(export)
+    assert everyone.listed == ["d-meter", "c-severe", "a-mild", "due", "e-guideline", "b-ordered"]
+    assert [row["priority"] for row in everyone.rows("worklist.csv")][:5] == ["urgent", "high", "high", "normal", "low"]
+    assert "leaves out" not in everyone.said
+    assert "The capacity leaves out 2 at high priority." in screen(export, capacity=2).said
 
 
 def test_capacity_takes_the_top_and_expects_the_sum_of_their_risks(screen):

@@ -47,6 +47,9 @@ TESTED, OUT = ("up-to-date", None, "hba1c"), ("not-eligible", None, "hba1c")
 DUE, SOON = ("recommend", "normal", "hba1c"), ("recommend", "high", "hba1c")
 CONFIRM, URGENT = ("confirm", "high", "hba1c"), ("confirm", "urgent", "hba1c")
 OGTT = ("recommend", "normal", "ogtt")
+REPEAT_FASTING, REPEAT_OGTT = ("confirm", "high", "fasting-glucose"), ("confirm", "high", "ogtt")
+FOR_A_WEEK = {"dispenseRequest": {"expectedSupplyDuration": {"value": 7, "code": "d"}}}
+IN_REMISSION = condition("E11.9", ago(years=8), status="remission")
 
 # fmt: off
 RAISED = [
@@ -58,6 +61,9 @@ RAISED = [
     ("190, two months after a normal HbA1c", [hba1c(5.2, ago(months=3)), glucose(190)], TESTED),
     ("190, then a normal HbA1c", [glucose(190, LAST_YEAR), hba1c(5.2)], TESTED),
     ("190, with a test on order", [glucose(190), order(when=YESTERDAY)], TESTED),
+    ("190, long after an order", [glucose(190, YESTERDAY), order(when=ago(days=80))], SOON),
+    ("145, four years ago", [glucose(145, ago(years=4))], SOON),
+    ("145, six years ago", [glucose(145, LONG_AGO), glucose(88)], NONE),
     ("150 in a stay", [ADMISSION, glucose(150, LAST_YEAR, **IN_HOSPITAL), glucose(88)], NONE),
     ("139, and 88 since", [glucose(139, LAST_YEAR), glucose(88)], NONE),
     ("likely diabetes, with no raised glucose", [patient(62), bmi(41), glucose(132)], SOON),
@@ -77,7 +83,18 @@ VERY_HIGH = [
     ("6.6% in a child, last year", [CHILD, hba1c(6.6, LAST_YEAR)], URGENT),
     ("a child's, since settled", [CHILD, glucose(210, LAST_YEAR), hba1c(5.1)], OUT),
     ("a child's from a stay long ago", [CHILD, ADMISSION, glucose(210, LAST_YEAR, **IN_HOSPITAL)], OUT),
-    ("a fasting 130, then a lower HbA1c", [fasting_glucose(130, LAST_YEAR), hba1c(5.5)], ("confirm", "high", "fasting-glucose")),
+    ("a fasting 130, then a lower HbA1c", [fasting_glucose(130, LAST_YEAR), hba1c(5.5)], REPEAT_FASTING),
+    ("with a lower HbA1c", [fasting_glucose(140, YESTERDAY), hba1c(5.4, YESTERDAY)], REPEAT_FASTING),
+    ("a 2-hour 230, then a lower HbA1c", [two_hour_glucose(230, LAST_YEAR), hba1c(5.6)], REPEAT_OGTT),
+    ("420, then an HbA1c that lags", [glucose(420, ago(days=5)), hba1c(6.1, YESTERDAY)], ("confirm", "urgent", "fasting-glucose")),
+    ("450 on a meter, with one that lags", [CHILD, meter_glucose(450, YESTERDAY), hba1c(5.5, YESTERDAY)], ("recommend", "urgent", "hba1c")),
+    ("420 in a stay, with a normal HbA1c", [ADMISSION, glucose(420, YESTERDAY, **IN_HOSPITAL), hba1c(5.2, YESTERDAY)], TESTED),
+    ("450 on a meter, then 210 in a stay", [meter_glucose(450, ago(days=2)), ADMISSION, glucose(210, YESTERDAY, **IN_HOSPITAL)], ("recommend", "urgent", "hba1c")),
+    ("350 on a child's meter, six weeks ago", [CHILD, meter_glucose(350, ago(weeks=6))], SOON),
+    ("HbA1c 13, where it misleads", [hba1c(13, YESTERDAY), condition("B20")], ("recommend", "urgent", "fasting-glucose")),
+    ("HbA1c 21, too high to be read", [hba1c(21, YESTERDAY)], SOON),
+    ("HI on a meter", [observation("41653-7", when=YESTERDAY, valueString="HI")], SOON),
+    ("450, with no unit", [glucose(450, YESTERDAY, unit=None)], SOON),
     ("then two lower", [fasting_glucose(130, LONG_AGO), hba1c(5.4, LAST_YEAR), hba1c(5.5)], TESTED),
 ]
 GROUPS = [
@@ -90,6 +107,8 @@ GROUPS = [
     ("HIV", [condition("B20"), fasting_glucose(90, LAST_YEAR)], ("recommend", "normal", "fasting-glucose")),
     ("prednisone for a month", [prescription("prednisone")], NONE),
     ("prednisone for four, tested before it", [prescription("prednisone", ago(months=4)), hba1c(5.2, ago(months=5))], DUE),
+    ("a week's prednisone, left open", [prescription("prednisone", ago(months=6), **FOR_A_WEEK)], NONE),
+    ("a dose pack, left open", [prescription("methylprednisolone 4 mg dose pack", LAST_YEAR)], NONE),
     ("acute pancreatitis last month", [condition("K85.90", RECENTLY)], NONE),
     ("four months ago, tested then", [condition("K85.90", ago(months=4)), hba1c(5.2, ago(months=4))], DUE),
     ("chronic pancreatitis", [condition("K86.1")], DUE),
@@ -98,6 +117,8 @@ GROUPS = [
     ("with one of unstated load", [condition("E84.9"), observation("20436-2", 120, "mg/dL")], ("up-to-date", None, "ogtt")),
     ("with one on order", [condition("E84.9"), order("72171-2")], ("up-to-date", None, "ogtt")),
     ("with an HbA1c of 7", [condition("E84.9"), hba1c(7)], CONFIRM),
+    ("with a 2-hour 230", [condition("E84.9"), two_hour_glucose(230)], REPEAT_OGTT),
+    ("and lower HbA1c results since", [condition("E84.9"), two_hour_glucose(230, LONG_AGO), hba1c(5.4, LAST_YEAR), hba1c(5.5)], REPEAT_OGTT),
     ("a transplant last month", [condition("Z94.0", RECENTLY)], NONE),
     ("four months ago", [condition("Z94.0", ago(months=4))], OGTT),
     ("years ago", [condition("Z94.0", LONG_AGO), hba1c(5.2, LAST_YEAR)], DUE),
@@ -106,6 +127,8 @@ GROUPS = [
     ("four months after", [GDM, condition("O80", ago(months=4))], DUE),
     ("remission", [condition("E11.9"), hba1c(8, LONG_AGO), condition("E11.A", ago(years=2))], DUE),
     ("remission, tested", [condition("E11.A"), hba1c(5.9)], TESTED),
+    ("remission as a status", [IN_REMISSION, fasting_glucose(180, ago(years=7)), hba1c(5.4)], TESTED),
+    ("as a status, relapsed", [IN_REMISSION, hba1c(5.4, LAST_YEAR), hba1c(7.2)], CONFIRM),
     ("remission, relapsed", [condition("E11.A"), hba1c(7.2)], CONFIRM),
     ("remission, and diabetes coded since", [condition("E11.A"), condition("E11.9", LAST_YEAR)], OUT),
     ("remission, on glipizide", [condition("E11.A"), prescription("glipizide")], OUT),
@@ -115,6 +138,7 @@ ELIGIBILITY = [
     ("with no HbA1c", [STRAY], OUT),
     ("on the problem list", [condition("E11.9", LONG_AGO), hba1c(5.2, LONG_AGO)], OUT),
     ("at two visits", [STRAY, condition("E11.9", ago(years=5), **VISIT), hba1c(5.2, LONG_AGO)], OUT),
+    ("with a complication", [STRAY, condition("E11.319", LONG_AGO, **VISIT), hba1c(5.2, LONG_AGO)], OUT),
     ("two years ago", [condition("E11.9", ago(years=2), **VISIT), hba1c(5.2, LAST_YEAR)], OUT),
     ("once on metformin", [STRAY, hba1c(5.2, LONG_AGO), prescription("metformin", LONG_AGO, status="stopped")], OUT),
     ("once high", [STRAY, hba1c(5.2, LONG_AGO), glucose(230, ago(years=7))], OUT),
@@ -206,6 +230,23 @@ def test_a_card_names_a_steroid_that_may_explain_a_glucose():
 
     assert "prednisone 20 mg, which can raise glucose" in detail(glucose(215, YESTERDAY), ago(days=4))
     assert "prednisone" not in detail(glucose(215), YESTERDAY) + detail(hba1c(7, YESTERDAY), ago(days=4))
+
+
+@pytest.mark.parametrize(("begun", "is_named"), [(ago(days=14), True), (ago(days=40), False)])
+def test_a_steroid_is_named_after_its_course_if_the_glucose_was_drawn_in_it(begun, is_named):
+    course = prescription("prednisone", begun, status="completed", **FOR_A_WEEK)
+    assert ("then on prednisone" in assess(glucose(260, ago(days=10)), course).cards[0]["detail"]) == is_named
+
+
+def test_an_order_names_no_special_group():
+    [card] = assess(patient(30), bmi(22), condition("B20")).cards
+    assert "HIV" in card["summary"]
+    assert card["suggestions"][0]["actions"][0]["resource"]["reasonCode"][0]["text"] == "Screening for diabetes"
+
+
+def test_a_card_is_about_the_highest_of_several_meter_readings():
+    [card] = assess(meter_glucose(450, ago(days=2)), meter_glucose(210, YESTERDAY)).cards
+    assert all("450 mg/dL" in card[part] for part in ("summary", "detail"))
 
 
 def test_likely_diabetes_is_given_as_its_chance():
