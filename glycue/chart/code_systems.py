@@ -1,6 +1,7 @@
 """Codes as records hold them, and which system each really belongs to."""
 
 import re
+from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -28,6 +29,9 @@ _OIDS = {
     "2.16.840.1.113883.6.3": ICD_10,
     "2.16.840.1.113883.6.90": ICD_10_CM,
     "2.16.840.1.113883.6.103": ICD_9_CM,
+    # ICD-9-CM as a whole, and the WHO's ICD-9.
+    "2.16.840.1.113883.6.2": ICD_9_CM,
+    "2.16.840.1.113883.6.42": ICD_9_CM,
     "2.16.840.1.113883.5.111": ROLE_CODE,
 }
 _ALIASES = {
@@ -52,6 +56,10 @@ _DOTTED = {ANY_ICD_10: re.compile(r"[A-UZ]\d\d\.[\dA-Z]{1,4}[*+†!]?"), ICD_9_C
 _UNDOTTED_DIABETES = re.compile(r"E1[0-4]\d{0,4}")
 # ICD is CIM in French, CIE in Spanish and CID in Portuguese.
 _NAMES_ICD = re.compile(r"(?:icd|cim|cie|cid|\bi)[-_ ]?(10|9)(?!\d)[-_ ]?(cm|pcs|am\b)?", re.IGNORECASE)
+# German records put the certainty and the side after the code, in either order.
+_MARKED = re.compile(r"([A-Z]\d\d(?:\.?[\d-]{1,2})?[*+†!]?)( *)(?=[A-Z])[RLB]? *([GVAZ]?) *[RLB]?", re.IGNORECASE)
+_GERMAN = re.compile(r"10[-_ ]?gm|1\.2\.276\.0\.76\.5\.", re.IGNORECASE)
+_GERMAN_DIABETES = re.compile(r"E1[0-4]\.\d\d")
 _SNOMED_EDITION = re.compile(r"https?://snomed\.info/x?sct/")
 _TERM = re.compile(r"\|[^|]*\||\s|^(===|<<<)")
 # "Finding context" and "Subject relationship context", by which an expression says "absent" or "in a relative".
@@ -88,6 +96,15 @@ class CodeableConcept(Struct, gc=False):
         return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
 
 
+class Certainty(Enum):
+    """The letter after a code of ICD-10-GM."""
+
+    CONFIRMED = "G"
+    SUSPECTED = "V"
+    EXCLUDED = "A"
+    PAST = "Z"
+
+
 class Code(NamedTuple):
     """A code, in the system that it was found to belong to."""
 
@@ -97,6 +114,7 @@ class Code(NamedTuple):
     """Whether it is of a standard system, and has that system's shape. Any other is a local code."""
     is_guessed: bool = False
     """Whether only its shape shows the system."""
+    certainty: Certainty = Certainty.CONFIRMED
 
 
 def standard_address(system: str) -> str:
@@ -112,6 +130,12 @@ def code_of(coding: Coding, *, is_diagnosis: bool = False) -> Code:
 @lru_cache(maxsize=4096)
 def _code(address: str, code: str, is_diagnosis: bool) -> Code:
     system = standard_address(address)
+    marked = _MARKED.fullmatch(code) if is_diagnosis else None
+    # With no space before it, the letter can be part of the code in another edition.
+    if marked and (marked[2] or _GERMAN.search(address) or _GERMAN_DIABETES.match(code)):
+        found = _code(address, marked[1], is_diagnosis)
+        if found.is_standard:
+            return found._replace(certainty=Certainty(marked[3].upper() or "G"))
     if system == SNOMED and not code.isdigit():
         focus, _, refinement = _TERM.sub("", code).partition(":")
         code = code if any(context in refinement for context in _CONTEXTS) else focus.partition("+")[0]

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.code_systems import SNOMED, CodeableConcept, code_of, each
+from glycue.chart.code_systems import SNOMED, Certainty, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When
 from glycue.chart.facts import Finding
-from glycue.chart.names import diabetes_named, mentions_diabetes
+from glycue.chart.names import diabetes_named, mentions_diabetes, might_be_diabetes, names_pregnancy
 from glycue.chart.notes import SetAside
 from glycue.chart.terminology import Terminology, unrecognised
 
@@ -39,12 +39,24 @@ def diagnoses_in(code: CodeableConcept | None, terminology: Terminology) -> froz
     """
     if not code:
         return None
+    concepts = _diagnoses_in(code, terminology)
+    certainties = {code_of(coding, is_diagnosis=True).certainty for coding in each(code.coding)}
+    if Certainty.EXCLUDED in certainties:
+        return frozenset()
+    if concepts and Certainty.PAST in certainties:
+        return None
+    if concepts and concepts >= _DIABETES and Certainty.SUSPECTED in certainties:
+        return concepts - _DIABETES | {"diabetes_unconfirmed"}
+    return concepts
+
+
+def _diagnoses_in(code: CodeableConcept, terminology: Terminology) -> frozenset[str] | None:
     names, table = code.names(), terminology.conditions
     about_diabetes = [name for name in names if mentions_diabetes(name)]
     coded, is_settled, is_known = frozenset[str](), False, False
     for coding in each(code.coding):
         found = code_of(coding, is_diagnosis=True)
-        own = table.lookup(coding.system or "", found.code) if coding.system != found.system else None
+        own = table.lookup(coding.system or "", str(coding.code).strip()) if coding.system != found.system else None
         concepts = own or table.lookup(found.system, found.code)
         # Only its shape says that it is ICD, and its name says that it is something else.
         if concepts >= _GENERIC or (
@@ -58,23 +70,29 @@ def diagnoses_in(code: CodeableConcept | None, terminology: Terminology) -> froz
     if coded or is_settled:
         coded -= {_NOT_DIABETES}
         # Neither is believed where the code is of another disease and the name is plainly of diabetes.
-        return None if named == _DIABETES and not coded else coded
+        return None if named and named >= _DIABETES and not coded else coded
     if about_diabetes:
-        return frozenset() if named is None and is_known else named
-    return frozenset() if is_known else next(filter(None, (table.named(name) - _GENERIC for name in names)), None)
+        is_irrelevant = named is None and is_known and not any(map(might_be_diabetes, about_diabetes))
+        return frozenset() if is_irrelevant else named
+    if is_known:
+        return frozenset()
+    listed = next(filter(None, (table.named(name) - _GENERIC for name in names)), None)
+    return listed or (frozenset({"pregnancy"}) if any(map(names_pregnancy, names)) else None)
 
 
 def _diabetes_named(names: list[str], terminology: Terminology) -> frozenset[str] | None:
-    """What these names say. One that denies or doubts diabetes overrules one that states it."""
-    said = [diabetes_named(name) for name in names]
-    if otherwise := [concepts for concepts in said if concepts is not None and concepts != _DIABETES]:
-        return otherwise[0]
-    listed = (terminology.conditions.named(name) for name in names)
-    return (
-        _DIABETES
-        if _DIABETES in said or any(each >= _DIABETES and _NOT_DIABETES not in each for each in listed)
-        else None
-    )
+    """What these names say. One that denies or doubts diabetes, or cannot be read, overrules one that states it."""
+    stated, is_unclear = frozenset[str](), False
+    for name in names:
+        if (said := diabetes_named(name)) is None:
+            listed = terminology.conditions.named(name)
+            is_unclear |= "diabetes" not in listed or _NOT_DIABETES in listed
+            stated |= listed & {"diabetes", "diabetes_remission"}
+        elif said >= _DIABETES:
+            stated |= said
+        else:
+            return said
+    return None if is_unclear else stated
 
 
 def add_finding(

@@ -9,7 +9,7 @@ from glycue.chart.builder import ChartBuilder
 from glycue.chart.code_systems import LOINC, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When, completed_years, first_date
 from glycue.chart.facts import Finding, Result
-from glycue.chart.names import names_hba1c
+from glycue.chart.names import mentions_glucose, names_hba1c
 from glycue.chart.notes import Note, SetAside, UnusableError
 from glycue.chart.terminology import Terminology, unrecognised
 from glycue.messages import Message
@@ -109,10 +109,12 @@ def add_result(
             chart.ignore(sample.source, unrecognised(code))
         elif chart.has_happened(sample.when, sample.source):
             chart.ignore(sample.source, unusable.why, lost=assay_of(concept))
+            # An average glucose of 108 is normal, and must not pass for a high HbA1c.
+            is_doubtful = assay_of(concept) == "hba1c" and unusable.why.kind is SetAside.NO_UNIT
             if concept in _METERS and str(quantity.value).strip().upper() == "HI":
                 # What a meter shows above its range.
                 chart.findings[f"unreadable_high_{concept}"].append(Finding(sample.when, sample.source))
-            elif number:
+            elif number and not (is_doubtful and float(number.value or 0) > _HIGHEST_PERCENT):
                 _note_lost_test(chart, concept, number, Finding(sample.when, sample.source))
     else:
         if result.when.day <= chart.now.last_day:
@@ -208,13 +210,18 @@ def _unit(
         return default, None
     if measure.unit_goes_without_saying:
         return measure.unit, None if measure.unit == RATIO else Note.UNIT_ASSUMED()
-    if measure.name == "hba1c":
+    if measure.name == "hba1c" and not _could_be_glucose(code):
         number, is_above = float(quantity.value or 0), _COMPARATORS.get(quantity.comparator or "") in {">", ">="}
         if number > _HIGHEST_PERCENT:
             return "mmol/mol", Note.UNIT_ASSUMED()
         if number < _LOWEST_MMOL_PER_MOL or is_above:
             return "%", Note.UNIT_ASSUMED()
     raise UnusableError(SetAside.NO_UNIT())
+
+
+def _could_be_glucose(code: CodeableConcept | None) -> bool:
+    """Whether a name of this HbA1c also mentions an average glucose, so that only a unit can tell them apart."""
+    return code is not None and any(map(mentions_glucose, code.names()))
 
 
 def _settle_concept(concept: str, quantity: Quantity) -> str:

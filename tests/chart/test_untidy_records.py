@@ -6,6 +6,9 @@ from datetime import date, timedelta
 import pytest
 
 import glycue
+from glycue.chart.code_systems import CodeableConcept, Coding
+from glycue.chart.findings import diagnoses_in
+from glycue.chart.terminology import Terminology
 from tests.conftest import need
 from tests.records import (
     ICD10,
@@ -33,6 +36,7 @@ from tests.records import (
 )
 
 OWN = "urn:example:site"
+GERMAN = "http://fhir.de/CodeSystem/bfarm/icd-10-gm"
 YOUNG = patient(25)
 
 
@@ -58,6 +62,8 @@ def test_every_shared_case_holds(data):
     [
         *("Hemoglobin A1c", "HGBA1C", "% Hemoglobin A1c", "HbA1c (IFCC)", "POCT HGB A1C", "A1C", "Hb A1C w/ eAG"),
         *("Glycated haemoglobin", "GLYCOHEMOGLOBIN", "Hémoglobine glyquée", "Hemoglobina glicada", "糖化血红蛋白"),
+        *("HbA1c w/ estimated average glucose", "HbA1c with est. avg glucose", "Estimated average glucose and HbA1c"),
+        *("Hemoglobin A1c, external, updated", "HbA1c (validated)", "HbA1c, priority", "HbA1c, ion exchange HPLC"),
     ],
 )
 def test_an_hba1c_is_read_by_its_name_and_marked(name):
@@ -71,6 +77,11 @@ def test_an_hba1c_is_read_by_its_name_and_marked(name):
     [
         named("HbA1c goal", 7),
         named("Estimated A1c (GMI)", 7.2),
+        named("Estimated HbA1c with average glucose", 7.2),
+        named("HbA1c calculated from mean glucose", 7.2),
+        named("HbA1c due date", 7),
+        named("HbA1c eAG", 7.8, None),
+        observation(coded("4548-4", display="HbA1c eAG"), 108),
         named("Hemoglobin A2", 7),
         named("Hemoglobin", 14, "g/dL"),
         named("Hemoglobin A1c with eAG", 189, "mg/dL"),
@@ -83,6 +94,14 @@ def test_an_hba1c_is_read_by_its_name_and_marked(name):
 def test_nothing_else_is_read_by_name(result):
     assert "hba1c" not in values(YOUNG, result)
     assert assess(YOUNG, result).decision != "confirm"
+
+
+@pytest.mark.parametrize("name", ["HbA1c eAG", "HbA1c mean plasma glucose", "A1c (MPG)", "HbA1c avg blood sugar"])
+def test_only_a_unit_tells_an_hba1c_from_its_average_glucose(name):
+    found = assess(bmi(34), named("HbA1c", 5.4), named(name, 108, None))
+    assert (found.decision, found.predictors["hba1c"].value) == ("up-to-date", 5.4)
+    assert "diabetic" not in str(found.to_dict()["reasons"])
+    assert values(named(name, 48, "mmol/mol"))["hba1c"] == pytest.approx(6.54, abs=0.01)
 
 
 @pytest.mark.parametrize("system", [LOINC, SNOMED])
@@ -153,6 +172,13 @@ def test_as_of_a_past_day_a_high_result_of_the_next_is_left_out_but_counted():
         ("http://hl7.org/fhir/sid/icd-10", "E08.9", None, True),
         ("urn:example:icd10", "E11.40†", None, True),
         ("ICD9", "25000", None, True),
+        ("urn:oid:2.16.840.1.113883.6.2", "25000", None, True),
+        ("urn:oid:2.16.840.1.113883.6.42", "250", None, True),
+        *((GERMAN, code, None, True) for code in ("E11.90 G", "E11.90G", "E11.50 G R", "E11.50 LG", "E11.50 B")),
+        *((GERMAN, f"E11.90{mark}", "Diabetes mellitus", False) for mark in (" V", "V", " A", "A", " A L", " Z")),
+        ("urn:oid:1.2.3", "E11.90 G", None, True),
+        ("urn:oid:1.2.3", "E11.90V", None, False),
+        ("https://example.org/icd-10-se", "E11.6A", None, True),
         ("urn:oid:1.2.3", "250.02", None, True),
         ("urn:oid:1.2.3", "E11.9", "2型糖尿病", True),
         ("urn:oid:1.2.3", "E119", None, True),
@@ -190,18 +216,27 @@ NAMES = {
         "Type 2 diabetes mellitus with no evidence of retinopathy; DM2; NIDDM; T1DM on pump; Type II DM; "
         "Diabetic peripheral neuropathy; Background diabetic retinopathy; Diabetic foot ulcer; Polyneuropathy in "
         "diabetes; CKD stage 2 due to type 2 diabetes mellitus; Steroid-induced diabetes; History of diabetes; "
-        "Poorly controlled diabetes mellitus (CMS/HCC); Pre-existing type 2 diabetes in pregnancy; Diabète de type 2"
+        "Poorly controlled diabetes mellitus (CMS/HCC); Pre-existing type 2 diabetes in pregnancy; Diabète de type 2; "
+        "Prediabetes progressed to type 2 diabetes; Type 2 diabetes mellitus, not at goal; Type 2 diabetes (E11.9); "
+        "E11.9 Type 2 diabetes mellitus; Type 1 diabetes mellitus with chronic kidney disease stage 2; "
+        "Type 2 diabetes mellitus with hyperglycemia, without long-term current use of insulin (HCC); "
+        "Gestational diabetes, now type 2 diabetes; Pregestational diabetes; Type 1 diabetes in pregnancy"
     ),
     "prediabetes": "Prediabetes; Pre-diabetes; Borderline diabetes; Impaired fasting glucose; IGT",
     "gestational_diabetes": "History of gestational diabetes; GDM; Gestational diabetes mellitus, diet controlled",
-    "family_history": "Family history of diabetes; FHx: type 2 diabetes; Diabetes (mother); Father has diabetes",
+    "family_history": (
+        "Family history of diabetes; FHx: type 2 diabetes; Diabetes (mother); Father has diabetes; "
+        "Diabetes on mom's side; Diabetes type 2 in dad"
+    ),
     "hypertension": "Essential hypertension",
     None: (
         "No diabetes; Diabetes ruled out; Diabetes: no; Denies diabetes; Type 2 diabetes, suspected; Diabetes?; "
         "R/O diabetes; Screening for diabetes; At risk for diabetes; Diabetes prevention; Diabetes insipidus; "
         "Nephrogenic diabetes insipidus; Diabetes in husband; Caregiver of diabetic child; Diabetic diet; DM; "
         "Diabetic foot exam; Infant of diabetic mother; Non-diabetic hypoglycemia; Diabetes education; "
-        "Diabetes with wife; Type 1 diabetes, stage 2; Worried about diabetes; Neuropathy not due to diabetes"
+        "Diabetes with wife; Type 1 diabetes, stage 2; Worried about diabetes; Neuropathy not due to diabetes; "
+        "Diabetes mellitus (-); Diabetic retinopathy without diabetes; Diabetes mellitus in pregnancy; "
+        "Type 2 diabetes risk after pregnancy"
     ),
 }
 
@@ -212,6 +247,60 @@ NAMES = {
 def test_a_diagnosis_by_its_name(flag, text):
     found = values(condition({"text": text}))
     assert [name for name in NAMES if found.get(name)] == ([flag] if flag else [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Neuropathy, not secondary to diabetes", "Polyneuropathy not associated with diabetes"),
+        *("Diabetes type 2 risk", "Diabetes type 2 denied", "Diabetes type 2 in niece", "Diabetes type 2: none"),
+        *("Diabetic retinopathy not found", "Fear of neuropathy due to diabetes", "Diabetes type 2 education"),
+        *("Pre-existing diabetes in pregnancy denied", "Type 2 diabetes in pregnancy, doubtful"),
+        *("Prediabetes or type 2 diabetes", "Prediabetes progressing to diabetes", "Type 2 diabetes, prior GDM"),
+        *("Type 2 diabetes with family history of stroke", "Type 2 diabetes, mother also diabetic"),
+        *("Type 2 diabetes or steroid-induced hyperglycemia", "Neuropathy due to diabetes or alcohol"),
+        *("Diabetes type 2, due for eye screening", f"Diabetes type 2{' ' * 200}denied"),
+    ],
+)
+def test_an_unclear_name_is_set_aside_and_the_card_says_so(text):
+    found = assess(bmi(34), condition({"text": text}))
+    assert found.decision == "recommend"
+    assert "1 diagnosis" in found.cards[0]["detail"]
+
+
+def test_an_unclear_name_overrules_a_plain_one_and_an_unlisted_code():
+    assert why_ignored(condition(coded("1", OWN, "Diabetes") | {"text": "Diabetes type 2 denied"}))
+    assert why_ignored(condition(coded("999999999101", SNOMED, "Type 2 diabetes with rubeosis")))
+
+
+def concepts(text=None, system=None, code=None):
+    return diagnoses_in(CodeableConcept(Coding(system, code) if code else None, text), Terminology())
+
+
+def test_the_certainty_after_a_german_code():
+    found = [concepts("Diabetes mellitus", GERMAN, f"E11.90 {mark}") for mark in "GVAZ"]
+    assert found == [{"diabetes"}, {"diabetes_unconfirmed"}, set(), None]
+
+
+def test_diabetes_after_gestational_diabetes_is_both():
+    found = concepts("Type 2 diabetes with history of gestational diabetes")
+    assert found == {"diabetes", "gestational_diabetes_history"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        *((text, "77386006") for text in ("Pregnant", "Currently pregnant", "20 weeks pregnant")),
+        *((text, "703136005") for text in ("Diabetes mellitus in remission", "T2DM, in remission")),
+    ],
+)
+def test_a_name_gives_the_findings_of_its_code(text, code):
+    assert concepts(text) == concepts(system=SNOMED, code=code)
+
+
+@pytest.mark.parametrize("text", ["Not pregnant", "Pregnant?", "Wife pregnant", "Trying to get pregnant"])
+def test_what_is_no_pregnancy(text):
+    assert not concepts(text)
 
 
 def test_a_name_that_denies_overrules_one_that_states():

@@ -85,7 +85,7 @@ class Results:
         assert (row["risk"] is None and found.risk is None) or abs(row["risk"] - found.risk) < 1e-12
         known = {name: row[name] for name in PREDICTORS if row[name] is not None}
         assert known == {name: each.value for name, each in found.predictors.items()}
-        assert (found.patient in self.listed) == bool(found.cards)
+        assert (found.patient in self.listed) == bool(found.advice)
 
 
 def screened(source, out, settings=None, **choices):
