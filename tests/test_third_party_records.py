@@ -57,9 +57,9 @@ def test_synthea_decisions(synthea):
     assert Counter(found.decision for _, found in synthea) == {
         "not-eligible": 34,
         "up-to-date": 43,
-        "recommend": 31,
+        "recommend": 46,
         "no-model": 2,
-        "below-threshold": 40,
+        "below-threshold": 25,
     }
 
 

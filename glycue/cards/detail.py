@@ -55,11 +55,11 @@ def detail(assessment: Assessment) -> str:
     cautions += [f"**{heading}:** {text}." for heading, text in _lapses(assessment)]
     values, race = _drivers(assessment)
     kept, words = set(), 0
-    for line in (*(values + why if assessment.by_model else why + values)[:1], *race, *cautions, *values, *why):
+    in_order = (*values, *why) if values else why
+    for line in (*in_order[:1], *race, *cautions, *values, *why):
         if line not in kept and words + (length := 1 + len(line.split())) <= MOST_WORDS:
             kept.add(line)
             words += length
-    in_order = (*values, *why) if assessment.by_model else (*why, *values)
     # A list stays readable in an EHR that shows Markdown as plain text.
     return "\n".join(f"- {line}" for line in (*in_order, *cautions, *race) if line in kept)
 

@@ -35,7 +35,7 @@ _PREDICTORS = {
 _TEXTS = ("patient", "record_number", "decision", "topic", "priority", "test", "model", "predicts", "action", "alarm")
 ASSESSED_SCHEMA = pa.schema(
     dict.fromkeys((*_TEXTS, "reasons", "caution"), pa.string())
-    | dict.fromkeys(("risk", "threshold", "diabetes_risk", "weight"), pa.float64())
+    | dict.fromkeys(("risk", "threshold", "diabetes_risk", "urgency"), pa.float64())
     | {"as_of": pa.date32(), "on_order": pa.bool_(), "earlier_ids": pa.list_(pa.string())}
     | _PREDICTORS
 )
@@ -174,7 +174,7 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "diabetes_risk": found.diabetes_risk,
         "topic": advice and advice.topic.value,
         "priority": advice and advice.priority.value,
-        "weight": advice and advice.weight,
+        "urgency": advice and advice.weight,
         "on_order": advice and advice.is_on_order,
         "action": advice and advice.action,
         "alarm": found.alarm,

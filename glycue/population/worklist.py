@@ -16,7 +16,7 @@ from glycue.screening.quiet import Shown, was_answered
 
 _SHOWN = ("patient", "record_number", "priority", "topic", "decision", "test", "action")
 _FOR_QUIET = ("patient", "alarm", "priority", "earlier_ids")
-_READ = {*_SHOWN, *_FOR_QUIET, "risk", "diabetes_risk", "predicts", "reasons", "caution", "weight", "on_order"}
+_READ = {*_SHOWN, *_FOR_QUIET, "risk", "diabetes_risk", "predicts", "reasons", "caution", "urgency", "on_order"}
 
 
 class Worklist(NamedTuple):
@@ -81,7 +81,7 @@ def _in_clinical_order(due: pa.Table) -> pa.Table:
     keys = {
         "waits": pc.and_(due["on_order"], pc.not_equal(due["priority"], Priority.URGENT.value)),
         "priority": pc.index_in(due["priority"], pa.array([own.value for own in Priority])),
-        "weight": pc.negate(due["weight"]),
+        "urgency": pc.negate(due["urgency"]),
         "patient": due["patient"],
     }
     return due.take(pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]))

@@ -70,7 +70,8 @@ class Measure(Predictor):
 
     def show(self, value: Value, unit: str | None = None) -> str:
         """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
-        return amount(self.in_unit(float(value), unit), unit or self.unit)
+        has_cut_offs = self.name in {"glucose", "fasting_glucose", "hba1c"}
+        return amount(self.in_unit(float(value), unit), unit or self.unit, exact=has_cut_offs)
 
 
 @dataclass(frozen=True)

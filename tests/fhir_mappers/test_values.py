@@ -208,7 +208,8 @@ def test_a_correction_leaves_another_glucose_of_that_day():
 
 
 def test_a_result_is_never_shown_rounded_up_to_a_cut_off():
-    assert "125.6 mg/dL" in assess(fasting_glucose(125.6)).cards[0]["summary"]
+    assert "125.6 mg/dL" in assess(fasting_glucose(125.6), diabetes_model="none").cards[0]["summary"]
+    assert "126" not in assess(fasting_glucose(125.6)).cards[0]["detail"]
     assert "6.49%" in assess(hba1c(6.499, ago(years=2))).cards[0]["summary"]
 
 

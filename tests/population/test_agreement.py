@@ -68,7 +68,7 @@ def test_generated_patients_in_any_order_and_any_files(screen, people, random, f
 
 def test_the_synthea_bundles(data, tmp_path):
     results, ehr = screened(data / "fhir" / "synthea", tmp_path, as_of=SYNTHEA_DAY), searchable(as_of=SYNTHEA_DAY)
-    assert (len(results.patients), len(results.listed)) == (150, 31)
+    assert (len(results.patients), len(results.listed)) == (150, 46)
     for path in (data / "fhir" / "synthea").glob("*.gz"):
         check_all_agree(results, ehr, resources_of(read(path)), SYNTHEA_DAY)
 

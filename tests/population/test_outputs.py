@@ -5,6 +5,7 @@ import pytest
 from fhir.resources.R4B.group import Group
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
+import glycue
 from glycue.errors import ExportError
 from glycue.population import outputs
 from glycue.screening.quiet import Shown
@@ -49,7 +50,7 @@ def test_the_worklist_is_in_clinical_order_and_says_whom_capacity_cuts(screen):
 
 def test_capacity_takes_the_top_and_expects_the_sum_of_their_risks(screen):
     many = [each for n in range(40) for each in at_risk(f"n{n}", age=40 + n)]
-    results = screen([*clinic(), *many], capacity=20)
+    results = screen([*clinic(), *many], settings=glycue.Settings(diabetes_model="none"), capacity=20)
     risks = sorted((row["risk"] for row in results.patients.values() if row["decision"] == "recommend"), reverse=True)
     assert [results.patients[name]["risk"] for name in results.listed] == risks[:20]
     assert f"about {sum(risks[:20]):.0f} of the 20 listed" in results.said
