@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from glycue.conformance.client import Client, Signer
 from glycue.conformance.run import run_checks
+from glycue.demo import PATIENTS
 
 BASE = "https://cds.example.org"
 ORIGIN = "https://ehr.example.org"
@@ -63,7 +64,7 @@ class Reference:
 
     async def serve(self, request):
         self.requests.append(request)
-        if "slow" in self.flaws and 2 <= len(self.requests) <= 5:
+        if "slow" in self.flaws and 2 <= len(self.requests) <= 2 + len(PATIENTS) // 2:
             await asyncio.sleep(0.55)
         if request.method == "OPTIONS":
             allowed = "*" if "wildcard headers" in self.flaws else "Authorization, Content-Type"

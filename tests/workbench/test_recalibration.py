@@ -83,9 +83,10 @@ def test_the_lineage_of_two_steps(tmp_path):
 def test_the_service_loads_it_through_one_setting(tmp_path):
     model = recalibrate(people(shift=0.7)).model
     workbench.save_model(model, tmp_path / "local.json")
-    [card] = cards(FakeEhr(bmi(30), glucose(100), models=[str(tmp_path / "local.json")]).open_chart())
+    ehr = FakeEhr(bmi(30), glucose(100), models=[str(tmp_path / "local.json")])
+    [card] = cards(ehr.open_chart())
     assert card["summary"].startswith(f"{model.predict(age=60, bmi=30, glucose=100).risk:.0%} risk")
-    assert "Recalibrated on 4,000 people" in card["detail"]
+    assert "Recalibrated on 4,000 people" in ehr.send("GET", card["source"]["url"]).text
 
 
 @pytest.mark.parametrize(

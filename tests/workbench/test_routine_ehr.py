@@ -51,11 +51,11 @@ def as_fhir(person):
 
 
 def test_participants_get_the_same_risk_through_the_hook_as_through_score(participants):
-    # A glucose of 200 gets a warning in place of a risk, and a chart cannot say "not asked" of a diagnosis.
-    people = participants[~(participants["glucose"] >= 200)].dropna(subset=["hypertension", "antihypertensive"])
+    # A glucose of 140 gets a warning in place of a risk, and a chart cannot say "not asked" of a diagnosis.
+    people = participants[~(participants["glucose"] >= 140)].dropna(subset=["hypertension", "antihypertensive"])
     people = glycue.score(people.sample(300, random_state=0), "routine-ehr")
     assert people["note"].nunique() > 3
-    ehr = FakeEhr()
+    ehr = FakeEhr(diabetes_model="none")
     for person in people.to_dict("records"):
         ehr.resources = list(as_fhir(person))
         request = ehr.request()

@@ -110,7 +110,7 @@ def test_a_fit_for_one_group_covers_that_group_alone(method):
     found = fit(method, among={"Race": "Black or African American"})
     assert found.data.people == (TABLE["race"] == "black").sum()
     assert (glycue.score(TABLE, found.model)["risk"].notna() <= (TABLE["race"] == "black")).all()
-    assert "patients with White race" in assess(bmi(34), model=found.model).reasons[1]
+    assert "patients with White race" in assess(bmi(34), model=found.model, guideline="none").reasons[1]
 
 
 def test_a_model_is_never_judged_against_the_other_disease():
