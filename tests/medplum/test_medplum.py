@@ -24,8 +24,13 @@ def test_a_card_an_order_and_then_no_card(data, tool):
         assert server.events("sources not read in full") == []
     found = json.loads(done.stdout)
     [expected] = glycue.assess(record, as_of=SYNTHEA_DAY).cards
-    for [card] in found["before"].values():
-        assert (card["summary"], card["detail"]) == (expected["summary"], expected["detail"])
+    # With prefetch alone, Glycue cannot look for a test under a local code, and claims less.
+    narrower = expected["detail"].replace("is on record", "was found under the codes searched")
+    shown = {how: (card["summary"], card["detail"]) for how, [card] in found["before"].items()}
+    assert shown == {
+        "prefetched": (expected["summary"], narrower),
+        "fetched": (expected["summary"], expected["detail"]),
+    }
     assert found["readsByGlycue"] >= 2 * 16
     assert {name: bool(faults) for name, faults in found["faults"].items()} == {
         "order": False,
