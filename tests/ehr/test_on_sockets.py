@@ -10,7 +10,7 @@ import glycue
 from glycue.cds.app import create_app
 from glycue.cds.server import in_background
 from tests.fake_ehr import HOOK_PATH, FakeEhr, cards
-from tests.records import TODAY, full_panel
+from tests.records import TODAY, assess, full_panel
 
 EHR = FakeEhr(*full_panel())
 
@@ -44,8 +44,9 @@ def open_charts(fhir, count):
 def test_twenty_charts_at_once_with_no_prefetch():
     seen = []
     with fhir_server(seen, hold_until=200) as fhir:
-        assert open_charts(fhir, 20) == [cards(EHR.open_chart())[0]["detail"]] * 20
-    assert seen == ["Bearer secret-token"] * 20 * len(EHR.templates())
+        assert open_charts(fhir, 20) == [assess(*EHR.resources).cards[0]["detail"]] * 20
+    # The two further searches are for laboratory results and for visits.
+    assert seen == ["Bearer secret-token"] * 20 * (len(EHR.templates()) + 2)
 
 
 def test_the_token_does_not_go_through_a_proxy_named_in_the_environment(monkeypatch):
