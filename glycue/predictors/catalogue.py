@@ -70,8 +70,7 @@ class Measure(Predictor):
 
     def show(self, value: Value, unit: str | None = None) -> str:
         """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
-        has_cut_offs = self.name in {"glucose", "fasting_glucose", "hba1c"}
-        return amount(self.in_unit(float(value), unit), unit or self.unit, exact=has_cut_offs)
+        return amount(self.in_unit(float(value), unit), unit or self.unit)
 
 
 @dataclass(frozen=True)
