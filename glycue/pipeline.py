@@ -24,7 +24,7 @@ from glycue.models.registry import PROFILES, built_in_ids, load_model
 from glycue.predictors.glycemia import Range
 from glycue.screening.assessment import Assessment, Decision, LabTest, Priority
 from glycue.screening.groups import group_codes
-from glycue.screening.policy import Policy
+from glycue.screening.policy import Policy, Rules
 from glycue.screening.rules import screen
 from glycue.settings import Settings
 
@@ -50,10 +50,11 @@ class Pipeline:
         self.policy = _policy(settings, model)
         self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
         self.terminology = _terminology(
-            settings.local_codes + _order_codes(settings), tuple(group_codes(settings.groups))
+            settings.local_codes + _draft_codes(settings), tuple(group_codes(settings.groups))
         )
         self._style = CardStyle(
             settings.orders,
+            settings.diagnoses,
             settings.selection_behavior or preset.selection_behavior,
             preset.order_fields,
             settings.cards_from,
@@ -130,7 +131,7 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
     guideline = _GUIDELINES[settings.guideline or settings.profile]
     return Policy(
         models,
-        settings.rules,
+        _rules(settings),
         settings.thresholds,
         settings.look_back_months,
         unused,
@@ -140,7 +141,18 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
     )
 
 
-def _order_codes(settings: Settings) -> tuple[LocalCode, ...]:
-    """The site's order codes, so that an order placed from a card is recognised when the chart is next opened."""
-    own = {test: settings.orders.of(test) for test in LabTest if settings.orders.is_own(test)}
-    return tuple(LocalCode(system=c.system, code=c.code, concept=f"{test.assay}_order") for test, c in own.items())
+def _rules(settings: Settings) -> Rules:
+    """The site's rules. Charts in Hong Kong and China seldom give a race, and there the Asian cut-off is the usual."""
+    rules = settings.rules
+    if settings.profile == "us" or "referral_bmi" in rules.model_fields_set:
+        return rules
+    return rules.model_copy(update={"referral_bmi": rules.referral_bmi_if_asian})
+
+
+def _draft_codes(settings: Settings) -> tuple[LocalCode, ...]:
+    """The site's codes for drafts, so that what was accepted from a card is recognised in the chart."""
+    codes = {f"{test.assay}_order": settings.orders.of(test) for test in LabTest if settings.orders.is_own(test)}
+    if "referral" in settings.orders.model_fields_set:
+        codes["prevention_referral"] = settings.orders.referral
+    own = codes | dict(settings.diagnoses)
+    return tuple(LocalCode(system=c.system, code=c.code, concept=concept) for concept, c in own.items() if c)

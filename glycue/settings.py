@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from glycue.cards.card import SelectionBehavior
-from glycue.cards.orders import OrderCodes
+from glycue.cards.orders import DiagnosisCodes, OrderCodes
 from glycue.chart.terminology import LocalCode, Text
 from glycue.ehr.addresses import BaseUrl, canonical
 from glycue.ehr.issuers import Issuer
@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     look_back_months: dict[DatedPredictor, Annotated[int, Field(ge=1, le=1200)]] = {}
     local_codes: tuple[LocalCode, ...] = ()
     orders: OrderCodes = OrderCodes()
+    diagnoses: DiagnosisCodes = DiagnosisCodes()
 
     ehr: EhrName = "standard"
     fhir_servers: Annotated[tuple[BaseUrl, ...], NoDecode, _LIST] = ()

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from glycue.cards.detail import detail
-from glycue.cards.orders import OrderCodes, Visit, service_request
-from glycue.screening.assessment import Advice, Assessment, Decision, LabTest, Priority
+from glycue.cards.orders import DiagnosisCodes, OrderCodes, Visit, condition, referral, service_request
+from glycue.screening.assessment import Advice, Assessment, LabTest, Offer, Priority, Topic
 
 Card = dict[str, Any]
 SelectionBehavior = Literal["at-most-one", "any"]
@@ -17,15 +17,18 @@ _LONGEST_SUMMARY = 139
 # Epic remembers a dismissal by its topic, and takes only letters and digits in the code.
 _INDICATORS = {Priority.URGENT: "critical", Priority.HIGH: "warning"}
 _TOPICS: dict[str, tuple[str, str]] = {
-    Decision.RECOMMEND: ("glycueRecommend", "Screening for diabetes is due"),
+    Topic.SCREEN: ("glycueRecommend", "Screening for diabetes is due"),
     Priority.HIGH: ("glycueLikely", "Diabetes is likely, and a test is due"),
     Priority.URGENT: ("glycueUrgent", "A very high result needs review"),
-    Decision.CONFIRM: ("glycueConfirm", "A result in the diabetic range needs follow-up"),
+    Topic.CONFIRM: ("glycueConfirm", "A result in the diabetic range needs follow-up"),
+    Topic.DIAGNOSE: ("glycueDiagnose", "Laboratory criteria for diabetes are met"),
+    Topic.PREDIABETES: ("glycuePrediabetes", "A result in the prediabetic range needs follow-up"),
 }
 _ADD_TO_DRAW = {LabTest.HBA1C: "add an HbA1c to this draw", LabTest.FASTING_GLUCOSE: "if fasting, add a glucose"}
 OVERRIDE_REASONS = {
     "patient-declined": "Patient declined",
     "tested-elsewhere": "Tested elsewhere",
+    "in-a-program": "Already in a prevention program",
     "known-diabetes": "Already has diabetes",
     "not-appropriate": "Not appropriate for this patient",
     "later": "Will address at a later visit",
@@ -38,7 +41,9 @@ class CardStyle:
     """What a site's EHR needs of a card."""
 
     order_codes: OrderCodes
-    selection_behavior: SelectionBehavior
+    diagnosis_codes: DiagnosisCodes
+    selection_behavior: SelectionBehavior | None
+    """Set where the EHR takes only one."""
     order_fields: Mapping[str, Any]
     cards_from: Priority
 
@@ -50,13 +55,13 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
     is_urgent = advice.priority is Priority.URGENT
     can_add = visit.draw and advice.offers_order and test in _ADD_TO_DRAW and test.assay not in visit.draw.assays
     if is_urgent:
-        advice = replace(advice, offers_order=bool(can_add)) if visit.is_ordering else advice
+        advice = replace(advice, offers=(Offer.TEST,) if can_add else ()) if visit.is_ordering else advice
     elif can_add:
         label, advice = f"Add {test.with_article} to this draw", replace(advice, action=_ADD_TO_DRAW[test])
     elif visit.is_ordering or advice.priority.rank > style.cards_from.rank:
         return []
-    by_priority = is_urgent or (advice.priority is Priority.HIGH and assessment.decision is Decision.RECOMMEND)
-    topic, display = _TOPICS[advice.priority if by_priority else assessment.decision]
+    by_priority = is_urgent or (advice.priority is Priority.HIGH and advice.topic is Topic.SCREEN)
+    topic, display = _TOPICS[advice.priority if by_priority else advice.topic]
     card: Card = {
         "uuid": str(uuid4()),
         "summary": _summary(advice, assessment),
@@ -69,15 +74,36 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
         "overrideReasons": [
             {"system": "urn:glycue:override-reason", "code": code, "display": reason}
             for code, reason in OVERRIDE_REASONS.items()
+            if code != ("tested-elsewhere" if advice.topic is Topic.PREDIABETES else "in-a-program")
         ],
     }
-    if advice.offers_order:
-        # Epic shows the action's description and not the label.
-        order = service_request(assessment, advice, style.order_codes, visit) | deepcopy(dict(style.order_fields))
-        action = {"type": "create", "description": label, "resource": order}
-        card["suggestions"] = [{"label": label, "uuid": str(uuid4()), "isRecommended": True, "actions": [action]}]
-        card["selectionBehavior"] = style.selection_behavior
+    if drafts := [_draft(offer, label, assessment, advice, style, visit) for offer in advice.offers]:
+        # CDS Hooks 1.0 has only "at-most-one", so "any" is kept for when it says something else.
+        behavior = style.selection_behavior or ("any" if len(drafts) > 1 else "at-most-one")
+        card["suggestions"] = [
+            _suggestion(*draft, is_recommended=behavior == "any" or not place) for place, draft in enumerate(drafts)
+        ]
+        card["selectionBehavior"] = behavior
     return [card]
+
+
+def _draft(
+    offer: Offer, test_label: str, assessment: Assessment, advice: Advice, style: CardStyle, visit: Visit
+) -> tuple[str, dict[str, Any]]:
+    """The label and the resource of an offer."""
+    if offer is Offer.DIAGNOSIS:
+        what = "prediabetes" if advice.topic is Topic.PREDIABETES else "diabetes (provisional; type to be completed)"
+        return f"Add {what} to the problem list", condition(assessment, advice, style.diagnosis_codes, visit)
+    label, request = (
+        (test_label, service_request) if offer is Offer.TEST else ("Refer to a diabetes prevention program", referral)
+    )
+    return label, request(assessment, advice, style.order_codes, visit) | deepcopy(dict(style.order_fields))
+
+
+def _suggestion(label: str, resource: dict[str, Any], *, is_recommended: bool) -> dict[str, Any]:
+    # Epic shows the action's description and not the label.
+    action = {"type": "create", "description": label, "resource": resource}
+    return {"label": label, "uuid": str(uuid4()), "isRecommended": is_recommended, "actions": [action]}
 
 
 def with_app_link(card: Card, launch_url: str) -> Card:

@@ -16,13 +16,13 @@ _BASICS = ("age", "bmi", "glucose")
 _FOR_THE_APP = {
     *(Reason.RISK, Reason.RISK_IN_WORDS, Reason.RELATIVE_RISK, Reason.GRADE, Reason.BAND, Reason.MAIN_FACTORS),
     *(Reason.LIKELY_DIABETES, Reason.WHAT_IFG_IS, Reason.LOWERED_BY_RED_CELLS, Reason.NO_MODEL, Reason.MODEL_NEEDS),
-    *(Reason.TOO_OLD_FOR_MODELS, Reason.OUTSIDE_POPULATION),
+    *(Reason.TOO_OLD_FOR_MODELS, Reason.OUTSIDE_POPULATION, Reason.RECENT),
 }
 """Statistics, and what the summary says already."""
 _CAUTIONS = {
     *(Reason.HBA1C_MISLEADS, Reason.ON_A_STEROID, Reason.ON_A_LOWERING_DRUG, Reason.HEMOGLOBIN_TRAIT, Reason.ANEMIA),
     *(Reason.IRON_DEFICIENCY, Reason.LOW_MCH, Reason.LOW_EGFR, Reason.UNCONFIRMED, Reason.CODED_ONCE),
-    *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER, Reason.THEN_ON_A_STEROID),
+    *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER, Reason.THEN_ON_A_STEROID, Reason.UNDATED_HIGH),
 }
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},

@@ -99,5 +99,4 @@ class ChartBuilder:
 
 def _names_one_sample(result: Result) -> bool:
     """Whether its time tells it from others. A random glucose is drawn several times a day, so its date does not."""
-    has_no_time = result.when.instant % (24 * 3600) == 0
-    return result.when is not UNDATED and not (has_no_time and result.concept in {"glucose", "meter_glucose"})
+    return result.when is not UNDATED and (result.when.has_time or result.concept not in {"glucose", "meter_glucose"})

@@ -32,6 +32,11 @@ class When(Struct, frozen=True, order=True, gc=False):
     def is_partial(self) -> bool:
         return len(self.text) < len("2024-06-01")
 
+    @property
+    def has_time(self) -> bool:
+        """Whether it is more than a date, which is read as midnight in UTC."""
+        return bool(self.text and self.instant % (24 * 3600))
+
 
 UNDATED = When(float("-inf"), date.min, "")
 """Older than anything else: never the newest, and never recent."""

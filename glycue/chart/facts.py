@@ -72,6 +72,8 @@ class Result(Struct, frozen=True, gc=False):
     admitted: bool = False
     based_on: tuple[str, ...] = ()
     """The sources of the orders that it answers."""
+    issued: When = UNDATED
+    """When the laboratory reported it."""
 
     def place(self) -> tuple[float, float, str]:
         """Its key for sorting. Ties go to the higher value and then the id, so the order of entries never matters."""
@@ -115,12 +117,14 @@ class Drug(Struct, frozen=True, gc=False):
 
 
 class Order(Struct, frozen=True, gc=False):
-    """An order for an HbA1c or a fasting glucose."""
+    """An order for a test of blood sugar."""
 
     assay: str
     when: When
     source: str
     completed: bool
+    prompted_by: tuple[str, ...] = ()
+    """The sources of the results that it gives as its reason."""
 
 
 class PlannedDraw(NamedTuple):

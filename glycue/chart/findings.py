@@ -6,7 +6,7 @@ from glycue.chart.builder import ChartBuilder
 from glycue.chart.code_systems import SNOMED, Certainty, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When
 from glycue.chart.facts import Finding
-from glycue.chart.names import diabetes_named, mentions_diabetes, might_be_diabetes, names_pregnancy
+from glycue.chart.names import diabetes_named, mentions_diabetes, might_be_diabetes, names_pregnancy, names_prevention
 from glycue.chart.notes import SetAside
 from glycue.chart.terminology import Terminology, unrecognised
 
@@ -19,6 +19,7 @@ _OVERDUE_DAYS = 14
 # Nobody closes the diagnosis of one visit, or a procedure with a single date, so these lapse.
 _MENTION_LASTS_DAYS = 300
 _DIABETES, _NOT_DIABETES, _GENERIC = frozenset({"diabetes"}), "not_diabetes", frozenset({"generic_problem"})
+REFERRAL = frozenset({"prevention_referral"})
 REASONS_READ = frozenset({"diabetes", "prediabetes"})
 """Of the reason for a visit or a drug. Others mislead: a visit after a birth still has the pregnancy for its reason."""
 
@@ -93,6 +94,11 @@ def _diabetes_named(names: list[str], terminology: Terminology) -> frozenset[str
         else:
             return said
     return None if is_unclear else stated
+
+
+def is_referral(code: CodeableConcept | None, terminology: Terminology) -> bool:
+    """Whether an order or a procedure is of a diabetes prevention program. Most have only a local code and a name."""
+    return bool(code and (terminology.conditions.match(code) >= REFERRAL or any(map(names_prevention, code.names()))))
 
 
 def add_finding(

@@ -20,6 +20,7 @@ def _any_of(words: str) -> str:
     return f"(?:{'|'.join(word.strip() for word in words.split(','))})"
 
 
+_PREVENTION = re.compile(r"diabetes prevention|prevention of (type 2 )?diabetes|\b[mn]?dpp\b(?! (4|iv)\b)")
 _MENTION = re.compile(
     r"diab|\b(t[12]dm?|dm|dm[12i]+|n?iddm|gdm|mody|lada|ifg|igt)\b|glucose (in)?tolerance|impaired fasting"
     r"|糖尿病|당뇨|диабет|zucker|sukker|cukrzyc"
@@ -156,6 +157,11 @@ def plain(name: str) -> str:
 @_remembered
 def mentions_diabetes(name: str) -> bool:
     return bool(_MENTION.search(plain(name)))
+
+
+@_remembered
+def names_prevention(name: str) -> bool:
+    return bool(_PREVENTION.search(plain(name)))
 
 
 def diabetes_named(name: str) -> frozenset[str] | None:

@@ -65,6 +65,7 @@ class Sample(Struct, gc=False):
     corrected: bool = False
     admitted: bool = False
     based_on: tuple[str, ...] = ()
+    issued: When = UNDATED
 
 
 @lru_cache(maxsize=1024)
@@ -186,6 +187,7 @@ def _result(chart: ChartBuilder, concept: str, code: CodeableConcept | None, giv
         sample.corrected,
         sample.admitted,
         sample.based_on,
+        sample.issued,
     )
     if comparator and (concept not in ASSAYS or result.range is None):
         raise UnusableError(SetAside.BOUND())

@@ -17,8 +17,8 @@ class Preset(NamedTuple):
         "Procedure",
     )
     """The searches that ask for large pages."""
-    selection_behavior: Literal["at-most-one", "any"] = "at-most-one"
-    """CDS Hooks 1.0 has only this value."""
+    selection_behavior: Literal["at-most-one", "any"] | None = None
+    """Set where it takes only one."""
     cors_origins: tuple[str, ...] = ()
     order_fields: Mapping[str, Any] = {}
     """What a card's draft order has, beside or in place of the usual."""

@@ -33,7 +33,6 @@ from glycue.predictors.glycemia import ASSAYS
 _USABLE = {"final", "amended", "corrected", "preliminary", "unknown", ""}
 _CORRECTED = {"amended", "corrected"}
 _NO_RESULT = {"entered-in-error", "cancelled", "registered"}
-_GLUCOSE_ASSAYS = ASSAYS.keys() - {"hba1c"}
 _MOST_ORDERS, _LONGEST_CATEGORY = 10, 10_000
 
 Part = Observation | Component
@@ -97,7 +96,7 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
             forms = part.value_codeable_concept, part.value_string, part.value_boolean, first_date(part.value_date_time)
             add_answer(chart, concept, Answer(*forms), when, source)
         elif quantity := quantity_in(part):
-            details = _with_setting(sample, observation, reader) if concept in _GLUCOSE_ASSAYS else sample
+            details = _in_detail(sample, concept, observation, reader) if concept in ASSAYS else sample
             add_result(chart, concept, part.code, quantity, details)
         elif part is not observation or not (observation.component or observation.has_member):
             chart.ignore(source, SetAside.NO_VALUE())
@@ -121,13 +120,14 @@ def quantity_in(part: Part) -> Quantity | None:
     return Quantity(text) if text else None
 
 
-def _with_setting(sample: Sample, observation: Observation, reader: Reader) -> Sample:
-    """The sample with its admission and its orders, which bear only on a glucose."""
+def _in_detail(sample: Sample, concept: str, observation: Observation, reader: Reader) -> Sample:
+    """The sample of a test of blood sugar, with its orders, and for a glucose its admission."""
     orders = (
         reader.record.find(ServiceRequest, order.reference) for order in each(observation.based_on)[:_MOST_ORDERS]
     )
     based_on = tuple(order.source if order else "" for order in orders)
-    return structs.replace(sample, admitted=_was_acute(observation, sample.when, reader), based_on=based_on)
+    admitted = concept != "hba1c" and _was_acute(observation, sample.when, reader)
+    return structs.replace(sample, admitted=admitted, based_on=based_on, issued=first_date(observation.issued))
 
 
 def _was_acute(observation: Observation, when: When, reader: Reader) -> bool:

@@ -1,14 +1,15 @@
-"""ServiceRequests for an HbA1c, a fasting glucose or a tolerance test."""
+"""ServiceRequests for an HbA1c, a fasting glucose or a tolerance test, and referrals to a prevention program."""
 
 from collections.abc import Iterable
 
-from glycue.chart.code_systems import CodeableConcept
+from glycue.chart.code_systems import CodeableConcept, each
 from glycue.chart.dates import first_date
-from glycue.chart.facts import Order
+from glycue.chart.facts import Finding, Order
+from glycue.chart.findings import REFERRAL, add_finding, is_referral
 from glycue.chart.notes import SetAside
 from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.reader import Reader
-from glycue.fhir_mappers.resources import ServiceRequest, is_order
+from glycue.fhir_mappers.resources import Observation, ServiceRequest, is_order
 
 _WITHDRAWN = {"revoked", "cancelled", "entered-in-error"}
 _ASSAYS = {
@@ -23,6 +24,10 @@ def assays_ordered(code: CodeableConcept | None, terminology: Terminology) -> li
     return [assay for assay, ordered_as in _ASSAYS.items() if concepts & ordered_as]
 
 
+def is_read(code: CodeableConcept | None, terminology: Terminology) -> bool:
+    return bool(assays_ordered(code, terminology)) or is_referral(code, terminology)
+
+
 def is_withdrawn(request: ServiceRequest) -> bool:
     return (request.status or "").lower() in _WITHDRAWN
 
@@ -30,7 +35,7 @@ def is_withdrawn(request: ServiceRequest) -> bool:
 def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
     chart = reader.chart
     for request in requests:
-        if not (assays := assays_ordered(request.code, chart.terminology)):
+        if not is_read(request.code, chart.terminology):
             continue
         when = first_date(
             request.authored_on,
@@ -45,4 +50,14 @@ def read_orders(requests: Iterable[ServiceRequest], reader: Reader) -> None:
             chart.ignore(request.source, SetAside.NOT_AN_ORDER())
         # An order for next week is open today, so only the day on which it was written can be too late.
         elif chart.has_happened(first_date(request.authored_on), request.source):
-            chart.orders += [Order(assay, when, request.source, status == "completed") for assay in assays]
+            if assays := assays_ordered(request.code, chart.terminology):
+                reasons = _reasons(request, reader)
+                chart.orders += [Order(assay, when, request.source, status == "completed", reasons) for assay in assays]
+            else:
+                made = first_date(request.authored_on)
+                add_finding(chart, REFERRAL, Finding(made, request.source, True), lapses=False)
+
+
+def _reasons(request: ServiceRequest, reader: Reader) -> tuple[str, ...]:
+    found = (reader.record.find(Observation, reason.reference) for reason in each(request.reason_reference))
+    return tuple(result.source for result in found if result)

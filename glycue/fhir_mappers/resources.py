@@ -224,6 +224,7 @@ class ServiceRequest(AboutPatient):
     authored_on: DateText = None
     occurrence_date_time: DateText = None
     occurrence_period: Period | None = None
+    reason_reference: tuple[Reference, ...] | Reference | None = None
     meta: Meta | None = None
 
 

@@ -23,6 +23,7 @@ from glycue.population.cautions import caution_for
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, LabTest
 from glycue.screening.coverage import kinds_found
+from glycue.screening.quiet import Prompt
 from glycue.screening.reasons import Reason
 
 _MOST_LISTED = 1000
@@ -32,9 +33,9 @@ _SCORED_AT_ONCE = 250
 _PREDICTORS = {
     name: pa.float64() if name in MEASURES else pa.string() if name in CHOICES else pa.bool_() for name in PREDICTORS
 }
-_TEXTS = ("patient", "record_number", "decision", "topic", "priority", "test", "model", "predicts", "action", "alarm")
+_TEXTS = ("patient", "record_number", "decision", "topic", "priority", "test", "model", "predicts", "action", "offers")
 ASSESSED_SCHEMA = pa.schema(
-    dict.fromkeys((*_TEXTS, "reasons", "caution"), pa.string())
+    dict.fromkeys((*_TEXTS, "alarm", "result", "reasons", "caution"), pa.string())
     | dict.fromkeys(("risk", "threshold", "diabetes_risk", "urgency"), pa.float64())
     | {"as_of": pa.date32(), "on_order": pa.bool_(), "earlier_ids": pa.list_(pa.string())}
     | _PREDICTORS
@@ -172,12 +173,11 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "risk": found.risk,
         "threshold": estimate and estimate.threshold,
         "diabetes_risk": found.diabetes_risk,
-        "topic": advice and advice.topic.value,
-        "priority": advice and advice.priority.value,
+        **(Prompt.of(advice, found.alarm)._asdict() if advice else {}),
+        "result": advice and advice.result and advice.result.describe(),
         "urgency": advice and advice.weight,
         "on_order": advice and advice.is_on_order,
         "action": advice and advice.action,
-        "alarm": found.alarm,
         "reasons": " ".join(found.reasons),
         "caution": caution_for(found),
     }

@@ -32,7 +32,7 @@ from glycue.population.assessing import (
     resource_id,
 )
 from glycue.population.cautions import Caution
-from glycue.population.worklist import Worklist, rank_worklist
+from glycue.population.worklist import Worklist, follow_up_list, rank_worklist
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Decision
 from glycue.screening.coverage import blindness, coverage
@@ -102,13 +102,12 @@ def write_outputs(
         shares.join_assessments(assessed := draft("assessments.parquet"))
         shares.join_risks(draft("RiskAssessment.ndjson"))
         listed = rank_worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
-        table, patients = listed.table, listed.table["patient"].to_pylist()
-        if is_incomplete:
-            both = pc.binary_join_element_wise(str(Caution.INCOMPLETE()), table["caution"], " ", null_handling="skip")
-            table = table.drop_columns("caution").append_column("caution", both)
-        _for_a_spreadsheet(table, draft("worklist.csv"))
+        to_follow_up = follow_up_list(assessed, answers, pipeline.settings.quiet_days, today)
+        for name, table in (("worklist.csv", listed.table), ("follow-up.csv", to_follow_up)):
+            _for_a_spreadsheet(_marked_incomplete(table) if is_incomplete else table, draft(name))
+        patients = listed.table["patient"].to_pylist()
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
-        findings = [*_findings(tally, listed), *cautions, *_what_was_seen(tally, proposals)]
+        findings = [*_findings(tally, listed, to_follow_up), *cautions, *_what_was_seen(tally, proposals)]
         if task.first_tests:
             _for_a_spreadsheet(tests := shares.first_tests(), draft("validation.csv"))
             findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
@@ -117,6 +116,11 @@ def write_outputs(
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
         draft("summary.html").write_bytes(_summary_page(findings, tally, proposals, listed, pipeline.policy, today))
     return patients, findings
+
+
+def _marked_incomplete(table: pa.Table) -> pa.Table:
+    both = pc.binary_join_element_wise(str(Caution.INCOMPLETE()), table["caution"], " ", null_handling="skip")
+    return table.drop_columns("caution").append_column("caution", both)
 
 
 def _for_a_spreadsheet(table: pa.Table, target: Path) -> None:
@@ -136,7 +140,7 @@ def _group(patients: Sequence[str], day: date) -> dict[str, Any]:
     }
 
 
-def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
+def _findings(tally: RunTally, listed: Worklist, to_follow_up: pa.Table) -> Iterator[str]:
     count = len(listed.table)
     yield f"Patients: {tally.decisions.total():,}. Due: {listed.due:,}. On the worklist: {count:,}."
     if listed.cut:
@@ -148,6 +152,7 @@ def _findings(tally: RunTally, listed: Worklist) -> Iterator[str]:
     counted = {
         **{f"Listed at {priority} priority": people for priority, people in listed.priorities.items()},
         "Due for a result in the diabetic range with no diagnosis": tally.decisions[Decision.CONFIRM],
+        "With prediabetes or diabetes by their results, and something to do (see follow-up.csv)": len(to_follow_up),
         "Listed for a result or a diagnosis, with no risk to add up": listed.table["risk"].null_count,
         "Not decided, for want of readable data (see assessments.parquet)": tally.decisions[Decision.INSUFFICIENT_DATA],
         "Left out, as their card was answered at a visit": listed.answered,

@@ -1,4 +1,4 @@
-"""The worklist: those who are due, in the order in which a clinician would see to them."""
+"""The worklist of those who are due, and the follow-up list, in the order in which a clinician would see to them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from glycue.screening.assessment import Priority
-from glycue.screening.quiet import Shown, was_answered
+from glycue.screening.assessment import Priority, Topic
+from glycue.screening.quiet import Prompt, Shown, was_answered
 
 _SHOWN = ("patient", "record_number", "priority", "topic", "decision", "test", "action")
-_FOR_QUIET = ("patient", "alarm", "priority", "earlier_ids")
+_FOR_QUIET = ("patient", "earlier_ids", *Prompt._fields)
 _READ = {*_SHOWN, *_FOR_QUIET, "risk", "diabetes_risk", "predicts", "reasons", "caution", "urgency", "on_order"}
 
 
@@ -41,9 +41,8 @@ def rank_worklist(
     day: date,
     capacity: int | None,
 ) -> Worklist:
-    due = pq.read_table(assessments, columns=sorted(_READ), filters=pc.field("priority").is_valid())
-    quiet = _answered(due, answers, quiet_days, day)
-    ranked = _in_clinical_order(due.filter(pc.invert(pc.is_in(due["patient"], pa.array(quiet, pa.string())))))
+    due = pq.read_table(assessments, columns=sorted(_READ), filters=pc.field("topic") != Topic.PREDIABETES.value)
+    ranked = _in_clinical_order(_unanswered(due, answers, quiet_days, day))
     listed = ranked[:capacity]
     table = pa.table(
         {
@@ -57,29 +56,42 @@ def rank_worklist(
     cut = {own: count for own, count in _priorities(ranked[len(listed) :]).items() if own.rank <= Priority.HIGH.rank}
     sums = listed.group_by("predicts").aggregate([("risk", "count"), ("risk", "sum")]).to_pylist()
     expected = {row["predicts"]: (row["risk_count"], row["risk_sum"]) for row in sums if row["predicts"]}
-    return Worklist(table, len(due), len(quiet), _priorities(listed), cut, expected)
+    return Worklist(table, len(due), len(due) - len(ranked), _priorities(listed), cut, expected)
 
 
-def _answered(
+def follow_up_list(
+    assessments: Path, answers: Mapping[str, Sequence[Shown]], quiet_days: Mapping[str, int], day: date
+) -> pa.Table:
+    """Those whose results show prediabetes or diabetes, with something still to do. It has no capacity."""
+    topics = pc.field("topic").isin([Topic.DIAGNOSE.value, Topic.PREDIABETES.value])
+    found = pq.read_table(assessments, columns=sorted({*_READ, "result"}), filters=topics)
+    ranked = _in_clinical_order(_unanswered(found, answers, quiet_days, day))
+    columns = ("patient", "record_number", "priority", "topic", "result", "action", "reasons", "caution")
+    return ranked.select(columns).rename_columns({"reasons": "reason"})
+
+
+def _unanswered(
     due: pa.Table, answers: Mapping[str, Sequence[Shown]], quiet_days: Mapping[str, int], day: date
-) -> list[str]:
-    """Those for whom an answer at a visit still holds, under this id or that of a merged record."""
+) -> pa.Table:
+    """All but those for whom an answer at a visit still holds, under this id or that of a merged record."""
     is_known = pc.is_in(due["patient"], pa.array(list(answers), pa.string()))
     asked = due.filter(pc.or_(is_known, pc.greater(pc.list_value_length(due["earlier_ids"]), 0)))
-    return [
+    quiet = [
         row["patient"]
         for row in asked.select(_FOR_QUIET).to_pylist()
         if any(
-            was_answered(row["alarm"], row["priority"], day, answers.get(one, ()), quiet_days)
+            was_answered(Prompt(*map(row.get, Prompt._fields)), day, answers.get(one, ()), quiet_days)
             for one in (row["patient"], *row["earlier_ids"])
         )
     ]
+    return due.filter(pc.invert(pc.is_in(due["patient"], pa.array(quiet, pa.string()))))
 
 
 def _in_clinical_order(due: pa.Table) -> pa.Table:
-    """By priority, then by how high the result or the risk is. A test on order can wait; an urgent review cannot."""
+    """By priority, then by how high the result or the risk is. A test on order can wait; a review cannot."""
+    cannot_wait = pc.or_(pc.equal(due["priority"], Priority.URGENT.value), pc.equal(due["topic"], Topic.DIAGNOSE.value))
     keys = {
-        "waits": pc.and_(due["on_order"], pc.not_equal(due["priority"], Priority.URGENT.value)),
+        "waits": pc.and_(due["on_order"], pc.invert(cannot_wait)),
         "priority": pc.index_in(due["priority"], pa.array([own.value for own in Priority])),
         "urgency": pc.negate(due["urgency"]),
         "patient": due["patient"],

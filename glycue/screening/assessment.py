@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
+from glycue.chart.dates import When
 from glycue.chart.facts import Ignored, Known, Result
 from glycue.messages import Message
 from glycue.models.model import Model
@@ -29,6 +30,15 @@ class Topic(StrEnum):
     SCREEN = "screen"
     CONFIRM = "confirm"
     DIAGNOSE = "diagnose"
+    PREDIABETES = "prediabetes"
+
+
+class Offer(StrEnum):
+    """A draft that a card can offer."""
+
+    TEST = "test"
+    DIAGNOSIS = "diagnosis"
+    REFERRAL = "referral"
 
 
 class Priority(StrEnum):
@@ -99,7 +109,7 @@ class Advice:
     priority: Priority
     finding: str
     action: str
-    offers_order: bool
+    offers: tuple[Offer, ...]
     weight: float
     """Its place within its priority: a result as a share of the diabetic cut-off, or else a risk."""
     result: Result | None = None
@@ -107,6 +117,20 @@ class Advice:
     is_on_order: bool = False
     estimate: Estimate | None = None
     """Set where it rests on the chance of diabetes itself."""
+
+    @property
+    def offers_order(self) -> bool:
+        return Offer.TEST in self.offers
+
+
+class OnRecord(NamedTuple):
+    """When the chart last shows each step of care, if it does. An entry with no date gives `UNDATED`."""
+
+    ordered: When | None = None
+    """A test of blood sugar, whether or not it has been done."""
+    diagnosed: When | None = None
+    """With prediabetes, or with diabetes that is confirmed."""
+    referred: When | None = None
 
 
 @dataclass
@@ -139,6 +163,9 @@ class Assessment:
     """By assay, every result as the rules read it, trusted or not."""
     trusted_hba1c: list[Result] = field(default_factory=list)
     """Oldest first. Empty if what would cast doubt on one, or come before it, could not be read."""
+    prediabetic: Result | None = None
+    """The result of the past year that shows prediabetes, even if nothing is left to do about it."""
+    on_record: OnRecord = field(default_factory=OnRecord)
     cards: list[dict[str, Any]] = field(default_factory=list)
 
     @property

@@ -17,9 +17,9 @@ from glycue.screening.choice_of_test import Microcytosis, hba1c_distortions
 from glycue.screening.diagnosis import remission, remission_began, without_stray_code
 from glycue.screening.groups import Membership, memberships
 from glycue.screening.policy import Policy
-from glycue.screening.pregnancy import Pregnancies
-from glycue.screening.reasons import Reason
-from glycue.screening.results import Hint, height, sort_results, unsettled_results
+from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY, Pregnancies
+from glycue.screening.reasons import Doubt, Reason
+from glycue.screening.results import Hint, awaiting, height, sort_results, unsettled_results
 from glycue.screening.risk import ModelChoice, choose_diabetes_model, choose_model
 
 _CHILD_UNDER, _TESTED_WITHIN_MONTHS, _RAISED_FOR_MONTHS, _COURSE_DAYS = 18, 3, 60, 21
@@ -51,7 +51,7 @@ class Case:
             began = remission_began(self.remission, trusted)
             trusted = [each for each in trusted if each.range is not Range.DIABETIC or each.when.day > began]
             self._hints = [hint for hint in self._hints if hint.when.day > began]
-        self._trusted = trusted
+        self.trusted = trusted
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
         self.groups = memberships(chart, self.pregnancies, policy.groups)
@@ -143,7 +143,7 @@ class Case:
     def urgent(self) -> list[Result]:
         """The open results that need review now, the highest of each test."""
         assays = {each.concept for each in self.unsettled}
-        standing = [each for each in self._trusted if each.concept in assays and each.range is Range.DIABETIC]
+        standing = [each for each in self.trusted if each.concept in assays and each.range is Range.DIABETIC]
         standing += [hint.result for hint in self._open_hints if hint.result]
         found = list(filter(self._is_acute, standing)) or (self.unsettled if self._is_child else [])
         return sorted({each.concept: each for each in sorted(found, key=height)}.values(), key=Result.place)
@@ -178,17 +178,16 @@ class Case:
         others = [*(found.start for found in unreadable), *(result.when for result in loaded)]
         return max([self.last_result.when if self.last_result else UNDATED, *others])
 
-    @property
+    @cached_property
     def open_order(self) -> Order | None:
-        """An order that awaits its result. Many EHRs leave one open after that, and date an add-on after the draw."""
-        waiting = [
-            order
-            for order in self.chart.orders
-            if order.assay == self.test.assay and not order.completed
-            if self.chart.days_since(order.when.day) < self.policy.rules.open_order_days
-            if is_later(order.when, self.last_tested)
-        ]
-        return waiting[-1] if waiting else None
+        """The latest order for the test that awaits its result."""
+        days, tested = self.policy.rules.open_order_days, self.last_tested
+        own = (order for order in self.chart.orders if order.assay == self.test.assay)
+        if not (recent := [order for order in own if self.chart.days_since(order.when.day) < days]):
+            return None
+        earlier = (each.when for each in self.chart.results.get(self.test.assay, ()) if is_later(tested, each.when))
+        result = self.last_result if self.last_result and self.last_result.when == tested else None
+        return next(reversed(awaiting(recent, tested, max(earlier, default=UNDATED), result)), None)
 
     @cached_property
     def _open_hints(self) -> list[Hint]:
@@ -213,15 +212,19 @@ class Case:
 
         def gravity(hint: Hint) -> tuple[object, ...]:
             very_high = height(hint.result) if hint.result and self.is_very_high(hint.result) else 0
-            return -self.priority_of(hint).rank, very_high, *hint[:3]
+            return -self.priority_of(hint).rank, very_high, hint.when, hint.finding
 
         if self._open_hints:
             return max(self._open_hints, key=gravity)
         # Nothing shows that a later test settled an undated result, so only a recent one is taken to.
         recent = months_before(self.chart.now.today, self.policy.rules.prediabetes_retest_months)
         if self.undated_high and self.last_tested.day < recent:
-            return Hint(UNDATED, f"{self.undated_high[-1].describe()} was high", "its date could not be used")
+            return Hint(UNDATED, f"{self.undated_high[-1].describe()} was high", Doubt.UNDATED())
         return None
+
+    @property
+    def had_diabetes_in_pregnancy(self) -> bool:
+        return bool(self.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history"))
 
     def means_diabetes(self, drug: Drug) -> bool:
         """Whether the drug implies diabetes. One from a pregnancy was for gestational diabetes, and is left open."""

@@ -24,6 +24,9 @@ class Rules(BaseModel):
     urgent_hba1c: float = Field(default=10, ge=6.5)
     urgent_days: int = Field(default=30, ge=0, le=3650)
     urgent_in_children: bool = True
+    refer: bool = True
+    referral_bmi: float = Field(default=25, ge=0)
+    referral_bmi_if_asian: float = Field(default=23, ge=0)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ class Reason(Kind):
 
     DIED = "The patient has died."
     TOO_YOUNG = "The patient is under {age}."
-    DIAGNOSED = "Diabetes is already diagnosed ({source})."
+    DIAGNOSED = "Diabetes is already diagnosed ({when})."
     PREGNANT = "The patient is pregnant; obstetric screening applies."
     PALLIATIVE = "The patient is in hospice or palliative care."
-    ADVANCED_ILLNESS = "The patient has an advanced illness ({source})."
-    EXCLUDED = "This site excludes the patient from screening ({source})."
+    ADVANCED_ILLNESS = "The patient has an advanced illness ({when})."
+    EXCLUDED = "This site excludes the patient from screening ({when})."
     TOO_SOON = "The birth was under 4 weeks ago, which is too soon for the test after gestational diabetes."
     ON_A_DIABETES_DRUG = "The patient takes {drug}, which nearly always means diabetes."
 
@@ -26,6 +26,15 @@ class Reason(Kind):
     AFTER_REMISSION = "Diabetes is recorded as in remission, and no later test settles it."
     DISAGREES = "{result} disagrees. The ADA has the abnormal test repeated."
     SAME_DRAW = "{last_test} That is the same draw, so not a repeat."
+
+    PREDIABETIC_RANGE = "In the prediabetic range: {results}."
+    NORMAL_SINCE = "{result} was normal; the ADA takes any one abnormal test for prediabetes."
+    ONCE_HIGHER = "{result} was in the diabetic range."
+    ONCE_MET_CRITERIA = "Earlier results met the laboratory criteria for diabetes: {results}."
+    MAY_BE_REFERRED = "BMI {bmi} {when} qualifies for a diabetes prevention program."
+    REFERRAL_NEEDS_BMI = "A prevention program needs a BMI of {least:g} or more, and no recent BMI is on record."
+    CONSIDER_METFORMIN = "The ADA suggests considering metformin, given {why}."
+    TEST_YEARLY = "Test again within a year."
 
     LAST_TEST = "Last {result}."
     LAST_USABLE_TEST = "Last usable {result}."
@@ -76,3 +85,14 @@ class Reason(Kind):
     UNCONFIRMED = "Diabetes was listed as unconfirmed {when}."
     CODED_ONCE = "Diabetes was coded at one visit {when}, and is taken as unconfirmed."
     DRUG_USE_CODED = "Long-term use of a glucose-lowering drug is coded, but no diagnosis of diabetes."
+
+
+class Doubt(Kind):
+    """Why a high result cannot be trusted, as the end of a sentence."""
+
+    UNREADABLE = "its value or unit could not be used"
+    UNDATED = "its date could not be used"
+    MISLEADS = "HbA1c misleads with {cause}"
+    METER = "a meter reading is not diagnostic"
+    ADMITTED = "a glucose from a stay or an emergency visit is not diagnostic"
+    PREGNANT = "it was taken in pregnancy"

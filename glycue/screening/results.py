@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from glycue.chart.dates import Spans, When, is_later, on, same_draw
-from glycue.chart.facts import Chart, Result
+from glycue.chart.facts import Chart, Order, Result
+from glycue.messages import Message
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest
 from glycue.screening.pregnancy import Pregnancies
+from glycue.screening.reasons import Doubt
+
+_REPORTED_WITHIN_SECONDS = 3600
 
 
 class Hint(NamedTuple):
@@ -16,7 +20,7 @@ class Hint(NamedTuple):
 
     when: When
     finding: str
-    doubt: str
+    doubt: Message
     result: Result | None = None
 
 
@@ -43,18 +47,18 @@ def sort_results(chart: Chart, pregnancies: Pregnancies, distortions: Spans) -> 
 def _unreadable(chart: Chart, assay: str) -> Iterator[Hint]:
     for found in chart.found(f"unreadable_high_{assay}"):
         finding = f"{ASSAYS[assay].label} {on(found.start)} may be high"
-        yield Hint(found.start, finding, "its value or unit could not be used")
+        yield Hint(found.start, finding, Doubt.UNREADABLE())
 
 
-def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> str | None:
+def _doubt(result: Result, pregnancies: Pregnancies, distortions: Spans) -> Message | None:
     if result.concept == "hba1c":
         cause = distortions.on(result.when.day)
-        return cause and f"HbA1c misleads with {cause}"
+        return Doubt.MISLEADS(cause=cause) if cause else None
     if ASSAYS[result.concept].meter:
-        return "a meter reading is not diagnostic"
+        return Doubt.METER()
     if result.admitted:
-        return "a glucose from a stay or an emergency visit is not diagnostic"
-    return "it was taken in pregnancy" if pregnancies.on(result.when.day) else None
+        return Doubt.ADMITTED()
+    return Doubt.PREGNANT() if pregnancies.on(result.when.day) else None
 
 
 def unsettled_results(
@@ -113,6 +117,33 @@ def meet_criteria(high: Iterable[Result]) -> bool:
     return sum(ASSAYS[result.concept].diagnostic for result in high) >= 2
 
 
+def awaiting(orders: list[Order], tested: When, previous: When, result: Result | None) -> list[Order]:
+    """Of the orders for one test, oldest first, those that the last time it was done does not answer.
+
+    Many EHRs leave an order open after its result, and date an add-on after the draw. `previous` is the time before.
+    """
+    of_this_draw = [each for each in orders if is_later(each.when, previous) and not is_later(each.when, tested)]
+
+    def is_repeat(order: Order) -> bool:
+        if not (result and same_draw(order.when, tested)) or order.source in result.based_on:
+            return False
+        if result.source in order.prompted_by:
+            return True
+        if order.when.has_time and result.issued.has_time:
+            return order.when > result.issued
+        if order.when.has_time and tested.has_time:
+            return order.when.instant > tested.instant + _REPORTED_WITHIN_SECONDS
+        # With dates alone, a result accounts for one order.
+        others = [each for each in of_this_draw if each is not order]
+        return any(result.based_on) or any(each.completed or each.when <= order.when for each in others)
+
+    return [order for order in orders if not order.completed and (is_later(order.when, tested) or is_repeat(order))]
+
+
 def height(result: Result) -> float:
     """A result as a share of the value at which its test is diabetic, so that different tests can be ranked."""
     return result.reported / ASSAYS[result.concept].cut_offs[result.unit][1]
+
+
+def with_note(result: Result) -> str:
+    return f"{result.describe()} ({result.note})" if result.note else result.describe()

@@ -5,21 +5,33 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
-from glycue.chart.dates import months_before, on, same_draw
-from glycue.chart.facts import SOURCE_LABELS, Chart, Order, Result
+from glycue.chart.dates import UNDATED, months_before, on, same_draw
+from glycue.chart.facts import SOURCE_LABELS, Chart, Finding, Order, Result
 from glycue.messages import Message
 from glycue.models.model import Model
 from glycue.predictors.glycemia import ASSAYS, Range
-from glycue.screening.assessment import Advice, Assessment, Decision, LabTest, Priority, Topic, sentence_case
+from glycue.screening.assessment import (
+    Advice,
+    Assessment,
+    Decision,
+    LabTest,
+    Offer,
+    OnRecord,
+    Priority,
+    Topic,
+    sentence_case,
+)
 from glycue.screening.case import Case
 from glycue.screening.choice_of_test import hba1c_cautions
 from glycue.screening.policy import Policy
-from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY
-from glycue.screening.reasons import Reason
-from glycue.screening.results import height, meet_criteria
+from glycue.screening.prediabetes import follow_up, prediabetic_results
+from glycue.screening.reasons import Doubt, Reason
+from glycue.screening.results import height, meet_criteria, with_note
 from glycue.screening.risk import ModelChoice, estimate_all, explain, lowered_by_red_cells
 
 _TOO_SOON_DAYS, _AWAITED_DAYS = 28, 14
+_TEST = (Offer.TEST,)
+_CLOSED = {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
 
 
 @dataclass
@@ -55,16 +67,20 @@ def _exclusions(case: Case) -> Iterator[Message]:
     if chart.person.age is not None and chart.person.age < min_age and not case.has_open_result:
         yield Reason.TOO_YOUNG(age=min_age)
     if (diagnoses := chart.found("diabetes")) and not case.remission:
-        yield Reason.DIAGNOSED(source=diagnoses[0].source)
+        yield Reason.DIAGNOSED(when=_dated(diagnoses[0]))
     if case.pregnancies.now():
         yield Reason.PREGNANT()
     ends = {"hospice_or_palliative": Reason.PALLIATIVE, "advanced_illness": Reason.ADVANCED_ILLNESS}
     for concept, reason in (ends | {"excluded": Reason.EXCLUDED}).items():
-        yield from (reason(source=finding.source) for finding in chart.found(concept) if finding.active)
+        yield from (reason(when=_dated(finding)) for finding in chart.found(concept) if finding.active)
     yield from (Reason.ON_A_DIABETES_DRUG(drug=drug.name) for drug in case.drugs if case.means_diabetes(drug))
     birth = case.pregnancies.delivery_after_diabetes()
     if birth and chart.days_since(birth) < _TOO_SOON_DAYS and not case.has_open_result:
         yield Reason.TOO_SOON()
+
+
+def _dated(finding: Finding) -> str:
+    return "undated" if finding.start is UNDATED else f"dated {finding.start.text}"
 
 
 def record_retired(case: Case) -> Ruling | None:
@@ -76,7 +92,7 @@ def result_in_diabetic_range(case: Case) -> Ruling | None:
     if not case.unsettled or "conditions" in case.chart.unread:
         return None
     latest, order, criteria_met = case.unsettled[-1], case.open_order, meet_criteria(case.unsettled)
-    reasons = [Reason.DIABETIC_RANGE(results="; ".join(map(_with_note, case.unsettled)))]
+    reasons = [Reason.DIABETIC_RANGE(results="; ".join(map(with_note, case.unsettled)))]
     last, status = case.last_result, "after remission" if case.remission else "with no diagnosis"
     if case.disagreeing:
         reasons.append(Reason.DISAGREES(result=sentence_case(case.disagreeing.describe())))
@@ -90,14 +106,16 @@ def result_in_diabetic_range(case: Case) -> Ruling | None:
     if order:
         reasons.append(_on_order(order, case.test))
     topic, weight = Topic.DIAGNOSE if criteria_met else Topic.CONFIRM, max(map(height, case.unsettled))
+    offers: tuple[Offer, ...]
     if criteria_met:
-        finding, action = f"Laboratory criteria for diabetes are met, {status} on record", "review the diagnosis"
-        finding = finding.removesuffix(" on record") if case.remission else finding
+        finding = f"Laboratory criteria for diabetes are met, {status}"
+        # A provisional entry on the problem list is the draft, waiting to be completed.
+        is_drafted = any(each.active and not each.of_one_visit for each in case.chart.found("diabetes_unconfirmed"))
+        action, offers = ("complete the diagnosis", ()) if is_drafted else ("review the diagnosis", (Offer.DIAGNOSIS,))
     else:
         finding = sentence_case(f"{latest.describe()} is in the diabetic range, {status}")
-        action = "a test is on order" if order else f"confirm with {case.test.with_article}"
-    offers_order = not (criteria_met or order)
-    advice = Advice(topic, Priority.HIGH, finding, action, offers_order, weight, latest, is_on_order=bool(order))
+        action, offers = ("a test is on order", ()) if order else (f"confirm with {case.test.with_article}", _TEST)
+    advice = Advice(topic, Priority.HIGH, finding, action, offers, weight, latest, is_on_order=bool(order))
     return Ruling(Decision.CONFIRM, reasons, _as_urgent(advice, case))
 
 
@@ -113,14 +131,10 @@ def _as_urgent(advice: Advice, case: Case) -> Advice:
         priority=Priority.URGENT,
         finding=sentence_case(f"{shown}, {status}"),
         action="please review",
-        offers_order=advice.offers_order and not just_done,
+        offers=() if advice.offers_order and just_done else advice.offers,
         weight=max(map(height, urgent)),
         result=urgent[-1],
     )
-
-
-def _with_note(result: Result) -> str:
-    return f"{result.describe()} ({result.note})" if result.note else result.describe()
 
 
 def required_data_unread(case: Case) -> Ruling | None:
@@ -158,6 +172,14 @@ def recently_tested(case: Case) -> Ruling | None:
     return Ruling(Decision.UP_TO_DATE, [Reason.RECENT(last_test=case.last_test(is_recent=True), months=months)])
 
 
+def result_in_prediabetic_range(case: Case) -> Ruling | None:
+    # While a test is due it comes first, since it may show diabetes.
+    if not (case.above_normal and (recent := recently_tested(case)) and (found := follow_up(case))):
+        return None
+    advice, reasons = found
+    return replace(recent, reasons=[*recent.reasons, *reasons], advice=advice)
+
+
 def due_by_rule(case: Case) -> Ruling | None:
     if not (grounds := sorted(_grounds(case), key=lambda ground: ground.priority.rank)):
         return None
@@ -174,7 +196,7 @@ def due_by_rule(case: Case) -> Ruling | None:
     advice = _consider(first.finding, first.priority, weight, case, first.result)
     if order := case.open_order:
         reasons.insert(1, _on_order(order, case.test))
-        advice = replace(advice, action="a test is on order", offers_order=False, is_on_order=True)
+        advice = replace(advice, action="a test is on order", offers=(), is_on_order=True)
     return Ruling(Decision.RECOMMEND, reasons, _as_urgent(advice, case), choice)
 
 
@@ -194,7 +216,7 @@ def _grounds(case: Case) -> Iterator[Ground]:
             f"due for diabetes screening ({group.label})",
             kind(label=sentence_case(group.label), months=group.months, source=group.source),
         )
-    if case.chart.found(*DIABETES_OF_PREGNANCY, "gestational_diabetes_history") and case.test is not LabTest.OGTT:
+    if case.had_diabetes_in_pregnancy and case.test is not LabTest.OGTT:
         finding = "Diabetes in a past pregnancy is on record"
         yield Ground(finding, Reason.PAST_PREGNANCY(finding=finding))
     if case.drugs:
@@ -214,7 +236,7 @@ def by_risk(case: Case) -> Ruling:
         return Ruling(Decision.RECOMMEND, reasons, advice, choice, by_model=True)
     if lowered_by_red_cells(estimate):
         reasons.append(Reason.LOWERED_BY_RED_CELLS())
-    return Ruling(Decision.BELOW_THRESHOLD, [*reasons, Reason.NOT_AGAINST_SCREENING()], choice=choice, by_model=True)
+    return Ruling(Decision.BELOW_THRESHOLD, reasons, choice=choice, by_model=True)
 
 
 def _with_likely_diabetes(ruling: Ruling, case: Case) -> Ruling:
@@ -224,25 +246,21 @@ def _with_likely_diabetes(ruling: Ruling, case: Case) -> Ruling:
         return ruling
     finding = likely.describe() if case.shows_risk else "high risk of undiagnosed diabetes"
     reason = Reason.LIKELY_DIABETES(finding=sentence_case(finding))
-    kept = [each for each in ruling.reasons if each.kind is not Reason.NOT_AGAINST_SCREENING]
     advice = replace(_consider(finding, Priority.HIGH, likely.risk, case), estimate=likely)
-    return replace(ruling, decision=Decision.RECOMMEND, reasons=[reason, *kept], advice=advice)
+    return replace(ruling, decision=Decision.RECOMMEND, reasons=[reason, *ruling.reasons], advice=advice)
 
 
 def _with_guideline(ruling: Ruling, case: Case, guideline: Model) -> Ruling:
     """The ruling for one whom no rule or risk makes due, but the site's general guideline does."""
     reason = Reason.BY_GUIDELINE(guideline=guideline.card.name)
-    if estimate := ruling.choice.estimate:
-        reasons = [each for each in ruling.reasons if each.kind is not Reason.NOT_AGAINST_SCREENING]
-    else:
-        reasons = [*ruling.reasons, case.last_test()]
+    reasons = ruling.reasons if (estimate := ruling.choice.estimate) else [*ruling.reasons, case.last_test()]
     advice = _consider("due for routine diabetes screening", Priority.LOW, estimate.risk if estimate else 0, case)
     return Ruling(Decision.RECOMMEND, [reason, *reasons], advice, ruling.choice)
 
 
 def _consider(finding: str, priority: Priority, weight: float, case: Case, result: Result | None = None) -> Advice:
     action = f"consider {case.test.with_article}"
-    return Advice(Topic.SCREEN, priority, sentence_case(finding), action, True, weight, result)
+    return Advice(Topic.SCREEN, priority, sentence_case(finding), action, _TEST, weight, result)
 
 
 _NEED_NO_MODEL: tuple[Callable[[Case], Ruling | None], ...] = (
@@ -250,6 +268,7 @@ _NEED_NO_MODEL: tuple[Callable[[Case], Ruling | None], ...] = (
     record_retired,
     result_in_diabetic_range,
     required_data_unread,
+    result_in_prediabetic_range,
     already_ordered,
     recently_tested,
 )
@@ -292,23 +311,39 @@ def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:
         earlier_ids=chart.person.earlier_ids,
         blood_sugar={assay: chart.results.get(assay, ()) for assay in ASSAYS},
         trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
+        prediabetic=next(iter(prediabetic_results(case)), None) if ruling.decision not in _CLOSED else None,
+        on_record=_on_record(chart),
+    )
+
+
+def _on_record(chart: Chart) -> OnRecord:
+    diagnoses, referrals = chart.found("prediabetes", "diabetes"), chart.found("prevention_referral")
+    return OnRecord(
+        chart.orders[-1].when if chart.orders else None,
+        # An onset is often dated back to the result.
+        max((max(each.start, each.diagnosed or UNDATED) for each in diagnoses), default=None),
+        referrals[-1].start if referrals else None,
     )
 
 
 def _remarks(case: Case, ruling: Ruling) -> Iterator[Message]:
-    if ruling.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
+    if ruling.decision in _CLOSED:
         return
-    is_said = ruling.decision is Decision.RECOMMEND and case.hint and f"with {case.hba1c_misleads}" in case.hint.doubt
+    if ruling.decision is Decision.BELOW_THRESHOLD:
+        yield Reason.NOT_AGAINST_SCREENING()
+    doubt = case.hint.doubt if case.hint and ruling.decision is Decision.RECOMMEND else None
+    is_said = doubt == Doubt.MISLEADS(cause=case.hba1c_misleads)
     if case.hba1c_misleads and case.test is LabTest.FASTING_GLUCOSE and not is_said:
         yield Reason.HBA1C_MISLEADS(cause=case.hba1c_misleads)
-    if not ruling.advice:
+    if not ruling.advice or ruling.decision is Decision.UP_TO_DATE:
         yield from (Reason.UNDATED_HIGH(result=result.describe()) for result in case.undated_high[-1:])
+    if not ruling.advice:
         return
     if steroid := case.steroid_behind([*case.unsettled, *filter(None, [ruling.advice.result])]):
         yield (Reason.ON_A_STEROID if steroid in case.chart.drugs else Reason.THEN_ON_A_STEROID)(
             drug=steroid.name._replace(stand_in="a steroid")
         )
-    if case.drugs and ruling.decision is Decision.CONFIRM:
+    if case.drugs and ruling.advice.topic is not Topic.SCREEN:
         yield Reason.ON_A_LOWERING_DRUG(drug=case.drugs[-1].name)
     if case.test is LabTest.HBA1C:
         yield from hba1c_cautions(case.chart, case.predictors)

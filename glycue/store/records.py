@@ -13,7 +13,7 @@ import msgspec
 from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, or_, select
 
 from glycue.screening.assessment import Assessment, Decision, LabTest
-from glycue.screening.quiet import Shown
+from glycue.screening.quiet import Prompt, Shown
 from glycue.store.database import Database
 from glycue.store.engines import DIALECTS, is_sqlite
 from glycue.store.schema import assessments
@@ -72,7 +72,7 @@ def awaits_outcome(assessment: Assessment) -> bool:
 
 
 def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha256: str | None) -> dict[str, Any]:
-    known = assessment.predictors
+    known, advice = assessment.predictors, assessment.advice
     return {
         "at": (at := now()),
         "day": assessment.as_of,
@@ -84,7 +84,7 @@ def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha
         "model_sha256": model_sha256,
         "risk": assessment.risk,
         "glycue": _GLYCUE,
-        "alarm": assessment.alarm,
+        **(Prompt.of(advice, assessment.alarm)._asdict() if advice else dict.fromkeys(Prompt._fields)),
         "arm": occasion.arm.value if awaits_outcome(assessment) else None,
         "read_at": at if occasion.is_now else None,
         "last_hba1c": assessment.last_hba1c,
@@ -101,7 +101,7 @@ def _explanation(assessment: Assessment) -> dict[str, Any]:
 
 
 _INSERT = assessments.insert()
-_SHOWN = _row.day, _row.alarm, _row.answer, _row.answered_on
+_SHOWN = [_row[name] for name in Shown._fields]
 _HISTORY = select(*_SHOWN).where(_row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history)
 _said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
 # Whichever came first, and "accepted" before any reason.
@@ -120,7 +120,8 @@ _ANSWER = (
 
 
 def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
-    is_new = display == SHOWN and all((card.day, card.alarm) != (row["day"], row["alarm"]) for card in earlier)
+    this = row["day"], row["alarm"], row["topic"]
+    is_new = display == SHOWN and all((card.day, card.alarm, card.topic) != this for card in earlier)
     connection.execute(_INSERT, {**row, "display": display, "in_history": is_new})
 
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -54,6 +54,10 @@ assessments = Table(
     Column("age", Integer),
     Column("sex", Text),
     Column("race", Text),
+    # Of the advice, if there is any. The offers are separated by spaces.
+    Column("topic", Text),
+    Column("priority", Text),
+    Column("offers", Text),
     # With the last two, the monitor counts cards from the index alone.
     Index("assessments_by_patient", "ehr", "patient", "in_history", "day", "display", "answer"),
     Index("assessments_by_age", "at"),

@@ -21,4 +21,5 @@ def check_card(card):
         assert UUID(suggestion["uuid"])
         [action] = suggestion["actions"]
         assert action["type"] == "create"
-        assert (action["resource"]["resourceType"], action["resource"]["status"]) == ("ServiceRequest", "draft")
+        kind = action["resource"]["resourceType"], action["resource"].get("status")
+        assert kind in {("ServiceRequest", "draft"), ("Condition", None)}

@@ -165,7 +165,7 @@ def test_advice(chart, expected):
 def test_every_shared_case_holds(data):
     need((folder := data.parent / "cases" / "care").is_dir(), "no cases beside the test data")
     with (folder / "expected.tsv").open() as file:
-        cases = [case for case in csv.DictReader(file, delimiter="\t") if case["topic"] != "prediabetes"]
+        cases = list(csv.DictReader(file, delimiter="\t"))
     assert len(cases) >= 20
     for case in cases:
         found = glycue.assess(folder / case["file"], as_of=case["as_of"]).to_dict()

@@ -16,7 +16,7 @@ from glycue.fhir_mappers.conditions import procedures_in
 from glycue.fhir_mappers.decoding import UNREADABLE
 from glycue.fhir_mappers.encounters import setting_of
 from glycue.fhir_mappers.observations import is_assertion
-from glycue.fhir_mappers.orders import assays_ordered
+from glycue.fhir_mappers.orders import is_read
 from glycue.fhir_mappers.resources import Concepts, Encounter
 from glycue.population.fhir.linking import decoded
 
@@ -28,7 +28,7 @@ _TESTS: dict[str, Callable[[CodeableConcept | None, Terminology], object]] = {
     "Observation": lambda code, terminology: concept_of(code, terminology) or is_assertion(code, terminology),
     "Condition": lambda code, terminology: diagnoses_in(code, terminology) != frozenset(),
     "Procedure": procedures_in,
-    "ServiceRequest": assays_ordered,
+    "ServiceRequest": is_read,
 }
 JUDGED = frozenset({*_TESTS, "DiagnosticReport", "Encounter"})
 """Every resource of the other types that Glycue reads is kept."""
