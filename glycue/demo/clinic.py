@@ -6,7 +6,9 @@ from tempfile import TemporaryDirectory
 
 import httpx
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from pydantic import SecretStr
+from starlette.exceptions import HTTPException
 
 from glycue.cds.app import NO_TELEMETRY, create_app
 from glycue.cds.server import in_background
@@ -19,12 +21,14 @@ from glycue.settings import Settings
 
 
 class StandInEhr:
-    def __init__(self, address: str, app: FastAPI, http: httpx.Client) -> None:
-        self.address, self.records = address, Records()
+    def __init__(self, app: FastAPI, http: httpx.Client) -> None:
+        self.address, self.records = "", Records()
         self.server = SmartServer(self.records)
         self.workstation = Workstation(self.records, self.server, http)
         app.include_router(self.server.routes())
         app.include_router(self.workstation.routes())
+        for kind in (HTTPException, RequestValidationError):
+            app.add_exception_handler(kind, self.workstation.problem)
 
     @property
     def registration(self) -> Registration:
@@ -34,8 +38,11 @@ class StandInEhr:
 @contextmanager
 def stand_in_ehr(port: int = 0) -> Iterator[StandInEhr]:
     app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
-    with httpx.Client(trust_env=False, timeout=30) as http, in_background(app, port) as address:
-        yield StandInEhr(address, app, http)
+    with httpx.Client(trust_env=False, timeout=30) as http:
+        # A running app takes no more exception handlers.
+        ehr = StandInEhr(app, http)
+        with in_background(app, port) as ehr.address:
+            yield ehr
 
 
 @contextmanager

@@ -1,32 +1,37 @@
 """All that the app knows of a patient, from one reading of the chart."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import msgspec
-from msgspec import Struct
-
-from glycue.chart.code_systems import each
 from glycue.chart.facts import Chart, Ignored, Result
 from glycue.chart.notes import SetAside
-from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.resources import Patient
-from glycue.messages import Message
+from glycue.fhir_mappers.captions import Captions
+from glycue.messages import Kind, Message
 from glycue.models.registry import built_in_ids, load_model
 from glycue.pipeline import Pipeline
+from glycue.predictors.catalogue import DERIVATIONS, PREDICTORS
 from glycue.screening.assessment import Assessment, Decision, Estimate
 from glycue.screening.case import Case
 from glycue.screening.policy import Policy
+from glycue.screening.reasons import Reason
 from glycue.screening.risk import choose_model, estimate_all, needs
+from glycue.web.smart.session import ENTERABLE
 
 _MODELLED = {Decision.RECOMMEND, Decision.BELOW_THRESHOLD, Decision.NO_MODEL}
+_RULED_OUT_BY: dict[Kind, str] = {
+    Reason.DIAGNOSED: "diabetes",
+    Reason.PALLIATIVE: "hospice_or_palliative",
+    Reason.ADVANCED_ILLNESS: "advanced_illness",
+    Reason.EXCLUDED: "excluded",
+}
 
 
 @dataclass
 class Review:
-    name: str
+    """A chart, and what the app's pages say of it."""
+
+    captions: Captions
     chart: Chart
     pipeline: Pipeline
 
@@ -82,6 +87,13 @@ class Review:
         """Whether the decision came as far as the models."""
         return self.grounds.decision in _MODELLED
 
+    @property
+    def diagnoses(self) -> list[str]:
+        """The sources of the diagnoses that rule screening out, if any do."""
+        concept = _RULED_OUT_BY.get(self.assessment.grounds[0].kind)
+        found = self.chart.found(concept) if concept else ()
+        return [each.source for each in found if each.active or concept == "diabetes"]
+
     def uses_entered(self, estimate: Estimate) -> bool:
         return any(
             known.is_entered for name, known in self.with_entered.predictors.items() if name in estimate.contributions
@@ -105,6 +117,19 @@ class Review:
         # Published models come before refits.
         return sorted(estimates, key=lambda each: each.model.card.origin == "refit"), list(dict.fromkeys(passed_over))
 
+    def still_needed(self) -> dict[str, list[str]]:
+        """By the name of each model that the form could bring in, the values that it lacks."""
+        values = {name: known.value for name, known in self.with_entered.predictors.items()}
+        needed = {}
+        for [model] in (policy.models for policy in self._one_for_each_other_model()):
+            lacking = (name for name in (*model.lacks(values), *model.defers_without) if name not in values)
+            parts = (part for name in lacking for part in _to_enter(name) if part not in values)
+            if set(names := list(dict.fromkeys(parts))) & set(ENTERABLE) and not model.population.why_outside(values):
+                needed[model.card.name] = [
+                    PREDICTORS[name].label + " (from the chart)" * (name not in ENTERABLE) for name in names
+                ]
+        return needed
+
     def _one_for_each_other_model(self) -> Iterator[Policy]:
         if self.is_modelled:
             shown = not self.leaves_out_entered and self.grounds.estimate and self.grounds.estimate.model
@@ -113,21 +138,7 @@ class Review:
                     yield replace(self.pipeline.policy, models=(model,))
 
 
-class _Name(Struct):
-    use: str | None = None
-    text: str | None = None
-    family: str | None = None
-    given: tuple[str, ...] | str | None = None
-
-
-def patient_name(record: Record, patient_id: str) -> str:
-    """The patient's name, which only the app reads."""
-    patient = record.find(Patient, patient_id)
-    with suppress(ValueError):
-        names: tuple[_Name, ...] = each(
-            msgspec.json.decode(patient.name if patient else b"", type=tuple[_Name, ...] | _Name)
-        )
-        for name in sorted(names, key=lambda name: (name.use in {"old", "maiden"}, name.use != "official")):
-            if text := name.text or " ".join(filter(None, (*each(name.given), name.family))):
-                return text
-    return f"Patient {patient_id}"
+def _to_enter(name: str) -> tuple[str, ...]:
+    """The fields of the form that give a predictor, or else the predictor itself."""
+    parts = DERIVATIONS[name].parts if name in DERIVATIONS else ()
+    return parts if parts and set(parts) <= set(ENTERABLE) else (name,)

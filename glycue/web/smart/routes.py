@@ -17,6 +17,7 @@ from glycue.ehr.fetch import complete, search_further
 from glycue.ehr.registrations import registered
 from glycue.ehr.smart import PATIENCE
 from glycue.errors import StoreError
+from glycue.fhir_mappers.captions import Captions
 from glycue.fhir_mappers.prefetch import read_prefetch
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import PREDICTORS
@@ -27,7 +28,7 @@ from glycue.web.http import ProblemError, page, read_form, router
 from glycue.web.plots import factors, plots
 from glycue.web.smart import problems
 from glycue.web.smart.ordering import OrderSender, Placement, accept_card
-from glycue.web.smart.review import Review, patient_name
+from glycue.web.smart.review import Review
 from glycue.web.smart.session import AppSession, Vault, entered_fields
 
 log = logging.getLogger("glycue")
@@ -118,7 +119,7 @@ class SmartApp:
             chart = await without_stalling(record.size, read)
         if chart.unread:
             log.warning("sources not read in full", extra={"sources": chart.unread})
-        return Review(patient_name(record, session.patient), replace(chart, entered=entered), self._pipeline)
+        return Review(Captions(record, session.patient), replace(chart, entered=entered), self._pipeline)
 
     async def _overview(
         self,
