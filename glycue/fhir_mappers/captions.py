@@ -1,4 +1,4 @@
-"""A patient and the entries of their record, in the record's own words. They are for the app's pages, and never kept."""
+"""A patient and the entries of their record, in the record's own words. Only the app's pages show them."""
 
 from contextlib import suppress
 

@@ -54,15 +54,31 @@ class Site:
     def orders(self, patient="at-risk"):
         return self.ehr.records.of_type(patient, "ServiceRequest")
 
+    def handout(self, patient="at-risk"):
+        return text(self.http.get(f"{self.launch(patient).url}/handout"))
+
+    def answer(self, patient="at-risk", accept=None, reason="", card=None):
+        """Answers a card in the EHR: accepts the suggestion whose label starts so, or overrides it."""
+        [card] = [card] if card else self.ehr.workstation.cards(patient)
+        form = {"card": card["uuid"], "reason": reason}
+        if accept:
+            [form["suggestion"]] = [each["uuid"] for each in card["suggestions"] if each["label"].startswith(accept)]
+        return self.http.post(f"{self.ehr.address}/chart/{patient}/answer", data=form)
+
+    def report(self, value, patient="at-risk"):
+        [order] = self.ehr.records.open_orders(patient)
+        self.ehr.records.report(patient, order, value)
+
     def add(self, *resources, patient="at-risk"):
         for each in resources:
             self.ehr.records.add(patient, each | {"subject": {"reference": f"Patient/{patient}"}})
 
 
 @contextmanager
-def site(registration=None, **settings):
+def site(registration=None, *, is_listed=False, **settings):
     with stand_in_ehr() as ehr, httpx.Client(follow_redirects=True, trust_env=False, timeout=30) as http:
         smart = [ehr.registration.model_dump() | (registration or {})]
+        settings |= {"fhir_servers": [ehr.registration.iss]} if is_listed else {}
         app = create_app(
             glycue.Settings(**{"as_of": DEMO_DAY, "smart": smart} | settings), wire := Wire(), open_monitor=True
         )

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -49,9 +50,9 @@ def test_third_party_records(data):
 def test_each_input_has_its_date_and_source_and_what_was_ignored_its_reason(here):
     shown = text(here.launch())
     assert "Glucose Observation/at-risk-3 106 mg/dL 2026-02-11; not known to be fasting" in shown
-    assert "Entered-in-error Observation/at-risk-13" in shown
+    assert "Entered-in-error Glucose 310 mg/dL on 2026-03-02 Observation/at-risk-13" in shown
     assert "HbA1c 5.2% on 2018-05-22" in shown
-    assert "310" not in shown
+    assert shown.count("310 mg/dL") == 1
 
 
 def test_entered_values_bring_in_other_models_and_stay_in_their_own_tab(here):
@@ -139,17 +140,6 @@ def test_no_order_once_the_chart_has_changed_or_for_another_test(here):
     assert here.orders() == []
 
 
-def test_the_patients_page_describes_their_own_test(here):
-    usual, fasting, high = (
-        text(here.http.get(f"{here.launch(patient).url}/handout"))
-        for patient in ("at-risk", "sickle-cell", "missed-result")
-    )
-    assert "About 62 of them would be found to have undiagnosed prediabetes or diabetes." in usual
-    assert ("eat and drink as usual" in usual, "nothing but water" in usual) == (True, False)
-    assert ("eat and drink as usual" in fasting, "nothing but water" in fasting) == (False, True)
-    assert "An earlier test showed high blood sugar" in high
-
-
 def test_a_long_history_is_cut_short_and_says_so(here):
     here.add(*(glucose(5.2, f"20{10 + n % 12}-01-{1 + n % 25:02}", "mmol/L") for n in range(250)))
     assert "53 older results are left out" in text(here.launch())
@@ -187,8 +177,85 @@ def test_entered_values_never_take_the_cards_advice_away():
 
 
 def test_an_hba1c_that_misleads_is_listed_as_ignored(here):
-    assert "or did when this was drawn Observation/sickle-cell-3" in text(here.launch("sickle-cell"))
+    assert re.search(r"this was drawn HbA1c \S+ % on \S+ Observation/sickle-cell-3", text(here.launch("sickle-cell")))
 
 
 def test_a_hip_that_does_not_fit_the_waist_is_refused(here):
     assert "does not fit the waist" in text(here.http.post(here.launch().url, data=ENTERED | {"hip": "60"}), 422)
+
+
+def test_a_diagnosis_is_named_with_its_date(here):
+    assert "Type 2 diabetes mellitus without complications on 2019-03-05" in text(here.launch("known-diabetes"))
+
+
+def test_nothing_is_quoted_of_an_entry_about_someone_else(here):
+    theirs = glucose(177, "2026-01-05", subject={"reference": "Patient/other"})
+    here.ehr.records.by_patient["at-risk"].append(theirs)
+    here.add(glucose(178, "2026-01-05", focus=[{"reference": "Patient/baby"}]))
+    shown = text(here.launch())
+    assert all(why in shown for why in ("Names another patient", "Its focus is not the patient"))
+    assert "2026-01-05" not in shown
+
+
+def test_the_form_says_what_a_model_still_lacks(here):
+    lacking = here.http.post((opened := here.launch()).url, data=ENTERED | {"hip": ""})
+    assert "Hong Kong non-laboratory logistic model still needs: hip." in text(lacking)
+    assert "still needs" not in text(here.http.post(opened.url, data=ENTERED))
+
+
+def test_a_repeat_that_was_ordered_from_the_card_is_not_offered_again(here):
+    here.answer(accept="Order")
+    here.report(7.0)
+    here.answer(accept="Order")
+    shown = text(opened := here.launch())
+    assert ("a test is on order" in shown, "Order an HbA1c" in shown) == (True, False)
+    assert "No new order" in text(here.order(opened), 409)
+    assert len(here.orders()) == 2
+
+
+def test_the_app_orders_the_repeat_on_the_day_of_its_first_order_and_only_once(here):
+    old_form = dict(re.findall(r'name="(test|key)" value="(\w+)"', (opened := here.launch()).text))
+    here.order(opened)
+    here.report(7.0)
+    assert "No new order" in text(here.http.post(f"{opened.url}/order", data=old_form), 409)
+    assert "Order an HbA1c" in text(here.http.get(opened.url))
+    here.wire.instead["GET /fhir/ServiceRequest"] = httpx.Response(403)
+    here.order(opened)
+    assert "was sent from Glycue" in text(here.order(here.launch()))
+    assert [each["status"] for each in here.orders()] == ["completed", "active"]
+
+
+def test_a_card_accepted_in_the_ehr_holds_the_order_back_while_the_chart_lags(here):
+    opened = here.launch()
+    here.answer(accept="Order")
+    here.ehr.records.by_patient["at-risk"].pop()
+    shown = text(here.http.post(f"{opened.url}/order", data={"test": "hba1c", "anyway": "yes"}), 409)
+    assert "The card was accepted on 2026-06-01. The chart does not show the order" in shown
+    assert "Order " not in shown
+    assert here.orders() == []
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_refusal_is_shown_and_must_be_set_aside_on_purpose(is_listed):
+    with site(is_listed=is_listed) as here:
+        opened = here.launch()
+        here.answer(reason="patient-declined")
+        shown = text(here.order(opened), 409)
+        assert "The card was overridden on 2026-06-01: Patient declined." in shown
+        assert ("Order an HbA1c" in shown, here.orders()) == (False, [])
+        assert "overridden" not in text(here.launch("no-labs"))
+        assert "was placed" in text(here.http.post(f"{opened.url}/order", data={"test": "hba1c", "anyway": "yes"}))
+        here.report(7.0)
+        assert "overridden" not in text(here.launch())
+
+
+def test_it_shows_what_is_left_to_do_after_a_result(here):
+    here.add(hba1c(6.2, "2026-05-20"))
+    assert text(here.launch()).count("To do") == 2
+    here.answer(accept="Add prediabetes")
+    assert "Diagnosis Prediabetes on 2026-06-01" in (shown := text(here.launch()))
+    assert "Referral To do" in shown
+    here.answer(accept="Refer")
+    shown = text(here.launch())
+    assert all(part in shown for part in ("Prediabetes is on record", "prevention program on 2026-06-01"))
+    assert "To do" not in shown

@@ -3,17 +3,16 @@
 import asyncio
 import logging
 import time
-from datetime import date
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any
 
 from sqlalchemy import Connection
 
 from glycue.ehr.client import FetchError, FhirServer, RejectedError
 from glycue.ehr.smart import PATIENCE
-from glycue.screening.assessment import LabTest
-from glycue.screening.quiet import ACCEPTED
-from glycue.store import records, tokens
+from glycue.screening.assessment import Assessment
+from glycue.store import tokens
 from glycue.store.database import Database
 from glycue.web.smart.session import AppSession
 
@@ -29,10 +28,18 @@ class Placement(StrEnum):
     ALREADY_SENT = "already-sent"
 
 
+def order_key(found: Assessment) -> str:
+    """What tells one order from the next: the test, and the result that it follows. A repeat follows a new one."""
+    last = [(each.when.instant, each.source) for each in found.blood_sugar[found.test.assay][-1:]]
+    return sha256(ascii((found.test.value, last)).encode()).hexdigest()
+
+
 class OrderSender:
-    def __init__(self, database: Database, session: AppSession, test: LabTest) -> None:
+    """Sends the order that an assessment calls for."""
+
+    def __init__(self, database: Database, session: AppSession, found: Assessment) -> None:
         self._database, self._session = database, session
-        self._claim = session.iss, f"order {test} {session.patient}"
+        self._claim = session.iss, f"order {order_key(found)} {session.patient}"
 
     async def was_sent(self) -> bool:
         return await self._database.run(lambda connection: tokens.used_until(connection, *self._claim)) > time.time()
@@ -56,10 +63,3 @@ class OrderSender:
     def _take_claim(self, connection: Connection) -> bool:
         tokens.forget_expired(connection, before=(now := int(time.time())) - 60)
         return tokens.is_first_use(connection, *self._claim, now + _CLAIMED_FOR)
-
-
-def accept_card(connection: Connection, session: AppSession, today: date) -> None:
-    """Records the session's card as accepted, since the EHR sends no feedback for an order placed from the app."""
-    card = records.find(connection, session.card) if session.card.isprintable() else None
-    if card and card["patient"] == session.patient:
-        records.answer(connection, [records.CardAnswer(session.card, ACCEPTED, records.now())], card["caller"], today)

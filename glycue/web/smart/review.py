@@ -11,7 +11,7 @@ from glycue.messages import Kind, Message
 from glycue.models.registry import built_in_ids, load_model
 from glycue.pipeline import Pipeline
 from glycue.predictors.catalogue import DERIVATIONS, PREDICTORS
-from glycue.screening.assessment import Assessment, Decision, Estimate
+from glycue.screening.assessment import Assessment, Decision, Estimate, Offer
 from glycue.screening.case import Case
 from glycue.screening.policy import Policy
 from glycue.screening.reasons import Reason
@@ -19,6 +19,7 @@ from glycue.screening.risk import choose_model, estimate_all, needs
 from glycue.web.smart.session import ENTERABLE
 
 _MODELLED = {Decision.RECOMMEND, Decision.BELOW_THRESHOLD, Decision.NO_MODEL}
+_CLOSED = {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
 _RULED_OUT_BY: dict[Kind, str] = {
     Reason.DIAGNOSED: "diabetes",
     Reason.PALLIATIVE: "hospice_or_palliative",
@@ -78,9 +79,21 @@ class Review:
     def offers_order(self) -> bool:
         return bool(self.assessment.advice and self.assessment.advice.offers_order)
 
+    @cached_property
+    def case(self) -> Case:
+        return Case(self.chart, self.pipeline.policy)
+
     @property
-    def has_handout(self) -> bool:
-        return bool(self.grounds.advice or self.grounds.estimate)
+    def is_on_order(self) -> bool:
+        return self.assessment.decision not in _CLOSED and bool(self.case.open_order)
+
+    @property
+    def is_diagnosed(self) -> bool:
+        """Whether the chart has the diagnosis that the results point to, and the rules do not question it."""
+        found = self.assessment
+        kinds = {each.kind for each in found.grounds}
+        is_open = Reason.ONCE_MET_CRITERIA in kinds or (found.advice and Offer.DIAGNOSIS in found.advice.offers)
+        return Reason.DIAGNOSED in kinds or bool(found.prediabetic and found.on_record.diagnosed and not is_open)
 
     @property
     def is_modelled(self) -> bool:
@@ -103,7 +116,7 @@ class Review:
         """The estimates of those that apply, and why the rest do not."""
         estimates: list[Estimate] = []
         passed_over: list[Message] = []
-        case = Case(self.chart, self.pipeline.policy)
+        case = self.case
         for policy in self._one_for_each_other_model():
             choice = choose_model(self.chart.person.age, case.drugs, case.predictors, policy)
             if choice.model and (

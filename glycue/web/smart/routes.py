@@ -27,7 +27,9 @@ from glycue.web.fields import Field, usual_system
 from glycue.web.http import ProblemError, page, read_form, router
 from glycue.web.plots import factors, plots
 from glycue.web.smart import problems
-from glycue.web.smart.ordering import OrderSender, Placement, accept_card
+from glycue.web.smart.answers import Answer, accept_card, standing_answer
+from glycue.web.smart.handout import handout_for
+from glycue.web.smart.ordering import OrderSender, Placement, order_key
 from glycue.web.smart.review import Review
 from glycue.web.smart.session import AppSession, Vault, entered_fields
 
@@ -66,22 +68,23 @@ class SmartApp:
         session = await self._session(request, name)
         if not session.may_order:
             raise ProblemError(403, "The EHR does not let Glycue order", "Place the order in the EHR.")
-        review, seen = await self._review(session), (await read_form(request)).get("test")
-        found, placement = review.assessment, None
-        # The chart may have changed since the button was drawn.
-        if found.advice and review.offers_order and seen == found.test:
+        review, form = await self._review(session), await read_form(request)
+        found, placement, key = review.assessment, None, order_key(review.assessment)
+        # The chart may have changed since the button was drawn, or the card been answered.
+        is_as_seen = (form.get("test"), form.get("key", key)) == (found.test, key)
+        answer = await self._answer(session, review)
+        is_held = answer and (answer.may_be_in_flight(found.as_of) or "anyway" not in form)
+        if found.advice and review.offers_order and is_as_seen and not is_held:
             draft = service_request(found, found.advice, self._settings.orders, session.visit)
-            order = OrderSender(self._database, session, found.test)
+            order = OrderSender(self._database, session, found)
             placement = await order.place(draft | {"status": "active"}, self._server(session))
         if placement is Placement.PLACED:
-            session.ordered = found.test
+            session.ordered = key
             # The order stands, whatever becomes of our own notes.
             with suppress(StoreError):
                 await self._vault.change(request, name, session)
                 await self._database.run(partial(accept_card, session=session, today=found.as_of))
-        if placement in {Placement.PLACED, Placement.ALREADY_SENT} or (
-            not placement and seen and seen == session.ordered
-        ):
+        if placement in {Placement.PLACED, Placement.ALREADY_SENT} or (is_as_seen and session.ordered == key):
             return await self.back(name)
         status, failure = (502, placement) if placement else (409, "not-offered")
         return await self._overview(request, session, review, status=status, failure=failure)
@@ -91,9 +94,10 @@ class SmartApp:
 
     async def handout(self, request: Request, name: str) -> Response:
         session = await self._session(request, name)
-        if not (review := await self._review(session)).has_handout:
+        review = await self._review(session)
+        if not (handout := handout_for(review)):
             raise ProblemError(404, "There is no page for this patient", review.assessment.reasons[0])
-        return self._page(request, "smart/handout.html", session, review)
+        return self._page(request, "smart/handout.html", session, review, handout=handout)
 
     async def _session(self, request: Request, name: str) -> AppSession:
         session = await self._vault.open(request, name, AppSession, problems.expired)
@@ -121,6 +125,10 @@ class SmartApp:
             log.warning("sources not read in full", extra={"sources": chart.unread})
         return Review(Captions(record, session.patient), replace(chart, entered=entered), self._pipeline)
 
+    async def _answer(self, session: AppSession, review: Review) -> Answer | None:
+        find = partial(standing_answer, session=session, found=review.assessment, settings=self._settings)
+        return await self._database.run(find)
+
     async def _overview(
         self,
         request: Request,
@@ -140,7 +148,10 @@ class SmartApp:
             review,
             status=status,
             failure=failure,
-            was_sent=await OrderSender(self._database, session, grounds.test).was_sent(),
+            was_sent=await OrderSender(self._database, session, review.assessment).was_sent(),
+            order_key=order_key(review.assessment),
+            answer=await self._answer(session, review),
+            handout=handout_for(review),
             factors=factors(grounds.estimate.contributions, shown) if grounds.estimate else [],
             gaps=list(gaps(grounds)),
             plots=plots(review.assessment),

@@ -21,7 +21,6 @@ from glycue.ehr.smart import Grant
 from glycue.fhir_mappers.resources import relative
 from glycue.hook_request import is_lay, patient_named, visit_of
 from glycue.predictors.catalogue import DERIVATIONS, MEASURES
-from glycue.screening.assessment import LabTest
 from glycue.store import tokens
 from glycue.store.database import Database
 from glycue.web.fields import Field, System, read_field
@@ -43,7 +42,8 @@ class AppSession(Struct):
     """The one that it was opened from, if the EHR said."""
     form: dict[str, str]
     """The entered values, as they were typed."""
-    ordered: LabTest | None = None
+    ordered: str | None = None
+    """The `order_key` of the last order that it placed."""
 
     def __repr__(self) -> str:
         return "AppSession(...)"
