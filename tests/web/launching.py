@@ -63,7 +63,9 @@ class Site:
         form = {"card": card["uuid"], "reason": reason}
         if accept:
             [form["suggestion"]] = [each["uuid"] for each in card["suggestions"] if each["label"].startswith(accept)]
-        return self.http.post(f"{self.ehr.address}/chart/{patient}/answer", data=form)
+        chart = self.http.post(f"{self.ehr.address}/chart/{patient}/answer", data=form)
+        assert not chart.is_server_error
+        return chart
 
     def report(self, value, patient="at-risk"):
         [order] = self.ehr.records.open_orders(patient)
@@ -71,7 +73,9 @@ class Site:
 
     def add(self, *resources, patient="at-risk"):
         for each in resources:
-            self.ehr.records.add(patient, each | {"subject": {"reference": f"Patient/{patient}"}})
+            # The EHR's pages show an entry by its text.
+            named = {"code": {"text": "Added"} | each["code"]} if "code" in each else {}
+            self.ehr.records.add(patient, each | named | {"subject": {"reference": f"Patient/{patient}"}})
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The demo and the app, in Chromium."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from playwright.sync_api import expect
 
 from glycue.demo import DEMO_DAY, PATIENTS
 from glycue.demo.clinic import stand_in_ehr
-from tests.records import prescription
+from tests.records import condition, hba1c, prescription
 from tests.servers import serving
 from tests.web.browsing import MARKUP, check_is_usable, violations
 from tests.web.launching import site
@@ -79,12 +80,35 @@ def test_the_whole_story(page, demo):
     follow(page, "Back to the chart")
     heading(page, "No card")
     press(page, "Report the result")
-    expect(page.get_by_text("6.0 %")).to_be_visible()
+    heading(page, "HbA1c 6.0% on 2026-06-01 is in the prediabetic range")
+    check_is_usable(page)
+    press(page, "Add prediabetes to the problem list")
+    expect(page.get_by_role("listitem").filter(has_text=re.compile("^Prediabetes$"))).to_be_visible()
+    press(page, "Refer to a diabetes prevention program")
+    heading(page, "No card")
+    follow(page, "Open the app")
+    heading(app, "Prediabetes is on record")
+    follow(app, "Page for the patient")
+    for words in ("HbA1c 6.0% on 1 June 2026", "has noted prediabetes", "shows a referral"):
+        expect(app.get_by_text(words)).to_be_visible()
+    assert violations(page.frames[1]) == []
+
+    page.goto(f"{demo}chart/missed-result")
+    press(page, "Order an HbA1c")
+    page.get_by_label("Result, in %").fill("7.0")
+    press(page, "Report the result")
+    press(page, "Add diabetes")
+    page.get_by_label("Type of diabetes").select_option(label="Type 2 diabetes mellitus")
+    check_is_usable(page)
+    press(page, "Confirm the diagnosis")
+    follow(page, "Open the app")
+    expect(app.get_by_text("Type 2 diabetes mellitus on 2026-06-01")).to_be_visible()
 
     page.goto(f"{demo}chart/sickle-cell")
     press(page, "Order a fasting glucose")
     heading(page, "Open order: fasting glucose")
     page.goto(f"{demo}chart/no-labs")
+    expect(page.get_by_label("Reason to override")).to_have_value("")
     page.get_by_label("Reason to override").select_option("patient-declined")
     press(page, "Override")
     heading(page, "No card")
@@ -107,7 +131,21 @@ def test_every_page_of_the_app_is_usable(page, here):
     check_is_usable(page)
     follow(page, "Page for the patient")
     check_is_usable(page)
-    assert page.pdf(format="Letter").count(b"/Type /Page\n") == 1
+
+
+def test_the_patients_page_prints_on_one_sheet(page, here):
+    here.add(hba1c(6.2, "2026-05-20"), patient="recently-tested")
+    here.add(hba1c(7.0, "2026-04-01"), hba1c(7.1, "2026-05-01"), patient="no-labs")
+    here.add(condition("Z86.32"), patient="sickle-cell")
+    here.answer(accept="Order")
+    margins = dict.fromkeys(("top", "right", "bottom", "left"), "1in")
+    for patient in ("at-risk", "sickle-cell", "recently-tested", "missed-result", "no-labs", "very-high"):
+        page.goto(here.launch_url(patient))
+        follow(page, "Page for the patient")
+        heading(page, "About your blood sugar")
+        for paper in ("Letter", "A4"):
+            assert page.pdf(format=paper, margin=margins).count(b"/Type /Page\n") == 1
+    check_is_usable(page)
 
 
 def test_a_standalone_launch_and_an_order_by_keyboard(page, here):
