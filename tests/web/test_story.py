@@ -102,7 +102,7 @@ def test_the_whole_story(page, demo):
     check_is_usable(page)
     press(page, "Confirm the diagnosis")
     follow(page, "Open the app")
-    expect(app.get_by_text("Type 2 diabetes mellitus on 2026-06-01")).to_be_visible()
+    expect(app.get_by_text("Type 2 diabetes mellitus on 2026-06-01").first).to_be_visible()
 
     page.goto(f"{demo}chart/sickle-cell")
     press(page, "Order a fasting glucose")
