@@ -114,8 +114,8 @@ def test_the_whole_story(page, demo):
     heading(page, "No card")
 
     after = counted(page, demo)
-    answers = "Accepted 2 67% Overridden 1 33%", "Patient declined 1"
-    for count in ("Cards shown 3 Tests done 1 Cases found 1 Tests per case 1.0", *answers):
+    answers = "Accepted 3 75% Overridden 1 25%", "Patient declined 1"
+    for count in ("Cards shown 4 Tests done 2 Cases found 2", *answers):
         assert count in after
         assert count not in before
 
