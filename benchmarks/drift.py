@@ -11,13 +11,13 @@ import numpy as np
 
 import glycue
 from glycue.store.totals import Cell, quarters
-from glycue.web.monitor import MonitorReport, SmallCells
+from glycue.web.monitor.drift import drifted_period
 from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 
 WEEKS = 13
 _ENDS = list(quarters(date(2024, 12, 31)).values())
-_REPORTS = [MonitorReport({}, quarters(day), SmallCells(hides=True), use_race=True) for day in _ENDS]
+_PERIODS = [quarters(day) for day in _ENDS]
 
 
 def with_odds(risks, odds):
@@ -30,16 +30,16 @@ def alarms(risks, odds, *, tests, clinics):
 
 
 def _looks(risks, odds, tests, random):
-    weeks = iter(np.array_split(random.choice(risks, tests), WEEKS * len(_REPORTS)))
+    weeks = iter(np.array_split(random.choice(risks, tests), WEEKS * len(_PERIODS)))
     past = []
-    for report in _REPORTS:
+    for period in _PERIODS:
         sums = np.zeros(5)
         for _ in range(WEEKS):
             risk = next(weeks)
             cases = (random.random(len(risk)) < with_odds(risk, odds)).sum()
             sums += len(risk), cases, 0, risk.sum(), (risk * (1 - risk)).sum()
-            cell = Cell("live", True, None, max(report.quarters), None, None, None, None, *sums.tolist())
-            yield report.drift([*past, cell]) is not None
+            cell = Cell("live", True, None, max(period), None, None, None, None, *sums.tolist())
+            yield drifted_period([*past, cell], period) is not None
         past.append(cell)
 
 

@@ -139,11 +139,14 @@ class Service:
         arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE
         occasion = records.Occasion(caller.name, request.hook, arm, is_now=not self._settings.as_of)
         row, draws = records.row_for(assessment, key, occasion, model), outcomes.recent_draws(assessment)
+        withdrawn = outcomes.withdrawn_days(assessment)
 
         def keep(connection: Connection) -> str:
+            outcomes.withdraw(connection, key, withdrawn)
             outcomes.record(connection, key, draws)
             patients = (key.patient, *filter(patient_named, assessment.earlier_ids)) if assessment.cards else ()
-            earlier = [card for one in patients for card in records.history(connection, key._replace(patient=one))]
+            history = partial(records.history, connection, with_silent=self._settings.silent)
+            earlier = [card for one in patients for card in history(key._replace(patient=one))]
             records.add(connection, row, display := self._display(assessment, earlier, acute=acute), earlier)
             return display
 
@@ -154,11 +157,11 @@ class Service:
     def _display(self, assessment: Assessment, earlier: Sequence[Shown], *, acute: bool) -> str:
         if not assessment.cards:
             return records.NO_CARD
-        if self._settings.silent:
-            return Quiet.SILENT_MODE.value
         if acute and not _matters_in_acute_care(assessment):
             return Quiet.ACUTE_CARE.value
-        return str(why_quiet(assessment, earlier, self._settings.quiet_days) or records.SHOWN)
+        # Silent mode comes last, so that it stands for the cards that would have been shown.
+        otherwise = Quiet.SILENT_MODE if self._settings.silent else records.SHOWN
+        return str(why_quiet(assessment, earlier, self._settings.quiet_days) or otherwise)
 
     async def take_feedback(self, body: bytes, caller: Caller) -> None:
         """Stores the answers to cards. A client may safely send again whatever was not acknowledged."""

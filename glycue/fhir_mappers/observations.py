@@ -9,6 +9,7 @@ from msgspec import structs
 
 from glycue.chart.code_systems import CodeableConcept, each, is_standard
 from glycue.chart.dates import UNDATED, When, first_date
+from glycue.chart.facts import Finding
 from glycue.chart.findings import QUESTIONS, Answer, add_answer, question_answered
 from glycue.chart.notes import SetAside
 from glycue.chart.results import Quantity, Sample, add_result, assay_of, concept_of
@@ -52,7 +53,7 @@ def read_reports(reports: Iterable[Report], reader: Reader) -> None:
         for inner in contained(Observation, report):
             source = f"{report.source}#{inner.id or ''}"
             if status in _NO_RESULT - {"registered"}:
-                reader.chart.ignore(source, SetAside.STATUS(status=status))
+                _withdraw(inner, source, status, reader, _when(report, reader))
             elif reader.subject.is_someone_else(inner.subject):
                 reader.chart.ignore(source, SetAside.ANOTHER_PATIENT(), lost="results")
             else:
@@ -84,7 +85,7 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
         return None
     if status not in _USABLE:
         if status in _NO_RESULT:
-            return chart.ignore(source, SetAside.STATUS(status=status))
+            return _withdraw(observation, source, status, reader, otherwise)
         return chart.ignore(source, SetAside.UNKNOWN_STATUS(), lost=assay_of(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
         return chart.ignore(source, SetAside.ANOTHER_FOCUS())
@@ -101,6 +102,15 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
         elif part is not observation or not (observation.component or observation.has_member):
             chart.ignore(source, SetAside.NO_VALUE())
     return None
+
+
+def _withdraw(observation: Observation, source: str, status: str, reader: Reader, otherwise: When) -> None:
+    """Sets aside what has no result. An HbA1c that was taken back leaves a trace, since it may have been counted."""
+    chart, own = reader.chart, _when(observation, reader)
+    chart.ignore(source, SetAside.STATUS(status=status))
+    assays = {assay_of(concept) for concept, _ in parts_to_read(observation, chart.terminology)}
+    if "hba1c" in assays and status != "registered":
+        chart.findings["withdrawn_hba1c"].append(Finding(otherwise if own is UNDATED else own, source))
 
 
 def _when(observation: Report, reader: Reader) -> When:

@@ -131,6 +131,10 @@ class OnRecord(NamedTuple):
     diagnosed: When | None = None
     """With prediabetes, or with diabetes that is confirmed."""
     referred: When | None = None
+    tested: When | None = None
+    """With a trusted result of an HbA1c, a fasting glucose or a tolerance test."""
+    found: When | None = None
+    """Such a result in the prediabetic or the diabetic range."""
 
 
 @dataclass
@@ -163,6 +167,8 @@ class Assessment:
     """By assay, every result as the rules read it, trusted or not."""
     trusted_hba1c: list[Result] = field(default_factory=list)
     """Oldest first. Empty if what would cast doubt on one, or come before it, could not be read."""
+    withdrawn_hba1c: tuple[When, ...] = ()
+    """When each was drawn that is now marked as entered in error, or cancelled."""
     prediabetic: Result | None = None
     """The result of the past year that shows prediabetes, even if nothing is left to do about it."""
     on_record: OnRecord = field(default_factory=OnRecord)

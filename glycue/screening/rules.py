@@ -311,18 +311,22 @@ def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:
         earlier_ids=chart.person.earlier_ids,
         blood_sugar={assay: chart.results.get(assay, ()) for assay in ASSAYS},
         trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
+        withdrawn_hba1c=tuple(each.start for each in chart.found("withdrawn_hba1c")),
         prediabetic=next(iter(prediabetic_results(case)), None) if ruling.decision not in _CLOSED else None,
-        on_record=_on_record(chart),
+        on_record=_on_record(case),
     )
 
 
-def _on_record(chart: Chart) -> OnRecord:
+def _on_record(case: Case) -> OnRecord:
+    chart, tests = case.chart, [each for each in case.trusted if ASSAYS[each.concept].diagnostic]
     diagnoses, referrals = chart.found("prediabetes", "diabetes"), chart.found("prevention_referral")
     return OnRecord(
         chart.orders[-1].when if chart.orders else None,
         # An onset is often dated back to the result.
         max((max(each.start, each.diagnosed or UNDATED) for each in diagnoses), default=None),
         referrals[-1].start if referrals else None,
+        tests[-1].when if tests else None,
+        max((each.when for each in tests if each.range in {Range.PREDIABETIC, Range.DIABETIC}), default=None),
     )
 
 

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     case,
+    delete,
     exists,
     false,
     func,
@@ -62,6 +63,19 @@ def recent_draws(assessment: Assessment) -> list[Draw]:
             draws.append(Draw(day, at, result.value, result.range.name.lower(), day - WINDOW, previous))
         previous = max(day, previous)
     return draws[-_MOST_TESTS:]
+
+
+def withdrawn_days(assessment: Assessment) -> list[date]:
+    """The recent days whose only HbA1c is now marked as an error."""
+    standing = {result.when.day for result in assessment.trusted_hba1c}
+    days = {when.day for when in assessment.withdrawn_hba1c if not when.is_partial} - standing
+    return sorted(day for day in days if assessment.as_of - day <= _RECENT)
+
+
+def withdraw(connection: Connection, key: PatientKey, days: Sequence[date]) -> None:
+    """Deletes the outcomes of these days, so that their assessments can have another."""
+    if days:
+        connection.execute(delete(outcomes).filter_by(**key._asdict()).where(_outcome.drawn_on.in_(days)))
 
 
 def record(connection: Connection, key: PatientKey, draws: Sequence[Draw]) -> int:

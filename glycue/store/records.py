@@ -12,14 +12,19 @@ from uuid import uuid4
 import msgspec
 from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, or_, select
 
-from glycue.screening.assessment import Assessment, Decision, LabTest
-from glycue.screening.quiet import Prompt, Shown
+from glycue.chart.dates import When
+from glycue.screening.assessment import Assessment, Decision, LabTest, Topic
+from glycue.screening.quiet import Prompt, Quiet, Shown
 from glycue.store.database import Database
 from glycue.store.engines import DIALECTS, is_sqlite
 from glycue.store.schema import assessments
 
 SHOWN, NO_CARD, LISTED = "shown", "no-card", "listed"
 """In `display`; the last is a place on a worklist. Any other value is why a card was held back."""
+CARDS = SHOWN, Quiet.SILENT_MODE.value
+"""The `display` of a card that was shown, or that only silent mode held back."""
+NEVER, SOME_DAY = date.min, date.min + timedelta(1)
+"""The day of a step of care that is not on the chart, and of one that is there with no date."""
 UNEXPLAINED = "{}"
 """The `explanation` from a population run, whose own files have it."""
 _PURGED_AT_ONCE, _PAUSE = 2000, 0.1
@@ -34,6 +39,17 @@ class Arm(StrEnum):
     LIVE = "live"
     SILENT = "silent"
     POPULATION = "population"
+
+
+class Awaits(StrEnum):
+    """What a patient with advice is waiting for."""
+
+    TEST = "test"
+    FOLLOW_UP = "follow-up"
+
+    @classmethod
+    def of(cls, topic: Topic) -> "Awaits":
+        return cls.TEST if topic in {Topic.SCREEN, Topic.CONFIRM} else cls.FOLLOW_UP
 
 
 class Occasion(NamedTuple):
@@ -86,9 +102,30 @@ def facts(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha
         "glycue": _GLYCUE,
         **(Prompt.of(advice, assessment.alarm)._asdict() if advice else dict.fromkeys(Prompt._fields)),
         "arm": occasion.arm.value if awaits_outcome(assessment) else None,
+        "mode": occasion.arm.value,
+        "awaits": Awaits.of(advice.topic).value if advice else None,
+        **_steps_of_care(assessment),
         "read_at": at if occasion.is_now else None,
         "last_hba1c": assessment.last_hba1c,
         **{name: known[name].value if name in known else None for name in ("age", "sex", "race")},
+    }
+
+
+def _steps_of_care(assessment: Assessment) -> dict[str, date | None]:
+    """The day of the latest of each step on the chart, or None where its source could not be read."""
+
+    def day(when: When | None, *sources: str) -> date | None:
+        if assessment.unread.keys() & {"patient", *sources}:
+            return None
+        return max(when.day, SOME_DAY) if when else NEVER
+
+    steps, results = assessment.on_record, "hba1c" if assessment.test is LabTest.HBA1C else "glucose"
+    return {
+        "ordered_on": day(steps.ordered, "orders"),
+        "tested_on": day(steps.tested, results, "conditions"),
+        "found_on": day(steps.found, results, "conditions"),
+        "diagnosed_on": day(steps.diagnosed, "conditions"),
+        "referred_on": day(steps.referred, "orders"),
     }
 
 
@@ -103,6 +140,7 @@ def _explanation(assessment: Assessment) -> dict[str, Any]:
 _INSERT = assessments.insert()
 _SHOWN = [_row[name] for name in Shown._fields]
 _HISTORY = select(*_SHOWN).where(_row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history)
+_REAL_HISTORY = _HISTORY.where(_row.display == SHOWN)
 _said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
 # Whichever came first, and "accepted" before any reason.
 _WINS_A_TIE = (_row.answered_at == _when) & (_row.answer > _said)
@@ -121,7 +159,7 @@ _ANSWER = (
 
 def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
     this = row["day"], row["alarm"], row["topic"]
-    is_new = display == SHOWN and all((card.day, card.alarm, card.topic) != this for card in earlier)
+    is_new = display in CARDS and all((card.day, card.alarm, card.topic) != this for card in earlier)
     connection.execute(_INSERT, {**row, "display": display, "in_history": is_new})
 
 
@@ -130,8 +168,9 @@ def add_unless_there(connection: Connection, rows: Sequence[Mapping[str, Any]]) 
     return len(connection.execute(insert, rows).all()) if rows else 0
 
 
-def history(connection: Connection, key: PatientKey) -> list[Shown]:
-    return [Shown(*row) for row in connection.execute(_HISTORY, key._asdict())]
+def history(connection: Connection, key: PatientKey, *, with_silent: bool = False) -> list[Shown]:
+    """A patient's earlier cards. `with_silent` adds those that only silent mode held back."""
+    return [Shown(*row) for row in connection.execute(_HISTORY if with_silent else _REAL_HISTORY, key._asdict())]
 
 
 def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | None:

@@ -19,6 +19,8 @@ from sqlalchemy import (
 
 REVISION = "0004"
 
+STEPS = ("ordered_on", "tested_on", "found_on", "diagnosed_on", "referred_on")
+
 metadata = MetaData()
 
 # Times are in UTC, with no zone, since SQLite would drop one.
@@ -38,7 +40,7 @@ assessments = Table(
     Column("risk", Double),
     Column("glycue", Text, nullable=False),
     Column("display", Text, nullable=False),
-    # Of the cards shown: the first of each day, and any that was answered. So a chart opened often costs no more.
+    # Of cards, even silent: the first of each day, and any that was answered. A chart opened often costs no more.
     Column("in_history", Boolean, nullable=False),
     Column("alarm", Text),
     Column("explanation", Text, nullable=False),
@@ -58,8 +60,17 @@ assessments = Table(
     Column("topic", Text),
     Column("priority", Text),
     Column("offers", Text),
-    # With the last two, the monitor counts cards from the index alone.
-    Index("assessments_by_patient", "ehr", "patient", "in_history", "day", "display", "answer"),
+    # The arm in which it was made, whether or not it can have an outcome.
+    Column("mode", Text),
+    Column("awaits", Text),
+    # The latest of each on the chart. None if that part of it could not be read.
+    *(Column(name, Date) for name in STEPS),
+    Index("assessments_by_patient", "ehr", "patient", "in_history", "day"),
+    # The monitor counts from this alone, and never reads the wide rows.
+    Index(
+        "assessments_to_count",
+        *("ehr", "patient", "mode", "day", "awaits", "priority", "at", "display", "answer", *STEPS),
+    ),
     Index("assessments_by_age", "at"),
 )
 

@@ -1,4 +1,4 @@
-"""What the monitor counts, and what `recalibrate` reads."""
+"""The outcomes and the data that the monitor counts, and what `recalibrate` reads."""
 
 from collections.abc import Collection, Mapping
 from datetime import date
@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 from glycue.models.groups import AGE_BANDS, RISK_BANDS
 from glycue.models.model import Model
 from glycue.predictors.catalogue import Value
-from glycue.screening.quiet import ACCEPTED
 from glycue.store.records import LISTED, SHOWN, UNEXPLAINED
 from glycue.store.schema import assessments, outcomes
 
@@ -51,23 +50,6 @@ def quarters(today: date) -> dict[str, date]:
     this = date(today.year, today.month - (today.month - 1) % 3, 1)
     starts = (this - relativedelta(months=3 * back) for back in reversed(range(_QUARTERS)))
     return {f"{start.year} Q{start.month // 3 + 1}": start for start in starts}
-
-
-def answers(connection: Connection, since: date) -> dict[str | None, int]:
-    """Cards by their answer. A patient's cards of one day are one card, which is accepted if any of them was."""
-    answer = func.coalesce(func.max(case((_row.answer == ACCEPTED, _row.answer))), func.max(_row.answer))
-    cards = (
-        select(answer.label("answer"))
-        .where(_row.in_history, _row.day >= since)
-        .group_by(_row.ehr, _row.patient, _row.in_history, _row.day)
-        .subquery()
-    )
-    return dict(connection.execute(select(cards.c.answer, func.count()).group_by(cards.c.answer)).all())
-
-
-def patients(connection: Connection, display: str, since: date) -> int:
-    found = select(_row.ehr, _row.patient).where(_row.display == display, _row.day >= since).distinct()
-    return connection.scalar(select(func.count()).select_from(found.subquery())) or 0
 
 
 def cells(connection: Connection, versions: Collection[str], periods: Mapping[str, date]) -> list[Cell]:

@@ -8,7 +8,7 @@ from glycue.pipeline import Pipeline
 from glycue.store.database import Database
 from glycue.web.calculator.routes import calculator
 from glycue.web.model_pages import model_pages
-from glycue.web.monitor import monitor
+from glycue.web.monitor.routes import monitor
 from glycue.web.smart.launch import launch_routes
 from glycue.web.smart.routes import SmartApp
 from glycue.web.smart.session import Vault

@@ -14,13 +14,15 @@ import pytest
 import sqlalchemy
 
 import glycue
+from glycue.cds.app import create_app
 from glycue.models.registry import fingerprint
 from glycue.store import outcomes, records
 from glycue.store.database import Database
 from tests.fake_ehr import BASE, FakeEhr, cards
 from tests.population.exports import of
-from tests.records import TODAY, bmi, hba1c, patient, prescription
+from tests.records import TODAY, bmi, condition, hba1c, patient, prescription
 from tests.signing import Signer
+from tests.web.monitoring import monitor_text
 
 FOLDER = Path(__file__).parent / "7589473"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -97,3 +99,22 @@ def test_a_recalibrated_model_gives_the_same_risks_under_the_same_version():
     assert risks == pytest.approx([row["risk"] for row in EXPECTED["scored"]], abs=1e-12)
     # The store finds a model's outcomes by this.
     assert fingerprint(model) == EXPECTED["model_sha256"]
+
+
+def test_the_monitor_counts_the_old_rows_and_carries_their_paths_on(store):
+    signer = Signer()
+    site = {"database_url": store, "as_of": TODAY + timedelta(40), **signer.settings(fhir_servers=[BASE])}
+    chart = of("tested", patient(), hba1c(6.1, "2024-06-10"), condition("R73.03", "2024-07-01"))
+    ehr = FakeEhr(*chart, patient_id="tested", signer=signer, **site)
+    ehr.app = create_app(ehr.settings, open_monitor=True)
+    with closing(ehr.app.state.database):
+        live, silent = monitor_text(ehr).split("Silent mode")
+        ehr.open_chart()
+        later = monitor_text(ehr)
+    # The call about the patient with diabetes came after the silent one, and does not show its own mode.
+    assert "Seen 2 Due for a test 1 50.0 per 100 seen Would have had a card 1" in silent
+    assert "Seen 4 Due for a test 4 100.0 per 100 seen Shown a card 4" in live
+    assert "High priority 1 25.0 per 100 seen Normal priority 3" in live
+    assert "Ordered 1 25% of due Tested 1 25% of due Found 1 100% of tested Diagnosed 0" in live
+    assert all(part in live for part in ("All cards 6", "Accepted 1", "Overridden 2", "After a card 1 1"))
+    assert "Found 1 100% of tested Diagnosed 1 100% of found" in later

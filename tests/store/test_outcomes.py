@@ -11,7 +11,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData, Table, event, select
 
-from glycue.store import engines, outcomes, records, totals
+from glycue.store import engines, outcomes, paths, records
 from glycue.store.database import _MIGRATIONS, Database
 from glycue.store.schema import assessments
 from glycue.store.schema import outcomes as table
@@ -38,6 +38,11 @@ class Clinic:
     def read(self, work):
         with closing(Database(self.url)) as database:
             return database.transact(work)
+
+    def steps(self, awaits=records.Awaits.TEST):
+        """By arm, those that its one patient has taken."""
+        found = self.read(lambda connection: paths.progress(connection, awaits, date.min))
+        return {each.arm: " ".join(name for name in each._fields[2:-1] if getattr(each, name)) for each in found}
 
     def outcomes(self, *names):
         """By default: how many days ago the assessment was, and the result."""
@@ -125,6 +130,22 @@ def test_a_correction_takes_the_place_of_the_result(clinic):
     assert clinic.outcomes("hba1c", "range") == [(5.1, "normal")]
 
 
+@pytest.mark.parametrize("status", ["entered-in-error", "cancelled"])
+def test_a_result_that_is_taken_back_is_no_outcome_and_makes_way_for_the_next(clinic, status):
+    clinic.visit(30), clinic.visit(15, first := hba1c(6.1, ago(days=20)))
+    assert clinic.outcomes() == [(30, 6.1)]
+    clinic.visit(5, wrong := first | {"status": status})
+    assert clinic.outcomes() == []
+    clinic.visit(0, wrong, hba1c(5.2, ago(days=10)))
+    assert clinic.outcomes() == [(30, 5.2)]
+
+
+def test_a_duplicate_that_is_taken_back_leaves_the_result(clinic):
+    clinic.visit(30), clinic.visit(15, first := hba1c(6.1, ago(days=20)))
+    clinic.visit(5, first, hba1c(6.1, ago(days=20), status="entered-in-error"))
+    assert clinic.outcomes() == [(30, 6.1)]
+
+
 def test_patients_of_two_ehrs_do_not_mix(clinic):
     clinic.visit(30)
     ehr = clinic.ehr(0, hba1c(5.9, ago(days=10)))
@@ -185,7 +206,9 @@ def test_a_store_of_the_first_version_opens_whole(clinic, tmp_path):
 
     now = clinic.read(lambda connection: connection.execute(select(assessments)).mappings().one())
     assert {name: now[name] for name in kept} == kept
-    assert clinic.read(lambda connection: totals.answers(connection, date.min)) == {"patient-declined": 1}
+    assert clinic.read(lambda connection: paths.cards(connection, date.min)) == [
+        ("live", "test", "normal", "patient-declined", 1)
+    ]
     assert clinic.read(lambda connection: outcomes.following(connection, card["uuid"])) is None
     assert clinic.visit(20) == []
     clinic.visit(0, hba1c(5.9, ago(days=10)))

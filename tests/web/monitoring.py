@@ -27,7 +27,8 @@ def people(count, cases=None, days_ago=10, **facts):
         uuid = str(uuid4())
         row = _USUAL | _WHO | _CALL | {"uuid": uuid, "assessment": uuid, "patient": uuid, "at": records.now()} | facts
         found = None if cases is None else "prediabetic" if place < cases else "normal"
-        yield {"day": day, "drawn_on": day, "in_history": row["display"] == "shown", "hba1c": 6, "range": found} | row
+        advice = {"mode": row["arm"], "awaits": "test", "priority": "normal", "in_history": row["display"] == "shown"}
+        yield {"day": day, "drawn_on": day, "hba1c": 6, "range": found} | advice | row
 
 
 def fill(url, *groups):
@@ -43,6 +44,9 @@ def fill(url, *groups):
 
 
 def monitor_text(ehr):
-    answer = ehr.send("GET", "/monitor", auth=("anyone", PASSWORD))
+    return text_of(ehr.send("GET", "/monitor", auth=("anyone", PASSWORD)))
+
+
+def text_of(answer):
     assert answer.status_code == 200, answer.text
     return " ".join(unescape(re.sub("<[^>]*>", " ", answer.text)).split())

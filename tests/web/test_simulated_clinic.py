@@ -63,8 +63,8 @@ def test_drift_is_reported_and_the_command_on_the_page_mends_it(participants, tm
     # By chance alone, about 1 seed in 14 would miss the band with 4,000 tests, and 1 in 37 with these.
     seen, fresh = with_outcomes(participants[:8000], 0.7, 1), with_outcomes(participants[8000:], 0.7, 2)
     text = clinic(seen, url)
-    assert f"Tests done 8,000 Cases found {seen['is_case'].sum():,}" in text
-    assert f"where it predicted {glycue.score(seen, 'routine-ehr')['risk'].sum():,.1f}" in text
+    assert f"All tests 8,000 {5 * round(seen['is_case'].sum() / 5):,}" in text
+    assert f"where it predicted {glycue.score(seen, 'routine-ehr')['risk'].sum():,.0f}." in text
     assert "Calibration has drifted" in text
 
     command = shlex.split(re.search(r"glycue (recalibrate .*? --out \S+)", text)[1])
@@ -79,14 +79,14 @@ def test_drift_is_reported_and_the_command_on_the_page_mends_it(participants, tm
     assert "Observed against predicted: routine-ehr-local" in again
     assert "no clear sign of drift" in again
     assert "drifted" not in again
-    print("FIGURES", len(fresh), before, after, re.findall(r"The tests found .*?\)", text + again))
+    print("FIGURES", len(fresh), before, after, re.findall(r"In \S+ tests, .*?\)", text + again))
 
 
 def test_with_no_drift_there_is_no_alarm(participants, tmp_path):
     text = clinic(with_outcomes(participants[:1500], 1, 3), f"sqlite:///{tmp_path}/store.sqlite3")
     assert "no clear sign of drift" in text
     assert "drifted" not in text
-    print("FIGURES", re.findall(r"The tests found .*?\)", text))
+    print("FIGURES", re.findall(r"In \S+ tests, .*?\)", text))
 
 
 def test_false_alarms_are_rare_and_drift_is_found(participants):

@@ -1,0 +1,1 @@
+"""The monitor: what came of the cards, and whether the model still fits."""
