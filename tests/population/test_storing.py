@@ -52,11 +52,12 @@ def test_a_run_carries_the_path_of_a_card_on_and_takes_back_a_result_in_error(da
     store, recording = Clinic(database_url), {"settings": glycue.Settings(database_url=database_url), "ehr": EHR}
     assert cards(listed(*at_risk("p1"), database_url=database_url, as_of=EARLIER).open_chart())
     [result], diagnosis = result_for("p1"), condition("R73.03", ago(days=5))
-    screen(at_risk("p1", order(when=ago(days=15))), **recording)
+    chart = at_risk("p1", condition("I10"), order(when=ago(days=15)))
+    screen(chart, **recording)
     assert store.steps() == {"live": "ordered"}
-    screen(at_risk("p1", result, diagnosis), **recording)
+    screen([*chart, result, diagnosis], **recording)
     assert (store.steps(), store.outcomes()) == ({"live": "ordered tested found diagnosed"}, [(20, 5.9)])
-    screen(at_risk("p1", result | {"status": "entered-in-error"}, order(when=ago(days=15))), **recording)
+    screen([*chart, result | {"status": "entered-in-error"}], **recording)
     assert (store.steps(), store.outcomes()) == ({"live": "ordered"}, [])
 
 

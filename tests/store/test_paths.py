@@ -52,7 +52,8 @@ def test_an_accepted_card_is_an_order_before_the_chart_is_opened_again(clinic):
 
 def test_silent_mode_keeps_what_came_before_the_first_card_and_no_more(clinic):
     clinic.visit(30, silent=True)
-    assert clinic.visit(10, result := hba1c(6.0, DRAWN))
+    result = hba1c(6.0, DRAWN)
+    assert clinic.visit(10, result)
     clinic.visit(0, result, condition("R73.03", ago(days=10)))
     assert (clinic.steps(), clinic.steps(Awaits.FOLLOW_UP)) == ({"silent": "tested found"}, {"live": "diagnosed"})
 
