@@ -59,7 +59,7 @@ def counted(page, demo):
 
 
 def test_the_whole_story(page, demo):
-    before = counted(page, demo)
+    assert "Patient declined" not in counted(page, demo)
     page.goto(demo)
     check_is_usable(page)
     follow(page, "Rosa Demo")
@@ -113,11 +113,11 @@ def test_the_whole_story(page, demo):
     press(page, "Override")
     heading(page, "No card")
 
-    after = counted(page, demo)
-    answers = "Accepted 3 75% Overridden 1 25%", "Patient declined 1"
-    for count in ("Cards shown 4 Tests done 2 Cases found 2", *answers):
-        assert count in after
-        assert count not in before
+    assert "Patient declined 1" in counted(page, demo)
+    steps = {"Seen": 4, "Due for a test": 4, "Shown a card": 4, "Ordered": 3, "Tested": 2, "Found": 2}
+    for step, patients in (steps | {"Diagnosed": 2, "Referred": 1}).items():
+        row = page.locator("#path tr").filter(has=page.get_by_role("rowheader", name=step, exact=True))
+        expect(row.get_by_role("cell").first).to_have_text(str(patients))
 
 
 def test_every_page_of_the_app_is_usable(page, here):
