@@ -1,8 +1,10 @@
 """The pages of a running service. The stand-in EHR runs in this process, and so its work is not counted as CPU."""
 
+import json
 import os
 import random
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -10,10 +12,12 @@ from unittest.mock import patch
 from benchmarks import inputs, measuring, servers
 from glycue.demo import DEMO_DAY
 from glycue.demo.clinic import stand_in_ehr
+from glycue.store.schema import STEPS
 from tests.records import TODAY
 from tests.web.launching import Site
 from tests.web.monitoring import PASSWORD, fill, people
 
+_EXPLANATION = json.dumps({"predictors": {"age": {"value": 60}}, "reasons": ["x" * 2000]})
 _CALLS_EACH, _PATIENTS_AT_ONCE = 5, 1000
 _TYPED = {"calculate": "1", "age": "57", "sex": "female", "bmi": "29", "glucose": "104", "smoking": "never"}
 
@@ -64,11 +68,14 @@ def monitor(assessments, empty_store=None):
 
 
 def _calls(number, draw):
-    """One call in five has an outcome, which is many more than at any site."""
+    """Half the calls have a card and one in five has an outcome, which is many more than at any site."""
     arm, flagged = draw.choice([("live", "shown")] * 4 + [("silent", "silent-mode"), ("population", "listed")])
     who = {"patient": f"{draw.getrandbits(64):x}-{number}", "age": draw.randint(18, 80), "risk": draw.random()}
     who |= {"sex": draw.choice(["male", "female"]), "race": draw.choice(["asian", "black", "hispanic", "white"])}
-    who |= {"ehr": "https://ehr.example.org/fhir/r4", "arm": arm, "explanation": "x" * 2000}
+    who |= {"ehr": "https://ehr.example.org/fhir/r4", "arm": arm, "explanation": _EXPLANATION}
+    needs = draw.choice(["test"] * 3 + ["follow-up"])
     for call in range(_CALLS_EACH):
         cases = None if call else int(draw.random() < who["risk"])
-        yield from people(1, cases, draw.randrange(700), display=draw.choice([flagged, "no-card"]), **who)
+        who |= {step: TODAY - timedelta(draw.randrange(700)) for step in STEPS}
+        display, awaits = draw.choice([(flagged, needs), ("no-card", None)])
+        yield from people(1, cases, draw.randrange(700), display=display, awaits=awaits, **who)

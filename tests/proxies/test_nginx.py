@@ -1,40 +1,27 @@
 """The block in going-live.md, in a real nginx."""
 
-import os
 from contextlib import contextmanager
 
-import httpx
 import pytest
 
-from tests.docs.manual import blocks
 from tests.fake_ehr import HOOK_PATH, FakeEhr, cards, feedback, refusal
+from tests.proxies.nginx import nginx
 from tests.records import TODAY, bmi
-from tests.servers import free_port, listening, serving
+from tests.servers import serving
 from tests.signing import Signer
 
-[BLOCK] = [text for kind, text in blocks("going-live") if kind == "nginx"]
 REQUEST = FakeEhr(bmi(34)).request()
-# As root, it would otherwise look for a group that not every system has.
-USER = "user root;" if os.geteuid() == 0 else ""
-FOLDERS = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
 
 
 @pytest.fixture
 def behind_nginx(tool, tmp_path):
     @contextmanager
     def start(**settings):
-        with serving("--as-of", TODAY, **settings) as server:
-            port, block = free_port(), BLOCK.replace(":8000", f":{server.http.base_url.port}")
-            (tmp_path / "nginx.conf").write_text(
-                f"{USER} daemon off; master_process off; pid pid; events {{}}"
-                f"http {{ access_log off; {FOLDERS} server {{ listen 127.0.0.1:{port}; {block} }} }}"
-            )
-            command = tool("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"
-            with (
-                listening(port, *command, cwd=tmp_path) as address,
-                httpx.Client(base_url=address, trust_env=False, timeout=30) as http,
-            ):
-                yield http
+        with (
+            serving("--as-of", TODAY, **settings) as server,
+            nginx(tool, tmp_path, server.http.base_url.port) as http,
+        ):
+            yield http
 
     return start
 
