@@ -7,7 +7,7 @@ chart now shows a later one than it did when the patient was first due.
 from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Subquery, and_, case, func, or_, select
+from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Select, and_, case, func, or_, select
 
 from glycue.screening.assessment import Priority
 from glycue.screening.quiet import ACCEPTED
@@ -90,11 +90,11 @@ def progress(connection: Connection, awaits: Awaits, since: date) -> list[Progre
         "referred": is_new("referred_on", is_lasting=True),
     }
     flags = [case((is_taken, 1), else_=0).label(name) for name, is_taken in steps.items()]
-    query = select(start.mode, start.rank, *flags, func.count()).group_by(start.mode, start.rank, *steps)
-    return list(map(Progress._make, connection.execute(query)))
+    each = _once(select(start.mode, start.rank, *flags)).c
+    return list(map(Progress._make, connection.execute(select(*each, func.count()).group_by(*each))))
 
 
-def _starts(awaits: Awaits, since: date) -> Subquery:
+def _starts(awaits: Awaits, since: date) -> CTE:
     """For each patient and arm, the first day of waiting and what the chart showed then."""
     rank = case({priority.value: priority.rank for priority in Priority}, value=_row.priority)
     first = (
@@ -111,7 +111,12 @@ def _starts(awaits: Awaits, since: date) -> Subquery:
     # What follows a real card is not the doing of usual care, nor of a worklist.
     card = assessments.alias()
     carded = select(func.min(card.c.at)).where(_is_of(card, first.c), card.c.display == SHOWN, card.c.at > first.c.at)
-    return select(first, case((first.c.mode != Arm.LIVE.value, carded.scalar_subquery())).label("carded")).subquery()
+    return _once(select(first, case((first.c.mode != Arm.LIVE.value, carded.scalar_subquery())).label("carded")))
+
+
+def _once(query: Select[Any]) -> CTE:
+    """The query as a table, so that its subqueries are not run again wherever a column is used."""
+    return query.cte().prefix_with("MATERIALIZED")
 
 
 def _is_of(rows: FromClause, patient: Any) -> ColumnElement[bool]:
