@@ -7,7 +7,7 @@ chart now shows a later one than it did when the patient was first due.
 from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Select, and_, case, func, or_, select
+from sqlalchemy import CTE, ColumnElement, Connection, FromClause, and_, case, func, or_, select
 
 from glycue.screening.assessment import Priority
 from glycue.screening.quiet import ACCEPTED
@@ -62,35 +62,43 @@ def cards(connection: Connection, since: date) -> list[Cards]:
 
 def progress(connection: Connection, awaits: Awaits, since: date) -> list[Progress]:
     """What became of the patients who awaited a test, or the follow-up of a result."""
-    start = _starts(awaits, since).c
+    starts, later = _starts(awaits, since), assessments.alias()
+    start, chart = starts.c, later.c
 
-    def now(step: str, *, is_lasting: bool = False) -> ColumnElement[date]:
-        """The step's day by the last chart that could show it. An order lasts even if the EHR stops listing it."""
-        later = assessments.alias()
-        day = later.c[step]
-        is_in_time = or_(start.carded.is_(None), later.c.at <= start.carded)
-        newest = [day.desc()] if is_lasting else [later.c.day.desc(), later.c.at.desc()]
-        query = select(day).where(_is_of(later, start), day.is_not(None), is_in_time).order_by(*newest)
-        return query.limit(1).scalar_subquery()
-
-    def is_new(step: str, *, is_lasting: bool = False) -> ColumnElement[bool]:
+    def is_new(step: str) -> ColumnElement[bool]:
         # Where the first chart could not show it, only its date can tell.
-        day = now(step, is_lasting=is_lasting)
-        return case((start[step].is_(None), day >= start.day), else_=day > start[step])
+        return case((start[step].is_(None), chart[step] >= start.day), else_=chart[step] > start[step])
 
     def is_drawn_since(step: str) -> ColumnElement[bool]:
         # A result of the same day is new only if the first chart lacked it.
-        return case((start.tested_on >= start.day, now(step) > start.tested_on), else_=now(step) >= start.day)
+        return case((start.tested_on >= start.day, chart[step] > start.tested_on), else_=chart[step] >= start.day)
 
+    def ever(shows: ColumnElement[bool]) -> ColumnElement[bool]:
+        return func.count().filter(shows) > 0
+
+    def still(shows: ColumnElement[bool]) -> ColumnElement[bool]:
+        """Whether no newer chart lacks it. One that could not be read is neither, and a run may be of a past day."""
+        last_day, last_call = func.max(chart.day), func.max(chart.at)
+        return or_(
+            last_call.filter(shows) == last_call.filter(shows.is_not(None)),
+            last_day.filter(shows) > last_day.filter(~shows),
+        )
+
+    # An order was placed even if the EHR has stopped listing it. A result or a diagnosis can be taken back.
     steps = {
-        "ordered": or_(start.accepted == 1, is_new("ordered_on", is_lasting=True)),
-        "tested": is_drawn_since("tested_on"),
-        "found": is_drawn_since("found_on"),
-        "diagnosed": is_new("diagnosed_on"),
-        "referred": is_new("referred_on", is_lasting=True),
+        "ordered": ever(or_(start.accepted == 1, is_new("ordered_on"))),
+        "tested": still(is_drawn_since("tested_on")),
+        "found": still(is_drawn_since("found_on")),
+        "diagnosed": still(is_new("diagnosed_on")),
+        "referred": ever(is_new("referred_on")),
     }
-    flags = [case((is_taken, 1), else_=0).label(name) for name, is_taken in steps.items()]
-    each = _once(select(start.mode, start.rank, *flags)).c
+    each = (
+        select(start.mode, start.rank, *(case((taken, 1), else_=0).label(name) for name, taken in steps.items()))
+        .join_from(starts, later, _is_of(later, start))
+        .where(chart.day >= start.day, or_(start.carded.is_(None), chart.at <= start.carded))
+        .group_by(start.ehr, start.patient, start.mode, start.rank)
+        .subquery()
+    ).c
     return list(map(Progress._make, connection.execute(select(*each, func.count()).group_by(*each))))
 
 
@@ -111,12 +119,9 @@ def _starts(awaits: Awaits, since: date) -> CTE:
     # What follows a real card is not the doing of usual care, nor of a worklist.
     card = assessments.alias()
     carded = select(func.min(card.c.at)).where(_is_of(card, first.c), card.c.display == SHOWN, card.c.at > first.c.at)
-    return _once(select(first, case((first.c.mode != Arm.LIVE.value, carded.scalar_subquery())).label("carded")))
-
-
-def _once(query: Select[Any]) -> CTE:
-    """The query as a table, so that its subqueries are not run again wherever a column is used."""
-    return query.cte().prefix_with("MATERIALIZED")
+    starts = select(first, case((first.c.mode != Arm.LIVE.value, carded.scalar_subquery())).label("carded"))
+    # Or the subquery would run again for every row that is joined to it.
+    return starts.cte().prefix_with("MATERIALIZED")
 
 
 def _is_of(rows: FromClause, patient: Any) -> ColumnElement[bool]:
