@@ -88,10 +88,12 @@ class Pipeline:
 
     def further(self, record: Record, assessment: Assessment) -> Further | None:
         """What else the FHIR server may have that would change this assessment, unless nothing could."""
-        is_closed = assessment.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
-        if is_closed or (assessment.decision is Decision.UP_TO_DATE and not assessment.earlier_ids):
+        if assessment.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
             return None
         since = months_before(assessment.as_of, self.policy.rules.retest_months)
+        if assessment.decision is Decision.UP_TO_DATE and not assessment.advice and assessment.test is LabTest.HBA1C:
+            # Only a newer result can undo that.
+            since = max([since, *(result.when.day for result in assessment.trusted_hba1c)])
         with_visits = bool(
             assessment.cards or (assessment.advice and assessment.advice.priority is not Priority.LOW)
         ) and "admissions" not in (self.settings.absent_sources or ())
@@ -152,7 +154,7 @@ def _rules(settings: Settings) -> Rules:
 def _draft_codes(settings: Settings) -> tuple[LocalCode, ...]:
     """The site's codes for drafts, so that what was accepted from a card is recognised in the chart."""
     codes = {f"{test.assay}_order": settings.orders.of(test) for test in LabTest if settings.orders.is_own(test)}
-    if "referral" in settings.orders.model_fields_set:
+    if settings.orders.has_own_referral:
         codes["prevention_referral"] = settings.orders.referral
     own = codes | dict(settings.diagnoses)
     return tuple(LocalCode(system=c.system, code=c.code, concept=concept) for concept, c in own.items() if c)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic_settings
+from msgspec import structs
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -24,6 +25,7 @@ from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
 from glycue.files import read_limited
+from glycue.models.model import Model
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Priority
 from glycue.screening.groups import Group, with_built_in_groups
@@ -157,6 +159,12 @@ def load_settings(path: str | PathLike[str] | None = None) -> Settings:
         raise SettingsError("\n".join(["The settings are invalid:", *problems])) from None
     except pydantic_settings.SettingsError as invalid:
         raise SettingsError(f"A {_PREFIX} variable is not valid JSON: {invalid}") from None
+
+
+def with_site_threshold(model: Model, settings: Settings) -> Model:
+    """The model as the site runs it. A site's thresholds are risks, and so mean nothing for a score."""
+    threshold = settings.thresholds.get(model.id) if model.gives == "risk" else None
+    return structs.replace(model, threshold=threshold) if threshold else model
 
 
 def hidden_inputs(without: Collection[str] | None) -> Collection[str]:

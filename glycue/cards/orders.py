@@ -62,6 +62,10 @@ class OrderCodes(BaseModel):
         """Whether the site gave the code."""
         return test.key in self.model_fields_set
 
+    @property
+    def has_own_referral(self) -> bool:
+        return "referral" in self.model_fields_set
+
 
 class DiagnosisCodes(BaseModel):
     """A site's own codes for the problem list, in place of the standard ones."""

@@ -50,6 +50,8 @@ def _choices(pipeline: Pipeline) -> Iterator[tuple[bool, str]]:
             False,
             f"This EHR orders only from the site's own list. Give the item to order in {' and '.join(uncoded)}.",
         )
+    if PRESETS[settings.ehr].needs_order_codes and settings.rules.refer and not settings.orders.has_own_referral:
+        yield True, "This EHR may not take the referral's standard code. Set orders.referral, or rules.refer = false."
     if settings.as_of:
         yield not settings.issuers, f"as_of is set, so every result after {settings.as_of} is ignored."
     if settings.development_without_authentication:

@@ -2,11 +2,14 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from glycue.errors import InputError
+
+if TYPE_CHECKING:
+    from glycue.settings import Settings
 
 
 def _column(meaning: str) -> object:
@@ -64,11 +67,9 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return found
 
 
-def hidden(without: str) -> list[str]:
+def hidden(without: str, settings: "Settings") -> list[str]:
     """The predictors to hide from a model: those listed, and race if the site's settings turn it off."""
-    from glycue.settings import load_settings
-
-    return list(dict.fromkeys([*items(without), *load_settings().unused_predictors]))
+    return list(dict.fromkeys([*items(without), *settings.unused_predictors]))
 
 
 def items(text: str) -> list[str]:

@@ -19,7 +19,8 @@ def score(
 ) -> None:
     """Add a risk to each row of a table."""
     from glycue.cli.terminal import show_scores
+    from glycue.settings import load_settings
     from glycue.tables.scoring import score_table
 
-    assumed, hidden = options.pairs("--assume", assume), options.hidden(without)
+    assumed, hidden = options.pairs("--assume", assume), options.hidden(without, load_settings())
     show_scores(*score_table(table, model, out, sheet, assumed, everyone, hidden), out)

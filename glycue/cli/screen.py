@@ -82,7 +82,10 @@ def screen(
         work=work,
         ehr=name,
     )
-    show_findings(screen_export(source, out, settings, choices), [out / "worklist.csv", out / "summary.html"])
+    show_findings(
+        screen_export(source, out, settings, choices),
+        [out / name for name in ("worklist.csv", "follow-up.csv", "summary.html")],
+    )
 
 
 def _in_the_store(

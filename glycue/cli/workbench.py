@@ -25,7 +25,8 @@ def validate(
     model: Annotated[list[str], typer.Option(metavar="ID", help="An id or a file. Repeat it to compare with others.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML report. Its JSON is written beside it.")],
     table: options.Table = None,
-    threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of a model's own.")] = None,
+    threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of the site's.")] = None,
+    config: options.Config = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
     without: options.Without = "",
@@ -47,6 +48,7 @@ def validate(
     """Check models on patients whose outcome is known, and write a report."""
     from glycue import load_model, workbench
     from glycue.cli.terminal import show_findings
+    from glycue.settings import load_settings
 
     written = _report_files(out, table, *map(Path, model))
     models = list(map(load_model, model))
@@ -54,10 +56,10 @@ def validate(
         thresholds = {name: float(value) for name, value in options.pairs("--threshold", threshold).items()}
     except ValueError:
         raise InputError("--threshold takes a number, as in wells-refit=0.3.") from None
-    hidden, data = options.hidden(without), _dataset(context.params)
-    found = workbench.validate(
-        data, models, thresholds=thresholds, everyone=everyone, without=hidden, repeats=repeats, seed=seed
-    )
+    settings = load_settings(config)
+    hidden, data = options.hidden(without, settings), _dataset(context.params)
+    chosen: dict[str, Any] = {"everyone": everyone, "without": hidden, "repeats": repeats, "seed": seed}
+    found = workbench.validate(data, models, thresholds=thresholds, settings=settings, **chosen)
     found.save(out)
     show_findings(found.findings, written)
 
@@ -77,7 +79,7 @@ def recalibrate(
     config: options.Config = None,
     intercept_only: Annotated[bool, typer.Option("--intercept-only", help="Keep the slope at 1.")] = False,
     model_id: options.NewId = None,
-    threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the model's own.")] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the site's.")] = None,
     predicts: options.Predicts = None,
     report: options.Report = None,
     assume: options.Assume = None,
@@ -102,10 +104,11 @@ def recalibrate(
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     settings, chosen = load_settings(config), {name: context.params[name] for name in _OF_A_RECALIBRATION}
-    chosen |= {"id": model_id, "without": settings.unused_predictors}
+    chosen["id"] = model_id
     if not from_store:
         _refuse(context.params, ["since"], "anything but --from-store")
-        return _save(workbench.recalibrate(_dataset(context.params), parent, everyone=everyone, **chosen), written)
+        data = _dataset(context.params)
+        return _save(workbench.recalibrate(data, parent, everyone=everyone, settings=settings, **chosen), written)
     if table:
         raise InputError("Give a table or --from-store, not both.")
     _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "assume", "everyone"], "--from-store")
@@ -252,7 +255,7 @@ def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[
     return [out, *reports]
 
 
-def _save(found: "Recalibrated | Fitted | Fitted", written: list[Path]) -> None:
+def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
     from glycue.cli.terminal import show_findings
     from glycue.models.registry import PROFILES, save_model
 

@@ -15,7 +15,7 @@ from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
 from glycue.models.protocol import Column
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
-from glycue.settings import Settings, hidden_inputs
+from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.store import totals
 from glycue.store.database import Database
 from glycue.tables.problems import Rows
@@ -59,9 +59,11 @@ def recalibrate(
     seed: int = 0,
     without: Collection[str] | None = None,
     risks: Column | None = None,
+    settings: Settings | None = None,
 ) -> Recalibrated:
     """Fit a model's intercept and slope on everyone. The figures are of ten fits, each judged on the tenth left out.
 
+    `threshold` and `without` default to those of the site's `settings`.
     `risks` are those that the model gave each row at the time, and take the place of its predictors.
     """
     check_repeats(repeats, seed)
@@ -71,9 +73,11 @@ def recalibrate(
     data = data.for_models(parent)
     predicts = predicts or data.predicts or parent.card.predicts
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
-    renamed = replace(parent, id=model_id, threshold=threshold or parent.threshold)
+    in_use = with_site_threshold(parent, settings := settings or load_settings())
+    renamed = replace(parent, id=model_id, threshold=threshold or in_use.threshold)
     # As the hook will run it. Any other input hidden here would be back in use there.
-    without = tuple(name for name in hidden_inputs(without) if name in parent.estimator.inputs)
+    hidden = settings.unused_predictors if without is None else without
+    without = tuple(name for name in hidden if name in parent.estimator.inputs)
     if risks is None:
         sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
     else:
@@ -95,7 +99,7 @@ def recalibrate(
     folds = sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed))
     for fold in np.unique(folds):
         held_out[folds == fold] = fitted(folds != fold).apply(risk[folds == fold])
-    stages = [replace(parent, id=BEFORE), replace(renamed, id=AFTER), replace(renamed, id=APPARENT)]
+    stages = [replace(in_use, id=BEFORE), replace(renamed, id=AFTER), replace(renamed, id=APPARENT)]
     overall = analyse_everyone(sample, stages, [risk, held_out, step.apply(risk)], repeats, seed)
     overall.first_against.clear()
     child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall, predicts))
@@ -134,7 +138,7 @@ def recalibrate_from_store(
     data = dataclasses.replace(
         read_dataset(rows, name=f"the {arm} outcomes of {since} to {today}"), outcome_is=totals.OUTCOME
     )
-    found = recalibrate(data, model, risks=data.extra("risk"), **options)
+    found = recalibrate(data, model, risks=data.extra("risk"), settings=settings, **options)
     found.findings.insert(1, _NOT_RANDOM)
     return found
 

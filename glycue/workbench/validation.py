@@ -12,7 +12,7 @@ from glycue.models.model import Model
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import CHOICES
-from glycue.settings import hidden_inputs
+from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
 from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
@@ -32,12 +32,17 @@ def validate(
     without: Collection[str] | None = None,
     repeats: int = 1000,
     seed: int = 0,
+    settings: Settings | None = None,
 ) -> Validation:
-    """Judge models on the people whom every one can score. The first is compared with each of the others."""
+    """Judge models on the people whom every one can score. The first is compared with each of the others.
+
+    `thresholds` and `without` default to those of the site's `settings`.
+    """
     check_repeats(repeats, seed)
-    without = hidden_inputs(without)
+    settings = settings or load_settings()
+    without = settings.unused_predictors if without is None else without
     several = [models] if isinstance(models, Model | str | PathLike) else models
-    loaded = _with_thresholds(list(map(load_model, several)), thresholds or {})
+    loaded = _with_thresholds([with_site_threshold(load_model(each), settings) for each in several], thresholds or {})
     sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
     data = sample.dataset
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}

@@ -10,7 +10,7 @@ from glycue.cards.card import OVERRIDE_REASONS
 from glycue.screening.quiet import QUIET_DAYS
 from glycue.store.schema import assessments
 from tests.fake_ehr import BASE, HOOK_PATH, FakeEhr, cards, feedback, refusal
-from tests.records import TODAY, ago, bmi, encounter, glucose, hba1c, meter_glucose, patient
+from tests.records import TODAY, ago, bmi, condition, encounter, fasting_glucose, glucose, hba1c, meter_glucose, patient
 from tests.signing import PUBLIC_URL, Signer
 
 HIGH = hba1c(7.1, ago(months=3))
@@ -218,3 +218,38 @@ def test_an_urgent_card_is_shown_in_hospital_and_a_screening_one_is_not():
         return [card["indicator"] for card in cards(FakeEhr(result, encounter("visit", "IMP")).open_chart())]
 
     assert (shown(meter_glucose(320, ago(days=1))), shown(glucose(170))) == (["critical"], [])
+
+
+RESULT = hba1c(6.2, TODAY.isoformat())
+
+
+@pytest.mark.parametrize("reason", [None, "patient-declined", "not-appropriate", "tested-elsewhere"])
+def test_an_answer_about_the_test_does_not_hide_its_result(on, reason):
+    answered(on(-1), reason)
+    answered(on(0, RESULT), "patient-declined")
+    assert [shows(on(day, RESULT)) for day in (0, 179, 180)] == [[], [], ["info"]]
+
+
+def test_one_who_is_said_to_have_diabetes_is_not_then_said_to_have_prediabetes(on):
+    answered(on(-1), "known-diabetes")
+    assert shows(on(0, RESULT)) == []
+
+
+def test_declining_the_program_does_not_hide_next_years_test(on):
+    answered(on(300, RESULT), "in-a-program")
+    assert [shows(on(day, RESULT)) for day in (360, 370)] == [[], ["info"]]
+
+
+def test_accepting_the_diagnosis_leaves_the_referral_on_offer(on):
+    answered(on(0, RESULT))
+    assert [shows(on(0, RESULT)), shows(on(0, RESULT, condition("R73.03")))] == [[], ["info"]]
+
+
+def test_ignored_screening_cards_do_not_rest_a_result(on):
+    assert [shows(on(day)) for day in (-4, -3, -2, -1)] == [["info"]] * 3 + [[]]
+    assert shows(on(0, RESULT)) == ["info"]
+
+
+def test_declining_the_repeat_does_not_hide_that_criteria_are_met(on):
+    answered(on(0, high := hba1c(7.1, "2024-05-01T10:00:00Z")), "patient-declined")
+    assert shows(on(1, high, fasting_glucose(140, "2024-05-01T09:00:00Z"))) == ["warning"]

@@ -67,9 +67,15 @@ def test_a_search_that_fails_or_is_late_costs_only_that_claim(is_slow, httpx_moc
     assert 'source="laboratory"} 1' in ehr.send("GET", "/metrics").text
 
 
-@pytest.mark.parametrize("settled", [hba1c(5.2), condition("E11.9")])
-def test_a_settled_chart_costs_no_search(settled, httpx_mock):
-    assert (shown(listed(bmi(34), settled, mock=httpx_mock)), httpx_mock.get_requests()) == ([], [])
+def test_a_known_diabetic_costs_no_search(httpx_mock):
+    assert (shown(listed(bmi(34), condition("E11.9"), mock=httpx_mock)), httpx_mock.get_requests()) == ([], [])
+
+
+def test_a_newer_hba1c_under_a_local_code_is_looked_for_after_a_normal_one(httpx_mock):
+    ehr = listed(hba1c(5.2, ago(years=2)), local("Hemoglobin A1c", 7.4), mock=httpx_mock)
+    assert shown(ehr) == ["warning"]
+    [search] = httpx_mock.get_requests()
+    assert search.url.params["date"] == f"ge{ago(years=2)}"
 
 
 def test_a_diagnosis_that_is_only_a_visits_reason_stops_the_card(httpx_mock):

@@ -71,6 +71,7 @@ class Results:
         assert len(rows) == len(self.patients)
         self.decisions = {name: row["decision"] for name, row in self.patients.items()}
         self.listed = [row["patient"] for row in self.rows("worklist.csv")]
+        self.to_follow_up = [row["patient"] for row in self.rows("follow-up.csv")]
 
     def rows(self, name):
         with (self.out / name).open(encoding="utf-8-sig", newline="") as file:
@@ -85,7 +86,9 @@ class Results:
         assert (row["risk"] is None and found.risk is None) or abs(row["risk"] - found.risk) < 1e-12
         known = {name: row[name] for name in PREDICTORS if row[name] is not None}
         assert known == {name: each.value for name, each in found.predictors.items()}
-        assert (found.patient in self.listed) == bool(found.advice)
+        topic = found.advice and found.advice.topic
+        assert (found.patient in self.listed) == (topic in ("screen", "confirm", "diagnose"))
+        assert (found.patient in self.to_follow_up) == (topic in ("prediabetes", "diagnose"))
 
 
 def screened(source, out, settings=None, **choices):

@@ -181,3 +181,24 @@ def test_the_command_leaves_out_who_declined_at_that_ehr_and_writes_for_the_owne
     assert Results(out).listed == ["high", "prediabetic", "lesser"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in (out, *out.iterdir())} == {0o700, 0o600}
     assert "has no call from" in words(run(*command, "https://other.example.org/fhir").stderr)
+
+
+def test_the_follow_up_list_has_those_with_a_result_and_something_to_do(screen):
+    people = {
+        "lower": [hba1c(5.8), bmi(30), condition("R73.03")],
+        "higher": [hba1c(6.3), bmi(22)],
+        "two-high": [hba1c(6.6, ago(months=5)), hba1c(6.9)],
+        "done": [hba1c(6.3), bmi(22), condition("R73.03")],
+        "declined": [hba1c(6.3), bmi(30)],
+    }
+    export = [*clinic(), *(each for name, own in people.items() for each in of(name, patient(), *own))]
+    answers = {
+        name: [Shown(TODAY, None, "patient-declined", TODAY, topic)]
+        for name, topic in (("declined", "prediabetes"), ("lower", "screen"))
+    }
+    results = screen(export, answers=answers, capacity=1)
+    assert [(row["patient"], row["result"][:10], row["action"]) for row in results.rows("follow-up.csv")] == [
+        ("two-high", "HbA1c 6.9%", "review the diagnosis"),
+        ("higher", "HbA1c 6.3%", "add the diagnosis"),
+        ("lower", "HbA1c 5.8%", "consider a prevention program"),
+    ]

@@ -216,7 +216,7 @@ def cases(table):
 def test_decision(chart, decision):
     found = assess(bmi(34), *chart)
     assert found.decision == decision
-    assert bool(found.advice) is (decision in (RECOMMEND, CONFIRM))
+    assert bool(found.advice and found.advice.topic != "prediabetes") is (decision in (RECOMMEND, CONFIRM))
     shown = {"urgent": ["critical"], "high": ["warning"], "normal": ["info"]}.get(
         found.advice and found.advice.priority, []
     )
@@ -244,7 +244,8 @@ def test_choice_of_test(chart, decision, test):
 def test_two_diagnostic_results_in_a_row_ask_for_a_review_and_offer_no_order(chart, criteria_met):
     [card] = assess(*chart).cards
     assert ("criteria for diabetes are met" in card["summary"]) is criteria_met
-    assert ("suggestions" not in card) is criteria_met
+    [suggestion] = card["suggestions"]
+    assert suggestion["actions"][0]["resource"]["resourceType"] == ("Condition" if criteria_met else "ServiceRequest")
 
 
 def test_a_confirm_card_names_an_open_order_and_offers_no_second_one():
@@ -254,10 +255,31 @@ def test_a_confirm_card_names_an_open_order_and_offers_no_second_one():
     assert "suggestions" not in card
 
 
-def test_the_order_that_gave_a_result_is_no_longer_open():
-    assert "suggestions" in assess(order(when=ago(days=40)), hba1c(7, ago(days=38))).cards[0]
-    added_on = [hba1c(7, "2024-05-20T10:00:00Z"), order(when="2024-05-20T10:05:00Z")]
-    assert "suggestions" in assess(*added_on).cards[0]
+DAY, DRAWN = "2024-05-20", "2024-05-20T10:00:00Z"
+FIRST = {"basedOn": [{"reference": "ServiceRequest/first"}]}
+
+# fmt: off
+ORDERS_ON_THE_DAY = [
+    ("its own, left open", [order(when=ago(days=40)), hba1c(7, ago(days=38))], False),
+    ("its own, of the same day", [order(when=DAY), hba1c(7, DAY)], False),
+    ("its own, by basedOn", [order(when="2024-05-20T15:00:00Z", id="first"), hba1c(7, DRAWN, **FIRST)], False),
+    ("an add-on", [hba1c(7, DRAWN), order(when="2024-05-20T10:05:00Z")], False),
+    ("a late add-on", [hba1c(7, DRAWN, issued="2024-05-20T18:00:00Z"), order(when="2024-05-20T15:00:00Z")], False),
+    ("two before the draw", [*(order(when=f"2024-05-20T0{hour}:00:00Z") for hour in (8, 9)), hba1c(7, DRAWN)], False),
+    ("its own, after last year's", [order(when=ago(days=80), status="completed"), hba1c(6, ago(days=79)), order(when=DAY), hba1c(7, DAY)], False),
+    ("that afternoon", [hba1c(7, DRAWN), order(when="2024-05-20T15:00:00Z")], True),
+    ("after a rapid test", [hba1c(7, DRAWN, issued="2024-05-20T10:10:00Z"), order(when="2024-05-20T10:20:00Z")], True),
+    ("beside a completed one", [order(when=DAY, status="completed"), hba1c(7, DAY), order(when=DAY)], True),
+    ("beside one left open", [order(when=ago(days=15)), hba1c(7, DAY), order(when=DAY)], True),
+    ("not the one it is based on", [order(when=DAY, id="first"), hba1c(7, DAY, **FIRST), order(when=DAY)], True),
+    ("for that result", [hba1c(7, DAY, id="high"), order(when=DAY, reasonReference=[{"reference": "Observation/high"}])], True),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("chart", "is_open"), cases(ORDERS_ON_THE_DAY))
+def test_a_repeat_is_told_from_the_order_that_gave_the_result(chart, is_open):
+    assert assess(*chart).advice.is_on_order is is_open
 
 
 def test_a_model_that_covers_a_patient_due_by_guideline_still_gives_its_risk():

@@ -109,3 +109,15 @@ def test_a_comparator_that_gives_a_risk_can_be_recalibrated():
     table = people().assign(antihypertensive=False, steroids=False, family_history=False)
     risks = glycue.score(table, recalibrate(table, "cambridge").model)["risk"]
     assert risks.mean() == approx(table["outcome"].mean())
+
+
+def test_the_sites_threshold_is_the_one_that_is_judged_and_kept(tmp_path):
+    (config := tmp_path / "site.toml").write_text("[thresholds]\ntruth = 0.4")
+    site = {"settings": glycue.load_settings(config)}
+    found = recalibrate(table := people(shift=0.6), **site)
+    assert (TRUTH.threshold != 0.4, found.models[0].threshold, found.model.threshold) == (True, 0.4, 0.4)
+    before, after = (found.overall.models[stage].measures["tested"].value for stage in ("before", "after"))
+    assert after > before
+    judged = workbench.validate(workbench.read_dataset(table), TRUTH, repeats=100, **site)
+    assert judged.overall.models["truth"].measures["tested"].value == before
+    assert recalibrate(table, threshold=0.3, **site).model.threshold == 0.3
