@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from dataclasses import dataclass, field, fields
 from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,18 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
-from glycue.chart.dates import UNDATED, Now, When, same_draw
-from glycue.chart.drugs import GLUCOSE_LOWERING
-from glycue.chart.facts import NO_ID, Chart, Finding, Result
+from glycue.chart.dates import Now
+from glycue.chart.facts import NO_ID, Chart
 from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
 from glycue.pipeline import Pipeline
 from glycue.population.cautions import caution_for
+from glycue.population.past_tests import first_test, is_undatable
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
-from glycue.screening.assessment import Assessment, Estimate, LabTest
+from glycue.screening.assessment import Assessment, Estimate
 from glycue.screening.coverage import kinds_found
 from glycue.screening.quiet import Prompt
-from glycue.screening.reasons import Reason
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -44,11 +42,6 @@ ASSESSED_SCHEMA = pa.schema(
 _TESTED_SCHEMA = pa.schema(
     {"patient": pa.string(), "date": pa.date32()} | {n: x for n, x in _PREDICTORS.items() if n != "diabetes"}
 )
-_NOT_OF_BLOOD = {
-    name for name, known in PREDICTORS.items() if known.source in {"bodySize", "bloodPressure", "socialHistory"}
-}
-_FOLLOW_UP = {Reason.DOUBTFUL_RESULT, Reason.SIGNS_OF_PREDIABETES, Reason.PAST_PREGNANCY}
-_OF_THE_TEST = ("hba1c_done", "unreadable_high_hba1c")
 
 
 class BadLine(NamedTuple):
@@ -135,11 +128,11 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             assessed.append(_assessed_row(found, number))
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
-            if task.first_tests and (first := _first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
+            if task.first_tests and (first := first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
                 test, before = first
                 tests.append(_values(before) | {"patient": before.patient, "date": test.when.day, "hba1c": test.value})
             elif task.first_tests:
-                tally.counts["undated"] += _is_undatable(chart)
+                tally.counts["undated"] += is_undatable(chart)
     tables = (ASSESSMENTS, assessed, ASSESSED_SCHEMA), (FIRST_TESTS, tests, _TESTED_SCHEMA), (ENTRIES, entries, None)
     for name, rows, schema in tables:
         with work.open(f"{prefix}-{name}", "wb") as file:
@@ -206,52 +199,3 @@ def _risk_assessment(found: Assessment, estimate: Estimate) -> dict[str, Any]:
 def resource_id(*parts: object) -> str:
     """An id that is the same for the same parts, so that loading one run into the EHR twice makes nothing twice."""
     return f"glycue-{sha256(' '.join(map(str, parts)).encode()).hexdigest()[:40]}"
-
-
-def _first_test(
-    chart: Chart, chart_on: Callable[[Now], Chart], pipeline: Pipeline, *, with_draw: bool
-) -> tuple[Result, Assessment] | None:
-    """The first HbA1c that was a screening test of someone with a risk, and the assessment before it.
-
-    `with_draw` leaves in the draw's other labs, which the hook lacks.
-    """
-    for test in chart.results.get("hba1c", ()):
-        if test.when.is_partial:
-            continue
-        then = _before(chart_on(Now.on(test.when.day)), test.when, with_draw)
-        [assessment] = pipeline.assess([then])
-        is_follow_up = any(ground.kind in _FOLLOW_UP for ground in assessment.grounds)
-        if assessment.estimate and not is_follow_up and assessment.test is LabTest.HBA1C:
-            return test, assessment
-        if then.found("diabetes"):
-            break
-    return None
-
-
-def _is_undatable(chart: Chart) -> bool:
-    """Whether a tested patient has something with no date that may have followed from the test."""
-    starts = [each.start for each in chart.found("diabetes", "prediabetes")]
-    starts += [drug.start for drug in chart.drugs if drug.classes & GLUCOSE_LOWERING]
-    return bool(chart.results.get("hba1c")) and UNDATED in starts
-
-
-def _before(chart: Chart, drawn: When, with_draw: bool) -> Chart:
-    """The chart at the visit, before the test was ordered. What was diagnosed or prescribed that day may follow it."""
-
-    def was_measured(result: Result) -> bool:
-        is_held_back = result.concept == "hba1c" or not (with_draw or result.concept in _NOT_OF_BLOOD)
-        return not is_held_back or (result.when < drawn and not same_draw(result.when, drawn))
-
-    def was_known(concept: str, finding: Finding) -> bool:
-        if finding.diagnosed:
-            # An onset can be dated back, to before anyone knew.
-            return max(finding.start.day, finding.diagnosed.day) < drawn.day
-        return finding.start.day < drawn.day or concept not in _OF_THE_TEST
-
-    return replace(
-        chart,
-        results={name: tuple(filter(was_measured, own)) for name, own in chart.results.items()},
-        findings={name: tuple(filter(partial(was_known, name), own)) for name, own in chart.findings.items()},
-        drugs=tuple(drug for drug in chart.drugs if drug.start.day < drawn.day),
-        orders=tuple(order for order in chart.orders if order.assay != "hba1c"),
-    )
