@@ -29,6 +29,9 @@ def screen(
     config: Config = None,
     accept_errors: Annotated[bool, typer.Option("--accept-errors", help="Go on despite the export's errors.")] = False,
     capacity: Annotated[int | None, _option(_LIST, "List only the most urgent.", metavar="N", min=1)] = None,
+    by: Annotated[
+        list[str] | None, _option(_LIST, "Also count cards by this, such as language. Repeatable.", metavar="COLUMN")
+    ] = None,
     ehr: Annotated[
         str | None, _option(_STORE, "Its FHIR base: leave out who declined there, and record the run.", metavar="URL")
     ] = None,
@@ -51,6 +54,8 @@ def screen(
     """Screen everyone in a FHIR export, and write a ranked worklist."""
     from glycue.cli.terminal import show_findings
     from glycue.pipeline import Pipeline
+    from glycue.population.fhir.groups import GROUPS
+    from glycue.population.groups import check_groups
     from glycue.population.job import Choices, screen_export
     from glycue.settings import load_settings
 
@@ -63,6 +68,7 @@ def screen(
     name, answers = _in_the_store(ehr, tenant, settings, is_new=new_ehr) if ehr else (None, {})
     out.mkdir(0o700, parents=True, exist_ok=True)
     if source.lower().startswith(("http://", "https://")):
+        check_groups(by or (), GROUPS)
         _download(source, out / "export", client_id, key, kid, scope, token_url)
         source = str(out / "export")
     elif client_id or key or kid or scope or token_url:
@@ -72,6 +78,7 @@ def screen(
     choices = Choices(
         as_of=as_of.date() if as_of else None,
         capacity=capacity,
+        by=tuple(by or ()),
         record_number_system=record_number,
         answers=answers,
         validation_table=validation_table,

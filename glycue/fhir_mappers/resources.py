@@ -97,6 +97,12 @@ class Patient(Resource):
     birth_date: DateText = None
     deceased_boolean: bool | None = None
     deceased_date_time: DateText = None
+    # These are decoded only for `glycue screen --by`.
+    communication: Raw = Raw()
+    address: Raw = Raw()
+    marital_status: Raw = Raw()
+    managing_organization: Raw = Raw()
+    general_practitioner: Raw = Raw()
 
 
 class Component(Element):

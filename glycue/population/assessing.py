@@ -42,6 +42,7 @@ ASSESSED_SCHEMA = pa.schema(
 _TESTED_SCHEMA = pa.schema(
     {"patient": pa.string(), "date": pa.date32()} | {n: x for n, x in _PREDICTORS.items() if n != "diabetes"}
 )
+OWN_COLUMNS = frozenset([*ASSESSED_SCHEMA.names, *_TESTED_SCHEMA.names])
 
 
 class BadLine(NamedTuple):
@@ -93,6 +94,8 @@ class SourcePatient(NamedTuple):
 
     record_number: str | None
     chart_on: Callable[[Now], Chart]
+    groups: Mapping[str, str | None] = {}
+    """Their value in each column of `Task.by`. One that is left out is unknown."""
 
 
 Share = Callable[[RunTally], Iterator[SourcePatient]]
@@ -110,6 +113,11 @@ class Task(NamedTuple):
     """The name under which the run is recorded in the store, if it is."""
     versions: dict[str, str]
     """The fingerprint of each model, by id."""
+    by: tuple[str, ...] = ()
+    """The columns of `--by` that the source fills."""
+
+    def with_groups(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema([*schema, *(pa.field(name, pa.string()) for name in self.by)])
 
 
 def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str) -> RunTally:
@@ -124,17 +132,22 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             from glycue.population.storing import entries_for
 
             entries += entries_for(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
-        for (number, chart_on), chart, found in zip(batch, charts, screened, strict=True):
-            assessed.append(_assessed_row(found, number))
+        for (number, chart_on, given), chart, found in zip(batch, charts, screened, strict=True):
+            groups = {name: (given.get(name) or "").strip() or None for name in task.by}
+            assessed.append(_assessed_row(found, number) | groups)
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
             if task.first_tests and (first := first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
                 test, before = first
-                tests.append(_values(before) | {"patient": before.patient, "date": test.when.day, "hba1c": test.value})
+                tested = {"patient": before.patient, "date": test.when.day, "hba1c": test.value}
+                tests.append(_values(before) | tested | groups)
             elif task.first_tests:
                 tally.counts["undated"] += is_undatable(chart)
-    tables = (ASSESSMENTS, assessed, ASSESSED_SCHEMA), (FIRST_TESTS, tests, _TESTED_SCHEMA), (ENTRIES, entries, None)
-    for name, rows, schema in tables:
+    for name, rows, schema in (
+        (ASSESSMENTS, assessed, task.with_groups(ASSESSED_SCHEMA)),
+        (FIRST_TESTS, tests, task.with_groups(_TESTED_SCHEMA)),
+        (ENTRIES, entries, None),
+    ):
         with work.open(f"{prefix}-{name}", "wb") as file:
             pq.write_table(pa.Table.from_pylist(rows, schema), file)
     work.pipe_file(f"{prefix}-{RISKS}", msgspec.json.Encoder().encode_lines(risks))

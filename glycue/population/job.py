@@ -16,6 +16,8 @@ from glycue.population.engine import Engine, start_engine
 from glycue.population.fhir import shares_of, sift_export, survey_export
 from glycue.population.fhir.completeness import cautions, check_complete
 from glycue.population.fhir.files import find_export
+from glycue.population.fhir.groups import GROUPS
+from glycue.population.groups import check_groups, from_the_source
 from glycue.population.outputs import AssessedShares, write_outputs
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
@@ -27,6 +29,7 @@ class Choices:
 
     as_of: date | None = None
     capacity: int | None = None
+    by: tuple[str, ...] = ()
     record_number_system: str | None = None
     answers: Mapping[str, Sequence[Shown]] = field(default_factory=dict)
     validation_table: bool = False
@@ -41,24 +44,34 @@ class Choices:
 
 def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
     """Screens everyone in a FHIR export into `out`, and returns what to tell the user."""
+    check_groups(choices.by, GROUPS)
     export = find_export(source, out.absolute().as_posix())
     # Workers have no use for the secrets.
     pipeline = Pipeline(settings.model_copy(update={"database_url": None, "issuers": ()}))
     versions = {model.id: fingerprint(model) for model in pipeline.policy.models}
     now = pipeline.now(choices.as_of)
-    task = Task(pipeline, now, choices.validation_table, choices.same_draw, choices.ehr, versions)
+    task = Task(
+        pipeline, now, choices.validation_table, choices.same_draw, choices.ehr, versions, from_the_source(choices.by)
+    )
     with start_engine(choices.work or str(out), choices.scheduler, choices.workers) as engine:
         spills, tally, survey = sift_export(export, pipeline.terminology, engine)
         check_complete(export, tally, accept_errors=choices.accept_errors)
-        assessed = _assess(
-            shares_of(spills, tally, pipeline, choices.record_number_system, engine), task, tally, engine
-        )
+        assessed = _assess(shares_of(spills, tally, task, choices.record_number_system, engine), task, tally, engine)
         # Only now is it known whose resources have no Patient.
         has_errors = check_complete(export, tally, accept_errors=choices.accept_errors)
         said = cautions(export, tally, has_errors=has_errors)
         proposals = ranked_proposals(survey)
         listed, findings = write_outputs(
-            out, assessed, task, tally, proposals, said, choices.answers, choices.capacity, is_incomplete=has_errors
+            out,
+            assessed,
+            task,
+            tally,
+            proposals,
+            said,
+            choices.answers,
+            choices.capacity,
+            by=choices.by,
+            is_incomplete=has_errors,
         )
         if choices.ehr and has_errors:
             findings.append("Nothing was recorded in the store, since the export had errors.")

@@ -62,8 +62,8 @@ class AssessedShares(NamedTuple):
     def tables(self, kind: str) -> Iterator[pa.Table]:
         return (pq.ParquetFile(pa.BufferReader(self.work.cat_file(f"{own}-{kind}"))).read() for own in self.prefixes)
 
-    def join_assessments(self, target: Path) -> None:
-        with pq.ParquetWriter(target, ASSESSED_SCHEMA) as writer:
+    def join_assessments(self, target: Path, schema: pa.Schema) -> None:
+        with pq.ParquetWriter(target, schema) as writer:
             for table in self.tables(ASSESSMENTS):
                 writer.write_table(table)
 
@@ -73,10 +73,10 @@ class AssessedShares(NamedTuple):
                 with self.work.open(f"{prefix}-{RISKS}") as part:
                     shutil.copyfileobj(part, joined)
 
-    def first_tests(self) -> pa.Table:
+    def first_tests(self, by: Sequence[str]) -> pa.Table:
         tests = pa.concat_tables(self.tables(FIRST_TESTS))
         return tests.select(
-            [name for name in tests.column_names if name == "hba1c" or tests[name].null_count < len(tests)]
+            [name for name in tests.column_names if name in ("hba1c", *by) or tests[name].null_count < len(tests)]
         )
 
 
@@ -90,6 +90,7 @@ def write_outputs(
     answers: Mapping[str, Sequence[Shown]],
     capacity: int | None,
     *,
+    by: Sequence[str],
     is_incomplete: bool,
 ) -> tuple[list[str], list[str]]:
     """Writes every file, replacing none until all are ready. Returns who is listed, and what to tell the user."""
@@ -99,7 +100,7 @@ def write_outputs(
         def draft(name: str) -> Path:
             return all_or_none.enter_context(replacing(out / name, private=True))
 
-        shares.join_assessments(assessed := draft("assessments.parquet"))
+        shares.join_assessments(assessed := draft("assessments.parquet"), task.with_groups(ASSESSED_SCHEMA))
         shares.join_risks(draft("RiskAssessment.ndjson"))
         listed = rank_worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
         to_follow_up = follow_up_list(assessed, answers, pipeline.settings.quiet_days, today)
@@ -109,7 +110,7 @@ def write_outputs(
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
         findings = [*_findings(tally, listed, to_follow_up), *cautions, *_what_was_seen(tally, proposals)]
         if task.first_tests:
-            _for_a_spreadsheet(tests := shares.first_tests(), draft("validation.csv"))
+            _for_a_spreadsheet(tests := shares.first_tests(task.by), draft("validation.csv"))
             findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}

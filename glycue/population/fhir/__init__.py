@@ -14,10 +14,11 @@ from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.mapping.evidence import Survey
 from glycue.pipeline import Pipeline
-from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient
+from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient, Task
 from glycue.population.engine import Engine
 from glycue.population.fhir.completeness import ExportTally, unread_for
 from glycue.population.fhir.files import ExportFiles, batches
+from glycue.population.fhir.groups import groups_of
 from glycue.population.fhir.linking import (
     Discarder,
     Spiller,
@@ -72,7 +73,7 @@ def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -
 
 
 def shares_of(
-    spills: Spills, tally: ExportTally, pipeline: Pipeline, record_number_system: str | None, engine: Engine
+    spills: Spills, tally: ExportTally, task: Task, record_number_system: str | None, engine: Engine
 ) -> list[Share]:
     """The patients of a sifted export, with merged records joined, in shares of about one size."""
     work, folder, _ = engine
@@ -80,7 +81,9 @@ def shares_of(
     shares = enumerate(spills.shares() if survivor_of else ())
     jobs = [partial(merge_retired, work, spills.paths, own, survivor_of, f"{folder}/merged{n}") for n, own in shares]
     spills = Spills.of([spills, *engine.run("Merging", jobs)])
-    reader = _Reader(pipeline, record_number_system, tally.withheld | tally.failed, tally.troubled, survivor_of)
+    reader = _Reader(
+        task.pipeline, task.by, record_number_system, tally.withheld | tally.failed, tally.troubled, survivor_of
+    )
     return [partial(reader.patients, work, spills.paths, share) for share in spills.shares()]
 
 
@@ -89,6 +92,7 @@ class _Reader:
     """Makes a record of each patient's resources, with what the export is known to have lost."""
 
     pipeline: Pipeline
+    by: tuple[str, ...]
     record_number_system: str | None
     unread: dict[str, str]
     troubled: set[str]
@@ -116,7 +120,8 @@ class _Reader:
                 tally.counts["unplaced diagnoses"] += sum(by_uuid in item and is_condition(item) for item in items)
 
     def _source_patient(self, patient_id: str, patient: Patient | None, record: Record) -> SourcePatient:
-        return SourcePatient(self._record_number(patient), partial(self.pipeline.chart, record, patient_id))
+        chart_on = partial(self.pipeline.chart, record, patient_id)
+        return SourcePatient(self._record_number(patient), chart_on, groups_of(patient, self.by))
 
     def _record(self, patient: str, items: list[bytes]) -> Record:
         record = Record()
