@@ -82,8 +82,9 @@ class Pipeline:
     def assess(self, charts: Iterable[Chart], visit: Visit | None = None) -> list[Assessment]:
         """One assessment for each chart. They have cards if there is a visit to show them in."""
         assessments = screen(charts, self.policy)
-        for assessment in assessments:
-            assessment.cards = build_cards(assessment, self._style, visit) if visit else []
+        if visit:
+            for each in filter(None, (*assessments, *(one.if_held_back for one in assessments))):
+                each.cards = build_cards(each, self._style, visit)
         return assessments
 
     def further(self, record: Record, assessment: Assessment) -> Further | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
-from uuid import uuid4
+from uuid import UUID, uuid4, uuid5
 
 from glycue.cards.detail import detail
 from glycue.cards.orders import DiagnosisCodes, OrderCodes, Visit, condition, referral, service_request
@@ -74,17 +74,30 @@ def build_cards(assessment: Assessment, style: CardStyle, visit: Visit) -> list[
         "overrideReasons": [
             {"system": "urn:glycue:override-reason", "code": code, "display": reason}
             for code, reason in OVERRIDE_REASONS.items()
-            if code != ("tested-elsewhere" if advice.topic is Topic.PREDIABETES else "in-a-program")
+            if _fits(code, advice)
         ],
     }
     if drafts := [_draft(offer, label, assessment, advice, style, visit) for offer in advice.offers]:
         # CDS Hooks 1.0 has only "at-most-one", so "any" is kept for when it says something else.
         behavior = style.selection_behavior or ("any" if len(drafts) > 1 else "at-most-one")
         card["suggestions"] = [
-            _suggestion(*draft, is_recommended=behavior == "any" or not place) for place, draft in enumerate(drafts)
+            _suggestion(suggestion_id(card["uuid"], offer), *draft, is_recommended=behavior == "any" or not place)
+            for place, (offer, draft) in enumerate(zip(advice.offers, drafts, strict=True))
         ]
         card["selectionBehavior"] = behavior
     return [card]
+
+
+def _fits(reason: str, advice: Advice) -> bool:
+    """Whether an override reason makes sense on this card. To be in a program is no answer about the diagnosis."""
+    if reason == "in-a-program":
+        return advice.topic is Topic.PREDIABETES and Offer.DIAGNOSIS not in advice.offers
+    return reason != "tested-elsewhere" or advice.topic is not Topic.PREDIABETES
+
+
+def suggestion_id(card: str, offer: Offer) -> str:
+    """A suggestion's uuid, from which feedback shows the offer that was accepted."""
+    return str(uuid5(UUID(card), offer))
 
 
 def _draft(
@@ -100,10 +113,10 @@ def _draft(
     return label, request(assessment, advice, style.order_codes, visit) | deepcopy(dict(style.order_fields))
 
 
-def _suggestion(label: str, resource: dict[str, Any], *, is_recommended: bool) -> dict[str, Any]:
+def _suggestion(uuid: str, label: str, resource: dict[str, Any], *, is_recommended: bool) -> dict[str, Any]:
     # Epic shows the action's description and not the label.
     action = {"type": "create", "description": label, "resource": resource}
-    return {"label": label, "uuid": str(uuid4()), "isRecommended": is_recommended, "actions": [action]}
+    return {"label": label, "uuid": uuid, "isRecommended": is_recommended, "actions": [action]}
 
 
 def with_app_link(card: Card, launch_url: str) -> Card:

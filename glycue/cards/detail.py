@@ -23,6 +23,7 @@ _CAUTIONS = {
     *(Reason.HBA1C_MISLEADS, Reason.ON_A_STEROID, Reason.ON_A_LOWERING_DRUG, Reason.HEMOGLOBIN_TRAIT, Reason.ANEMIA),
     *(Reason.IRON_DEFICIENCY, Reason.LOW_MCH, Reason.LOW_EGFR, Reason.UNCONFIRMED, Reason.CODED_ONCE),
     *(Reason.DRUG_USE_CODED, Reason.DISAGREES, Reason.ON_ORDER, Reason.THEN_ON_A_STEROID, Reason.UNDATED_HIGH),
+    *(Reason.ONCE_HIGHER, Reason.MAY_BE_CONTROLLED),
 }
 _LOST = {
     **{name: (f"{assay.label} result", f"{assay.label} results") for name, assay in ASSAYS.items()},

@@ -8,9 +8,11 @@ from uuid import UUID
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from glycue.cards.card import suggestion_id
 from glycue.chart.code_systems import Coding, each
 from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
+from glycue.screening.assessment import Offer
 from glycue.screening.quiet import ACCEPTED, OTHER
 from glycue.store.records import CardAnswer
 
@@ -34,10 +36,17 @@ class Override(Struct):
         return [str(code) for code in (self.reason and self.reason.code, built_in_epic) if isinstance(code, str | int)]
 
 
+class Accepted(Struct):
+    """A suggestion that was accepted."""
+
+    id: Any = None
+
+
 class Item(Struct, rename="camel"):
     card: str
     outcome: Literal["accepted", "overridden"]
     outcome_timestamp: Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})] | None = None
+    accepted_suggestions: tuple[Accepted, ...] | Accepted | None = None
     override_reason: Override | None = None
     override_reasons: tuple[Override, ...] | Override | None = None
     """Epic's spelling."""
@@ -70,7 +79,12 @@ def _answer(item: Item, reasons: Collection[str]) -> CardAnswer:
     reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
     at = item.outcome_timestamp or _UNDATED
     in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at
-    return CardAnswer(_card(item.card), ACCEPTED if item.outcome == ACCEPTED else reason, in_utc)
+    card, ids = _card(item.card), {_card(str(accepted.id)) for accepted in each(item.accepted_suggestions)}
+    if item.outcome != ACCEPTED:
+        return CardAnswer(card, reason, in_utc)
+    return CardAnswer(
+        card, ACCEPTED, in_utc, tuple(offer for offer in Offer if card and suggestion_id(card, offer) in ids)
+    )
 
 
 def _card(text: str) -> str:

@@ -88,7 +88,7 @@ class Service:
             return []
         record, assessment, remedy = await self._assess(request, base, visit)
         self._note_unread(assessment, remedy)
-        display = await self._keep(
+        assessment, display = await self._keep(
             assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
         )
         if assessment.decision is Decision.INSUFFICIENT_DATA:
@@ -132,27 +132,34 @@ class Service:
         if assessment.unread:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
-    async def _keep(self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool) -> str:
-        """Stores the assessment and any outcome, and returns its `display`. A card not on record is never shown."""
+    async def _keep(
+        self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool
+    ) -> tuple[Assessment, str]:
+        """Stores the assessment that stands and any outcome, and returns it with its `display`."""
         key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
-        model = self._fingerprints[id(assessment.estimate.model)] if assessment.estimate else None
         arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE
         occasion = records.Occasion(caller.name, request.hook, arm, is_now=not self._settings.as_of)
-        row, draws = records.row_for(assessment, key, occasion, model), outcomes.recent_draws(assessment)
-        withdrawn = outcomes.withdrawn_days(assessment)
+        draws, withdrawn = outcomes.recent_draws(assessment), outcomes.withdrawn_days(assessment)
 
-        def keep(connection: Connection) -> str:
+        def keep(connection: Connection) -> tuple[Assessment, str]:
             outcomes.withdraw(connection, key, withdrawn)
             outcomes.record(connection, key, draws)
             patients = (key.patient, *filter(patient_named, assessment.earlier_ids)) if assessment.cards else ()
             history = partial(records.history, connection, with_silent=self._settings.silent)
             earlier = [card for one in patients for card in history(key._replace(patient=one))]
-            records.add(connection, row, display := self._display(assessment, earlier, acute=acute), earlier)
-            return display
+            displays = [
+                (each, self._display(each, earlier, acute=acute))
+                for each in (assessment, assessment.if_held_back)
+                if each
+            ]
+            kept, display = next((each for each in displays if each[1] in records.CARDS), displays[0])
+            model = self._fingerprints[id(kept.estimate.model)] if kept.estimate else None
+            records.add(connection, records.row_for(kept, key, occasion, model), display, earlier)
+            return kept, display
 
-        display = await self._database.run(keep)
-        self._metrics.assessments(request.hook, assessment.decision, display).inc()
-        return display
+        kept, display = await self._database.run(keep)
+        self._metrics.assessments(request.hook, kept.decision, display).inc()
+        return kept, display
 
     def _display(self, assessment: Assessment, earlier: Sequence[Shown], *, acute: bool) -> str:
         if not assessment.cards:

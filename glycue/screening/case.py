@@ -19,7 +19,7 @@ from glycue.screening.groups import Membership, memberships
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY, Pregnancies
 from glycue.screening.reasons import Doubt, Reason
-from glycue.screening.results import Hint, awaiting, height, sort_results, unsettled_results
+from glycue.screening.results import Hint, awaiting, height, meet_criteria, sort_results, unsettled_results
 from glycue.screening.risk import ModelChoice, choose_diabetes_model, choose_model
 
 _CHILD_UNDER, _TESTED_WITHIN_MONTHS, _RAISED_FOR_MONTHS, _COURSE_DAYS = 18, 3, 60, 21
@@ -156,12 +156,13 @@ class Case:
         return bool(self.unsettled or self.raised or very_high or any(self._is_recent(hint.when) for hint in hints))
 
     def steroid_behind(self, results: Iterable[Result]) -> Drug | None:
-        """A steroid that the patient was taking on the day of one of these, if that is a glucose."""
-        days = [each.when.day for each in results if each.concept != "hba1c"]
+        """A steroid that the patient was taking on the day of one of these; for an HbA1c, for weeks before it."""
+        days = [(each.when.day, _COURSE_DAYS * (each.concept == "hba1c")) for each in results]
         current = [(drug, date.max) for drug in self.chart.drugs]
         past = [(drug, drug.supply_ends or shifted(drug.start.day, _COURSE_DAYS)) for drug in self.chart.past_drugs]
         for drug, last_day in (*current, *past):
-            if "corticosteroid_systemic" in drug.classes and any(drug.start.day <= day <= last_day for day in days):
+            was_taken = (day <= last_day and (day - drug.start.day).days >= lag for day, lag in days)
+            if "corticosteroid_systemic" in drug.classes and any(was_taken):
                 return drug
         return None
 
@@ -234,13 +235,27 @@ class Case:
     @cached_property
     def above_normal(self) -> list[Result]:
         """The latest result of each test where it is above normal, newest first."""
-        # A tolerance test is seldom repeated, so any later test takes its place.
+        # A tolerance test is seldom repeated, so after a year any later test takes its place.
+        since = months_before(self.chart.now.today, self.policy.rules.prediabetes_retest_months)
         return [
             result
             for result in sorted(self.latest.values(), key=lambda each: each.when, reverse=True)
             if result.range is not Range.NORMAL
-            if not (result.concept == "two_hour_glucose" and is_later(self.last_tested, result.when))
+            if result.concept != "two_hour_glucose"
+            or result.when.day >= since
+            or not is_later(self.last_tested, result.when)
         ]
+
+    @cached_property
+    def ever_diabetic(self) -> list[Result]:
+        """The diagnostic results in the diabetic range, settled or not, oldest first."""
+        return [each for each in self.trusted if each.range is Range.DIABETIC and ASSAYS[each.concept].diagnostic]
+
+    @property
+    def may_be_controlled(self) -> bool:
+        """Whether results once met the criteria for diabetes, or one was that high in someone who is now treated."""
+        is_treated = self.drugs or self.chart.found("diabetes_drug_therapy_status")
+        return meet_criteria(self.ever_diabetic) or bool(self.ever_diabetic and is_treated)
 
     def signs_of_prediabetes(self) -> Iterator[str]:
         yield from map(_with_range, self.above_normal)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from glycue.chart.dates import months_before, on
+from glycue.chart.dates import UNDATED, months_before, on
 from glycue.chart.facts import Result
 from glycue.messages import Message
 from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import Advice, Offer, Priority, Topic, sentence_case
 from glycue.screening.case import Case
 from glycue.screening.reasons import Reason
-from glycue.screening.results import height, meet_criteria, with_note
+from glycue.screening.results import height, with_note
 
-_COUNTS_FOR_MONTHS = 12
+_COUNTS_FOR_MONTHS, _REFERRAL_HOLDS_MONTHS = 12, 36
 # ADA, section 3.
 _METFORMIN_AGES, _METFORMIN_BMI = range(25, 60), 35
 _METFORMIN_RESULTS = {"hba1c": {"%": 6.0, "mmol/mol": 42}, "fasting_glucose": {"mg/dL": 110, "mmol/L": 6.1}}
@@ -27,7 +27,7 @@ _ACTIONS = {
 
 def prediabetic_results(case: Case) -> list[Result]:
     """The latest result of each test that is in the range and of the past year, newest first."""
-    if case.remission or case.unsettled:
+    if case.remission or case.unsettled or case.chart.found("presymptomatic_type_1"):
         return []
     since = months_before(case.chart.now.today, _COUNTS_FOR_MONTHS)
     return [each for each in case.above_normal if each.range is Range.PREDIABETIC and each.when.day >= since]
@@ -41,16 +41,17 @@ def follow_up(case: Case) -> tuple[Advice, list[Message]] | None:
     finding = sentence_case(f"{latest.describe()} is in the prediabetic range")
     reasons = [Reason.PREDIABETIC_RANGE(results="; ".join(map(with_note, results)))]
     # A visit's code lapses, and so does a problem that was resolved before this result.
-    is_diagnosed = any(each.active or each.last_day >= latest.when.day for each in chart.found("prediabetes"))
-    high = [each for each in case.trusted if each.range is Range.DIABETIC and ASSAYS[each.concept].diagnostic]
+    diagnoses, high = chart.found("prediabetes"), case.ever_diabetic
+    is_diagnosed = any(each.active or each.last_day >= latest.when.day for each in diagnoses)
 
     def advice(action: str, *offers: Offer) -> Advice:
         return Advice(Topic.PREDIABETES, Priority.NORMAL, finding, action, offers, max(map(height, results)), latest)
 
     # This may be diabetes under control, which is no prediabetes, and which the programs exclude.
-    if meet_criteria(high):
-        reasons.append(Reason.ONCE_MET_CRITERIA(results="; ".join(each.describe() for each in high[-2:])))
-        return None if is_diagnosed else (advice("review the diagnosis, given earlier results"), reasons)
+    if case.may_be_controlled:
+        reasons.append(Reason.MAY_BE_CONTROLLED(results="; ".join(each.describe() for each in high[-2:])))
+        is_judged = any(max(each.start, each.diagnosed or UNDATED).day >= high[-1].when.day for each in diagnoses)
+        return None if is_judged else (advice("review the diagnosis, given earlier results"), reasons)
     referral = _referral(case)
     if is_diagnosed and not referral:
         return None
@@ -58,7 +59,7 @@ def follow_up(case: Case) -> tuple[Advice, list[Message]] | None:
     offers += (Offer.REFERRAL,) * bool(referral and referral.kind is Reason.MAY_BE_REFERRED)
     normal = [each for each in case.latest.values() if each.range is Range.NORMAL and each.when >= latest.when]
     reasons += [Reason.NORMAL_SINCE(result=sentence_case(each.describe())) for each in normal[-1:]]
-    reasons += [Reason.ONCE_HIGHER(result=sentence_case(each.describe())) for each in high]
+    reasons += [Reason.ONCE_HIGHER(results=each.describe()) for each in high]
     reasons += filter(None, [referral, _metformin(case, results), Reason.TEST_YEARLY()])
     return advice(_ACTIONS[offers], *offers), reasons
 
@@ -66,7 +67,9 @@ def follow_up(case: Case) -> tuple[Advice, list[Message]] | None:
 def _referral(case: Case) -> Message | None:
     """That the patient may be referred, or that a BMI is needed to tell. The criteria are the CDC's."""
     rules = case.policy.rules
-    if not rules.refer or case.chart.found("prevention_referral"):
+    since = months_before(case.chart.now.today, _REFERRAL_HOLDS_MONTHS)
+    referrals = case.chart.found("prevention_referral")
+    if not rules.refer or any(each.start is UNDATED or each.last_day >= since for each in referrals):
         return None
     least = rules.referral_bmi
     if case.values.get("race") == "asian":
@@ -77,9 +80,9 @@ def _referral(case: Case) -> Message | None:
 
 
 def _metformin(case: Case, results: list[Result]) -> Message | None:
-    kidneys_fail = float(case.values.get("egfr", _LEAST_EGFR)) < _LEAST_EGFR or any(
-        each.active for each in case.chart.found("ckd_stage5_or_esrd", "dialysis")
-    )
+    last_reported = [each.value for each in case.chart.results.get("egfr", ())[-1:]]
+    egfr = float(case.values.get("egfr", min([_LEAST_EGFR, *last_reported])))
+    kidneys_fail = egfr < _LEAST_EGFR or case.chart.found("ckd", "ckd_stage5_or_esrd", "dialysis")
     grounds = [] if case.drugs or kidneys_fail else list(_grounds_for_metformin(case, results))
     return Reason.CONSIDER_METFORMIN(why=grounds[0]) if grounds else None
 

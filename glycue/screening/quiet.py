@@ -43,6 +43,8 @@ class Shown(NamedTuple):
     answered_on: date | None
     topic: str | None = None
     offers: str | None = None
+    accepted: str | None = None
+    """Of its offers, which are separated by spaces."""
 
 
 class Prompt(NamedTuple):
@@ -67,7 +69,8 @@ class Prompt(NamedTuple):
         if not self.shares_topic(card):
             return card.answer == _KNOWN
         # To accept the diagnosis is no answer about the referral.
-        return self.topic != Topic.PREDIABETES or card.answer != ACCEPTED or self.offers == card.offers
+        is_taken = self.offers == card.offers or set(self.offers.split()) <= set((card.accepted or "").split())
+        return self.topic != Topic.PREDIABETES or card.answer != ACCEPTED or is_taken
 
 
 def was_answered(prompt: Prompt, today: date, history: Sequence[Shown], quiet_days: Mapping[str, int]) -> bool:

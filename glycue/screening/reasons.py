@@ -29,11 +29,11 @@ class Reason(Kind):
 
     PREDIABETIC_RANGE = "In the prediabetic range: {results}."
     NORMAL_SINCE = "{result} was normal; the ADA takes any one abnormal test for prediabetes."
-    ONCE_HIGHER = "{result} was in the diabetic range."
-    ONCE_MET_CRITERIA = "Earlier results met the laboratory criteria for diabetes: {results}."
+    ONCE_HIGHER = "Earlier in the diabetic range: {results}."
+    MAY_BE_CONTROLLED = "Earlier in the diabetic range: {results}. This may be diabetes under control."
     MAY_BE_REFERRED = "BMI {bmi} {when} qualifies for a diabetes prevention program."
     REFERRAL_NEEDS_BMI = "A prevention program needs a BMI of {least:g} or more, and no recent BMI is on record."
-    CONSIDER_METFORMIN = "The ADA suggests considering metformin, given {why}."
+    CONSIDER_METFORMIN = "The ADA suggests considering metformin, given {why}, unless it is contraindicated."
     TEST_YEARLY = "Test again within a year."
 
     LAST_TEST = "Last {result}."

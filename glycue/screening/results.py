@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from glycue.chart.dates import Spans, When, is_later, on, same_draw
+from glycue.chart.dates import UNDATED, Spans, When, is_later, on, same_draw, shifted
 from glycue.chart.facts import Chart, Order, Result
 from glycue.messages import Message
 from glycue.predictors.glycemia import ASSAYS, Range
@@ -12,7 +12,7 @@ from glycue.screening.assessment import LabTest
 from glycue.screening.pregnancy import Pregnancies
 from glycue.screening.reasons import Doubt
 
-_REPORTED_WITHIN_SECONDS = 3600
+_REPORTED_WITHIN_SECONDS, _DRAWN_WITHIN_DAYS, _KEPT_DAYS = 3600, 30, 7
 
 
 class Hint(NamedTuple):
@@ -122,22 +122,30 @@ def awaiting(orders: list[Order], tested: When, previous: When, result: Result |
 
     Many EHRs leave an order open after its result, and date an add-on after the draw. `previous` is the time before.
     """
-    of_this_draw = [each for each in orders if is_later(each.when, previous) and not is_later(each.when, tested)]
+    since = shifted(tested.day, -_DRAWN_WITHIN_DAYS) if tested is not UNDATED else tested.day
+    of_this_draw = [
+        each
+        for each in orders
+        if is_later(each.when, previous) and since <= each.when.day and not is_later(each.when, tested)
+    ]
 
-    def is_repeat(order: Order) -> bool:
-        if not (result and same_draw(order.when, tested)) or order.source in result.based_on:
-            return False
-        if result.source in order.prompted_by:
-            return True
-        if order.when.has_time and result.issued.has_time:
-            return order.when > result.issued
-        if order.when.has_time and tested.has_time:
-            return order.when.instant > tested.instant + _REPORTED_WITHIN_SECONDS
+    def awaits(order: Order) -> bool:
+        if not result:
+            return is_later(order.when, tested)
+        if order.source in result.based_on or result.source in order.prompted_by:
+            return order.source not in result.based_on
+        if order.when.has_time and result.issued.has_time and order.when <= result.issued:
+            # It is an add-on, unless the sample was too old by then.
+            return (order.when.day - tested.day).days > _KEPT_DAYS
+        if not same_draw(order.when, tested):
+            return order.when > tested
+        if order.when.has_time and (result.issued.has_time or tested.has_time):
+            return result.issued.has_time or order.when.instant > tested.instant + _REPORTED_WITHIN_SECONDS
         # With dates alone, a result accounts for one order.
         others = [each for each in of_this_draw if each is not order]
         return any(result.based_on) or any(each.completed or each.when <= order.when for each in others)
 
-    return [order for order in orders if not order.completed and (is_later(order.when, tested) or is_repeat(order))]
+    return [order for order in orders if not order.completed and awaits(order)]
 
 
 def height(result: Result) -> float:

@@ -165,6 +165,7 @@ def recently_tested(case: Case) -> Ruling | None:
         return None
     rules, last = case.policy.rules, case.last_result
     known_normal = last and last.when == case.last_tested and not any(case.signs_of_prediabetes())
+    known_normal = known_normal and not case.may_be_controlled
     months = rules.retest_months if known_normal else rules.prediabetes_retest_months
     months = min([months, *(each.group.months for each in case.groups)])
     if case.last_tested.day < months_before(case.chart.now.today, months):
@@ -173,11 +174,23 @@ def recently_tested(case: Case) -> Ruling | None:
 
 
 def result_in_prediabetic_range(case: Case) -> Ruling | None:
-    # While a test is due it comes first, since it may show diabetes.
-    if not (case.above_normal and (recent := recently_tested(case)) and (found := follow_up(case))):
+    # While a test is due or newly ordered it comes first, since it may show diabetes.
+    if not (case.above_normal and (settled := recently_tested(case) or _long_on_order(case))):
+        return None
+    return _with_follow_up(settled, case)
+
+
+def _long_on_order(case: Case) -> Ruling | None:
+    order = case.open_order
+    return already_ordered(case) if order and case.chart.days_since(order.when.day) > _AWAITED_DAYS else None
+
+
+def _with_follow_up(ruling: Ruling, case: Case) -> Ruling | None:
+    """The ruling with advice about a prediabetic result, if there is any to give."""
+    if case.hint or case.raised or not (found := follow_up(case)):
         return None
     advice, reasons = found
-    return replace(recent, reasons=[*recent.reasons, *reasons], advice=advice)
+    return replace(ruling, reasons=[*ruling.reasons, *reasons], advice=advice)
 
 
 def due_by_rule(case: Case) -> Ruling | None:
@@ -287,7 +300,12 @@ def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
         is_due = guideline.results(guideline.columns([case.values for case in left])) >= guideline.threshold
         rulings |= {case: _with_guideline(rulings[case], case, guideline) for case in compress(left, is_due)}
     modelled = set(due)
-    return [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]
+    assessments = [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]
+    for case, each in zip(cases, assessments, strict=True):
+        is_hidden = each.prediabetic and each.decision is Decision.RECOMMEND
+        if is_hidden and (ruling := _with_follow_up(Ruling(each.decision, []), case)):
+            each.if_held_back = _assessment(case, ruling, is_modelled=False)
+    return assessments
 
 
 def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:

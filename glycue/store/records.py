@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, or_, select
+from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, func, or_, select
 
 from glycue.chart.dates import When
 from glycue.screening.assessment import Assessment, Decision, LabTest, Topic
@@ -69,6 +69,8 @@ class CardAnswer(NamedTuple):
     card: str
     answer: str
     at: datetime
+    offers: tuple[str, ...] = ()
+    """Those that were accepted."""
 
 
 def now() -> datetime:
@@ -155,6 +157,12 @@ _ANSWER = (
         answered_on=case((_row.answer == _said, _row.answered_on), else_=bindparam("today", type_=Date)),
     )
 )
+_so_far, _offer = func.coalesce(_row.accepted, ""), bindparam("offer", type_=Text)
+_ACCEPT = (
+    assessments.update()
+    .where(_row.uuid == bindparam("card"), ~_so_far.contains(_offer))
+    .values(accepted=_so_far + _offer)
+)
 
 
 def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
@@ -192,8 +200,10 @@ def answer(connection: Connection, answers: Sequence[CardAnswer], caller: str, t
     # In one order, so that two batches cannot deadlock.
     if known := sorted(each for each in answers if each.card in cards):
         connection.execute(
-            _ANSWER, [{"card": card, "said": said, "when": at, "today": today} for card, said, at in known]
+            _ANSWER, [{"card": card, "said": said, "when": at, "today": today} for card, said, at, _ in known]
         )
+    if taken := [{"card": each.card, "offer": f" {offer}"} for each in known for offer in each.offers]:
+        connection.execute(_ACCEPT, taken)
     return known
 
 

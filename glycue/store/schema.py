@@ -60,6 +60,7 @@ assessments = Table(
     Column("topic", Text),
     Column("priority", Text),
     Column("offers", Text),
+    Column("accepted", Text),
     # The arm in which it was made, whether or not it can have an outcome.
     Column("mode", Text),
     Column("awaits", Text),

@@ -236,7 +236,7 @@ def test_one_who_is_said_to_have_diabetes_is_not_then_said_to_have_prediabetes(o
 
 
 def test_declining_the_program_does_not_hide_next_years_test(on):
-    answered(on(300, RESULT), "in-a-program")
+    answered(on(300, RESULT, condition("R73.03")), "in-a-program")
     assert [shows(on(day, RESULT)) for day in (360, 370)] == [[], ["info"]]
 
 
@@ -253,3 +253,16 @@ def test_ignored_screening_cards_do_not_rest_a_result(on):
 def test_declining_the_repeat_does_not_hide_that_criteria_are_met(on):
     answered(on(0, high := hba1c(7.1, "2024-05-01T10:00:00Z")), "patient-declined")
     assert shows(on(1, high, fasting_glucose(140, "2024-05-01T09:00:00Z"))) == ["warning"]
+
+
+def test_an_accepted_referral_that_is_not_yet_in_the_chart_is_not_offered_again(on):
+    [card] = cards((ehr := on(0, RESULT)).open_chart())
+    for suggestion in card["suggestions"]:
+        ehr.answer(feedback(card, acceptedSuggestions=[{"id": suggestion["uuid"]}]))
+    assert [shows(on(day, RESULT, condition("R73.03"))) for day in (1, 30)] == [[], ["info"]]
+
+
+def test_declining_an_hba1c_does_not_hide_the_fasting_glucose_that_called_for_it(on):
+    answered(on(0, fasting_glucose(118)), "patient-declined")
+    card = answered(on(1, fasting_glucose(118)), "later")
+    assert (card["source"]["topic"]["code"], shows(on(2, fasting_glucose(118)))) == ("glycuePrediabetes", [])

@@ -73,6 +73,12 @@ OFFERS = [
     ("diabetes in remission", [RESULT, HEAVY, condition("E11.9", status="remission")], None),
     ("after one high result", [hba1c(6.6, ago(months=4)), RESULT, HEAVY], BOTH),
     ("after two", [hba1c(7.6, ago(months=9)), hba1c(7.1, ago(months=6)), RESULT, HEAVY], ()),
+    ("after two, and an old code", [hba1c(8.8, ago(months=9)), hba1c(9, ago(months=6)), RESULT, DIAGNOSED], ()),
+    ("after one, and a drug", [hba1c(11.2, ago(months=9)), prescription("semaglutide"), RESULT, HEAVY], ()),
+    ("a normal HbA1c after the load", [two_hour_glucose(190, ago(days=40)), hba1c(5.5), HEAVY], BOTH),
+    ("an HbA1c ordered long ago", [fasting_glucose(108, ago(days=70)), HEAVY, order(when=ago(days=60))], BOTH),
+    ("referred years ago", [RESULT, HEAVY, DIAGNOSED, request(REFERRAL, when=LONG_AGO)], REFER),
+    ("presymptomatic type 1", [RESULT, HEAVY, condition("E10.A2")], None),
     ("pregnant", [RESULT, HEAVY, condition("Z34.90", ago(days=20))], None),
     ("a misleading HbA1c", [RESULT, HEAVY, condition("B20"), fasting_glucose(90)], None),
 ]
@@ -85,6 +91,7 @@ METFORMIN = [
     ("at 60", [RESULT, bmi(40)], False),
     ("at 60, after gestational diabetes", [hba1c(5.8), condition("Z86.32")], True),
     ("failing kidneys", [patient(50), RESULT, creatinine(2.2)], False),
+    ("kidney disease", [patient(50), RESULT, condition("N18.4")], False),
     ("already taking it", [patient(50), RESULT, prescription("metformin")], False),
 ]
 # fmt: on
@@ -102,6 +109,23 @@ def test_what_a_prediabetic_result_offers(chart, offers):
 @pytest.mark.parametrize(("chart", "is_mentioned"), cases(METFORMIN))
 def test_metformin_is_mentioned_where_the_ada_does(chart, is_mentioned):
     assert ("considering metformin" in assess(*chart).cards[0]["detail"]) is is_mentioned
+
+
+def test_cautions_that_change_the_diagnosis_are_on_the_card():
+    steroid = prescription("prednisone", ago(months=6))
+    assert "prednisone" in assess(*TWO_HIGH, steroid).cards[0]["detail"]
+    crowded = [
+        fasting_glucose(118),
+        condition("D57.3"),
+        condition("D50.9"),
+        condition("Z79.84"),
+        prescription("metformin"),
+    ]
+    assert "9.6%" in assess(hba1c(9.6, ago(months=8)), RESULT, HEAVY, *crowded).cards[0]["detail"]
+
+
+def test_one_who_met_the_criteria_and_is_now_normal_is_tested_yearly():
+    assert assess(hba1c(8.8, ago(years=3)), hba1c(9, ago(years=2)), hba1c(5.6, ago(months=13)), bmi(34)).advice
 
 
 def test_both_drafts_can_be_accepted_and_are_valid_fhir():

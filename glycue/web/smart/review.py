@@ -92,7 +92,7 @@ class Review:
         """Whether the chart has the diagnosis that the results point to, and the rules do not question it."""
         found = self.assessment
         kinds = {each.kind for each in found.grounds}
-        is_open = Reason.ONCE_MET_CRITERIA in kinds or (found.advice and Offer.DIAGNOSIS in found.advice.offers)
+        is_open = Reason.MAY_BE_CONTROLLED in kinds or (found.advice and Offer.DIAGNOSIS in found.advice.offers)
         return Reason.DIAGNOSED in kinds or bool(found.prediabetic and found.on_record.diagnosed and not is_open)
 
     @property
