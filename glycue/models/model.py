@@ -114,6 +114,11 @@ class Model(Strict, frozen=True):
         return isinstance(self.parameters, Points)
 
     @property
+    def is_rule(self) -> bool:
+        """Whether it is a comparator that is simply met or not."""
+        return isinstance(self.parameters, Points) and self.parameters.is_rule
+
+    @property
     def gives_cards(self) -> bool:
         return self.disease == "diabetes" and not self.is_comparator
 
@@ -152,6 +157,12 @@ class Model(Strict, frozen=True):
             return self.parameters.in_doubt(columns)
         return {name: np.isnan(columns[name]) for name in self.estimator.required}
 
+    def knows_nothing(self, columns: Columns) -> NDArray[np.bool_]:
+        """The rows for which a network that needs no one input would give only the average of its cohort."""
+        if isinstance(self.parameters, Network) and not self.parameters.required:
+            return np.asarray(np.isnan(self.parameters.states(columns)).all(axis=0))
+        return np.zeros(len(columns[self.estimator.inputs[0]]), bool)
+
     def show(self, result: float) -> str:
         return f"{result:.1%}" if self.gives == "risk" else f"{result:g}"
 
@@ -163,7 +174,11 @@ class Model(Strict, frozen=True):
         return form.inputs
 
     def lacks(self, values: Values) -> list[str]:
-        return [name for name in self.estimator.required if values.get(name) is None]
+        """The unknown inputs that keep it from giving this patient a risk of their own."""
+        needed, form = self.estimator.required, self.parameters
+        if isinstance(form, Network) and not needed and self.knows_nothing(self.columns([values]))[0]:
+            needed = form.blanket
+        return [name for name in needed if values.get(name) is None]
 
     def columns(self, patients: Sequence[Values]) -> Columns:
         inputs = self.estimator.inputs
@@ -176,7 +191,7 @@ class Model(Strict, frozen=True):
             raise ModelError(f"{self.id} gives a score, not a risk. Use glycue.score.")
         if unknown := values.keys() - PREDICTORS.keys():
             raise ModelError(f"Not predictors: {', '.join(sorted(unknown))}.")
-        if lacking := self.lacks(values):
+        if lacking := [name for name in self.estimator.required if values.get(name) is None]:
             raise ModelError(f"{self.id} needs {', '.join(lacking)}.")
         columns = self.columns([values])
         [prediction] = self.predictions(columns)

@@ -90,6 +90,12 @@ class Points(Strict, tag_field="kind", tag="points", dict=True, frozen=True):
         """The inputs that every total needs. Which of the others are needed depends on the patient."""
         return tuple(self.per_unit)
 
+    @property
+    def is_rule(self) -> bool:
+        """Whether it gives only 1, for met, or 0."""
+        worth = {case.points for case in self.items[0]}
+        return len(self.items) == 1 and worth <= {0, 1} and not self.per_unit and self.intercept is None
+
     def total(self, columns: Columns) -> Column:
         return np.asarray(sum(self._by_input(columns).values()))
 

@@ -10,7 +10,12 @@ import numpy as np
 Numbers = Any
 """A float, an array or a pandas column."""
 
-PARTS_OF_WHOLES = (("dbp", "sbp"), ("hdl", "total_cholesterol"), ("non_hdl", "total_cholesterol"))
+PARTS_OF_WHOLES = (
+    ("dbp", "sbp"),
+    ("hdl", "total_cholesterol"),
+    ("non_hdl", "total_cholesterol"),
+    ("lymphocytes", "wbc"),
+)
 """In one reading or sample, the first of each pair is below the second."""
 
 

@@ -25,7 +25,9 @@ def with_units(names):
     return [*names, *(f"{name}.unit" for name in names)]
 
 
-@given(models, forms(*with_units(PREDICTORS)) | forms(*PERSON, "weight", "model", "units", "system"))
+@given(
+    models, forms(*with_units(PREDICTORS)) | forms(*PERSON, "weight", "model", "units", "system", "clear", "calculate")
+)
 def test_the_calculators_form(model, changes):
     assert EHR.send("POST", "/calculator", data=PERSON | model | changes).status_code in {200, 404}
 

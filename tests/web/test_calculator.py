@@ -145,6 +145,35 @@ def test_a_glucose_in_the_diabetic_range_is_pointed_out(client, glucose, diabeti
     assert ("needs a confirming test" in html) == diabetic
 
 
+@pytest.mark.parametrize(
+    ("model", "person", "step"),
+    [
+        ("routine-ehr", {"age": "60", "bmi": "38"}, "Offer an HbA1c or a fasting glucose, unless"),
+        ("routine-ehr", {"age": "25", "bmi": "21"}, "calls for no test"),
+        ("routine-ehr-diabetes", {"age": "36", "bmi": "26"}, "the USPSTF 2021 recommendation calls for one"),
+        ("routine-ehr", {"age": "25", "fasting_glucose": "101"}, "fasting glucose is in the prediabetic range"),
+        ("routine-ehr", {"age": "15", "glucose": "210"}, "needs a confirming test"),
+        ("routine-ehr", {"age": "25", "glucose": "17 mmol/L"}, "Assess the person today"),
+        ("routine-ehr", {"age": "15"}, "Choose another model"),
+        ("kuwait-hypertension-lr-refit", PERSON | {"fasting_glucose": "", "age": "75"}, "Measure the blood pressure"),
+        ("routine-ehr", {"age": "57", "glucose": "210", "diabetes": "yes"}, None),
+        ("routine-ehr", {}, None),
+    ],
+)
+def test_the_next_step(client, model, person, step):
+    found = re.search("Next step.</b>(.*?)</p>", calculate(client, model, person))
+    assert step in found[1] if step else not found
+
+
+def test_a_model_says_when_it_lacks_what_it_rests_on(client):
+    assert "says little without the fasting glucose" in calculate(client, "guangzhou-bn-refit", {"age": "60"})
+    assert "says little" not in calculate(client, "guangzhou-bn-refit", PERSON)
+
+
+def test_only_the_guidelines_are_rules():
+    assert {id for id in built_in_ids() if load_model(id).is_rule} == {"ada-criteria", "hk-framework", "uspstf"}
+
+
 def test_a_glucose_may_differ_from_the_fasting_one_that_could_stand_in_for_it(client):
     assert result(calculate(client, "routine-ehr", PERSON | {"glucose": "160 mg/dL"}))
 

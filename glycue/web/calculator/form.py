@@ -14,7 +14,11 @@ _PERSON, _LABORATORY, _HISTORY = "The person", "Laboratory results", "History an
 _SECTIONS = dict.fromkeys(("patient", "bodySize", "bloodPressure"), _PERSON) | dict.fromkeys(
     ("glucose", "chemistry", "bloodCount"), _LABORATORY
 )
-_HINTS = {"height": "5 ft 6 in is 66 in.", "glucose": "Fasting or not."}
+_HINTS = {
+    "height": "5 ft 6 in is 66 in.",
+    "glucose": "Fasting or not.",
+    "lymphocytes": "The count, not the percentage.",
+}
 
 
 class CalculatorForm:
@@ -29,8 +33,10 @@ class CalculatorForm:
         asked = (self._columns | self.limits) - offer.policy.unused
         every = [read_field(name, typed, system) for name in PREDICTORS]
         self.fields = {field.name: field for field in every if field.name in asked}
-        self.carried = [field for field in every if field.text and field.name not in asked]
-        """Typed for another model, and kept for the way back."""
+        self.carried = [
+            each for each in every if each.name not in asked and (each.text or typed.get(f"{each.name}.unit"))
+        ]
+        """Typed or chosen for another model, and kept for the way back."""
         for name, derivation in DERIVATIONS.items():
             # A lone part only stands in for a measure, and may well differ from it.
             if name in MEASURES and len(derivation.parts) > 1 and not derivation.wins:
@@ -57,6 +63,10 @@ class CalculatorForm:
     @property
     def faulty(self) -> list[Field]:
         return [field for field in self.fields.values() if field.error]
+
+    @property
+    def has_diabetes(self) -> bool:
+        return "diabetes" in self.fields and bool(self.fields["diabetes"].value)
 
     @property
     def row(self) -> dict[str, str]:
@@ -89,6 +99,11 @@ def without_idle_units(typed: Mapping[str, str]) -> dict[str, str]:
     """What was typed, less the units of blank fields, so that only those take another system's units."""
     idle = {f"{name}.unit" for name in MEASURES if not typed.get(name, "").strip()}
     return {key: text for key, text in typed.items() if key not in idle}
+
+
+def only_units(typed: Mapping[str, str]) -> dict[str, str]:
+    """The units that were chosen, for the next person."""
+    return {key: text for key, text in typed.items() if key.endswith(".unit")}
 
 
 def _with_parts(names: set[str]) -> set[str]:

@@ -10,14 +10,14 @@ from glycue.chart.facts import Known
 from glycue.errors import InputError
 from glycue.messages import Message
 from glycue.predictors.catalogue import PREDICTORS
-from glycue.predictors.glycemia import ASSAYS, Range, classify
 from glycue.screening.assessment import Estimate, percent, sentence_case
 from glycue.screening.risk import graded
 from glycue.tables.formats import read_table
 from glycue.tables.predictors import TablePredictors
 from glycue.tables.problems import RowNote
 from glycue.tables.scoring import Scores, score_rows
-from glycue.web.calculator.form import CalculatorForm, without_idle_units
+from glycue.web.calculator.form import CalculatorForm, only_units, without_idle_units
+from glycue.web.calculator.next_step import next_step
 from glycue.web.calculator.offers import Offer
 from glycue.web.fields import System
 from glycue.web.plots import Factor, factors
@@ -35,6 +35,8 @@ class CalculatorResult:
     """By label, each input as the model took it."""
     unchecked: list[str]
     """What was left unknown, and could have put this person outside the population."""
+    rests_on: list[str]
+    """What was left unknown, and the model does poorly without."""
     factors: list[Factor] = field(default_factory=list)
     grades: list[str] = field(default_factory=list)
 
@@ -51,7 +53,7 @@ def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
     offer = form.offer
     if offer.obstacle or form.faulty:
         return NoResult([offer.obstacle] if offer.obstacle else [])
-    if not offer.model.population.with_diabetes and form.fields["diabetes"].value:
+    if not offer.model.population.with_diabetes and form.has_diabetes:
         return NoResult([f"{_NOT_COVERED} diagnosed diabetes."])
     predictors = TablePredictors(read_table([form.row]))
     try:
@@ -61,15 +63,6 @@ def calculate(form: CalculatorForm) -> CalculatorResult | NoResult:
     if isnan(scores.results[0]):
         return _explained(form, (why for why, rows in scores.problems.items() if rows[0]))
     return _result(form, predictors, scores)
-
-
-def in_diabetic_range(form: CalculatorForm) -> list[str]:
-    """The labels of the results in the diabetic range, which matter whatever a model says."""
-    return [
-        each.predictor.label
-        for name, each in form.fields.items()
-        if name in ASSAYS and each.value and classify(name, float(each.cell), each.unit) is Range.DIABETIC
-    ]
 
 
 def _explained(form: CalculatorForm, notes: Iterable[Message]) -> NoResult:
@@ -112,6 +105,7 @@ def _result(form: CalculatorForm, predictors: TablePredictors, scores: Scores) -
         model.show(value) if model.gives == "score" or 0.005 <= value < 0.995 else percent(value),
         {PREDICTORS[name].label: shown.get(name, "not known") for name in inputs},
         [each.predictor.label for name, each in form.fields.items() if name in form.limits and not each.text],
+        [PREDICTORS[name].label for name in model.defers_without if name not in known],
     )
     if model.is_comparator:
         return result
@@ -124,9 +118,14 @@ def _result(form: CalculatorForm, predictors: TablePredictors, scores: Scores) -
 
 def view(offer: Offer, typed: Mapping[str, str], system: System) -> dict[str, Any]:
     """What the page shows. `typed` also has the name of the button that was pressed."""
+    if "clear" in typed:
+        typed = only_units(typed)
     form = CalculatorForm(offer, without_idle_units(typed) if "units" in typed else typed, system)
-    outcome = calculate(form) if "calculate" in typed else None
-    return {"form": form, "outcome": outcome, "diabetic": in_diabetic_range(form)}
+    if "calculate" not in typed:
+        return {"form": form, "outcome": None}
+    outcome = calculate(form)
+    value = outcome.value if isinstance(outcome, CalculatorResult) else None
+    return {"form": form, "outcome": outcome, "step": next_step(form, value)}
 
 
 def blank_table(offer: Offer, system: System) -> bytes:

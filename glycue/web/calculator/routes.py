@@ -19,7 +19,7 @@ from glycue.web.http import PRIVATE, ProblemError, page, read_body, read_form, r
 
 def calculator(pipeline: Pipeline) -> APIRouter:
     """The routes. Arrow is imported on first use, and in a thread, so that neither start-up nor a hook waits for it."""
-    routes, on_offer, turn = router(), cache(partial(offers, pipeline.policy)), asyncio.Lock()
+    routes, on_offer, turn = router(), cache(partial(offers, pipeline.policy, pipeline.settings)), asyncio.Lock()
 
     def offer_in(values: Mapping[str, str]) -> Offer:
         if offer := on_offer().get(values.get("model", pipeline.policy.models[0].id)):
@@ -37,15 +37,25 @@ def calculator(pipeline: Pipeline) -> APIRouter:
         from glycue.web.calculator.person import view
 
         offer = offer_in(typed)
-        return show(request, "person", offer, **view(offer, typed, system_in(typed)))
+        return show(request, "person", offer, system=system_in(typed), **view(offer, typed, system_in(typed)))
 
     def table_page(request: Request, refusal: Refusal | None = None) -> Response:
         offer, status = offer_in(request.query_params), refusal.status if refusal else 200
-        return show(request, "table", offer, status=status, refusal=refusal, limits=uploads.LIMITS)
+        return show(
+            request,
+            "table",
+            offer,
+            system=system_in(request.query_params),
+            status=status,
+            refusal=refusal,
+            limits=uploads.LIMITS,
+        )
 
     @routes.get("/calculator")
     def blank_form(request: Request) -> Response:
-        return person_page(request, {key: text for key, text in request.query_params.items() if key == "model"})
+        return person_page(
+            request, {key: text for key, text in request.query_params.items() if key in {"model", "units"}}
+        )
 
     @routes.post("/calculator")
     async def filled_form(request: Request) -> Response:
