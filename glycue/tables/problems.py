@@ -25,6 +25,7 @@ class RowNote(Kind):
     NOT_BELOW = "{name} is not below {whole}"
     IMPLAUSIBLE = "{name} from {parts} is implausible"
     UNKNOWN = "{name} is unknown"
+    NOTHING_KNOWN = "too little is known for a risk"
     OUTSIDE = "{verdict} {whom}"
     NOT_AMONG = "{verdict} anyone but {whom}"
     ASSUMED = "{name} assumed"

@@ -74,6 +74,7 @@ def score_rows(
         *(where(reading.problems, waiting.get(name, np.True_)) for name, reading in readings.items()),
         *unknown,
     )
+    problems |= where({RowNote.NOTHING_KNOWN(): model.knows_nothing(columns)}, ~any_of(problems, len(table)))
     results[any_of(problems, len(table))] = np.nan
     remarks = {RowNote.WITHOUT(name=name): np.isnan(columns[name]) for name in inputs if name not in waiting}
     remarks |= {

@@ -75,6 +75,12 @@ def test_bp_2_a_panel_that_lists_its_components_codes():
     assert (found.predictors["sbp"].value, found.predictors["dbp"].value, found.ignored) == (130, 80, [])
 
 
+@pytest.mark.parametrize(("days", "kept"), [(0, False), (90, True)])
+def test_lymphocytes_above_the_white_cells_of_the_same_draw_are_dropped(days, kept):
+    cells, lymphocytes = observation("6690-2", 6, "10*3/uL", ago(days=10)), ("731-0", 7, "10*3/uL", ago(days=10 + days))
+    assert ("lymphocytes" in values(cells, observation(*lymphocytes))) == kept
+
+
 def test_a_diastolic_pressure_above_the_systolic_is_dropped():
     assert "dbp" not in values(observation("85354-9", component=[pressure("8480-6", 80), pressure("8462-4", 130)]))
 

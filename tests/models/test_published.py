@@ -58,3 +58,10 @@ def test_a_restricted_spline_is_linear_beyond_its_knots():
     _, bend = spline_basis(np.array([-5.0, 0, 1, 4, 5, 6]), (0, 1, 4))
     assert bend[:3] == approx([0, 0, 1 / 16])
     assert np.diff(bend[3:], 2) == approx(0)
+
+
+def test_guangzhou_gives_nobody_the_cohorts_incidence_as_their_own_risk():
+    rows = [{"age": 60, "sex": sex, "waist": waist} for sex, waist in (("f", ""), ("", 95), ("f", 95))]
+    assert [row["risk"] is None for row in glycue.score(rows, GUANGZHOU)] == [True, True, False]
+    assert GUANGZHOU.lacks({"age": 60, "sex": "female"}) == ["ifg", "hypertension", "waist"]
+    assert GUANGZHOU.lacks({"age": 60, "hypertension": False}) == []

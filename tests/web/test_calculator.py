@@ -92,11 +92,12 @@ def test_every_model_gives_what_score_gives(client, model):
 
 
 @pytest.mark.parametrize("model", built_in_ids())
-def test_an_empty_form_gives_what_score_gives_or_says_what_it_needs(client, model):
+def test_an_empty_form_gives_no_result_and_says_what_it_needs(client, model):
     html = calculate(client, model, {})
     if model.startswith("guangzhou"):
-        assert result(html) == glycue.score([{"age": "", "waist": "", "bmi": ""}], model)[0]["risk"]
-        assert "outside the model's population: age" in html
+        [row] = glycue.score([{"age": "", "waist": "", "bmi": ""}], model)
+        assert (row["risk"], row["note"]) == (None, "too little is known for a risk")
+        assert (result(html), "Too little is known" in html) == (None, True)
     else:
         assert (result(html), "age" in errors(html) or "sex" in errors(html)) == (None, True)
         assert "does not cover" not in html
@@ -163,6 +164,15 @@ def test_a_glucose_in_the_diabetic_range_is_pointed_out(client, glucose, diabeti
 def test_the_next_step(client, model, person, step):
     found = re.search("Next step.</b>(.*?)</p>", calculate(client, model, person))
     assert step in found[1] if step else not found
+
+
+def test_an_unknown_age_is_named_beside_the_result(client):
+    assert "outside the model's population: age" in calculate(client, "guangzhou-bn", {"hypertension": "yes"})
+
+
+def test_score_too_refuses_lymphocytes_above_the_white_cells():
+    [row] = glycue.score([{"age": 57, "wbc": 5, "lymphocytes": 6}], "routine-ehr")
+    assert (row["risk"], row["note"]) == (None, "lymphocytes is not below wbc")
 
 
 def test_a_model_says_when_it_lacks_what_it_rests_on(client):

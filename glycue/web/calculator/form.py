@@ -65,6 +65,10 @@ class CalculatorForm:
         return [field for field in self.fields.values() if field.error]
 
     @property
+    def is_blank(self) -> bool:
+        return not any(field.text for field in self.fields.values())
+
+    @property
     def has_diabetes(self) -> bool:
         return "diabetes" in self.fields and bool(self.fields["diabetes"].value)
 

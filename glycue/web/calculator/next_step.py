@@ -35,7 +35,7 @@ def next_step(form: CalculatorForm, value: float | None) -> Message | None:
     if not diagnosed and (step := _after_blood_sugar(form)):
         return step
     if value is None:
-        return None if diagnosed or form.faulty else NextStep.OTHER_MODEL()
+        return None if diagnosed or form.faulty or form.is_blank else NextStep.OTHER_MODEL()
     if offer.model.disease == "hypertension":
         return NextStep.MEASURE_PRESSURE() if value >= offer.threshold else NextStep.ROUTINE_PRESSURE()
     if value >= offer.threshold:

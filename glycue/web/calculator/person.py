@@ -72,6 +72,8 @@ def _explained(form: CalculatorForm, notes: Iterable[Message]) -> NoResult:
     for note in notes:
         if (name := note.fields.get("name")) in form.fields:
             errors[name] = _beside_field(form, name, note)
+        elif note.kind is RowNote.NOTHING_KNOWN:
+            reasons.append("Too little is known for a risk. Fill in what you know.")
         elif not (unanswered and note.kind is RowNote.NOT_AMONG):
             reasons.append(f"{_with(note, verdict=_NOT_COVERED)}.")
     form.fields |= {name: replace(form.fields[name], error=error) for name, error in errors.items()}
