@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from glycue.models.registry import fingerprint
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.policy import Policy
+from glycue.settings import Settings
 from glycue.web.calculator.offers import Offer, offers
 from glycue.web.http import ProblemError, page, router
 
@@ -24,9 +25,9 @@ class Input(NamedTuple):
     if_missing: str
 
 
-def model_pages(policy: Policy) -> APIRouter:
+def model_pages(policy: Policy, settings: Settings) -> APIRouter:
     """The routes. They hold no patient data, and so ask for no token."""
-    routes, on_offer = router(), cache(partial(offers, policy))
+    routes, on_offer = router(), cache(partial(offers, policy, settings))
 
     @cache
     def version(model_id: str) -> str:

@@ -22,6 +22,6 @@ def pages(pipeline: Pipeline, connections: Connections, database: Database, *, o
         launch_routes(pipeline, connections, vault),
         SmartApp(pipeline, connections, database, vault).routes(),
         calculator(pipeline),
-        model_pages(pipeline.policy),
+        model_pages(pipeline.policy, pipeline.settings),
         monitor(pipeline, database, is_open=open_monitor),
     ]
