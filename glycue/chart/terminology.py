@@ -27,7 +27,7 @@ from glycue.chart.code_systems import (
 from glycue.chart.names import plain
 from glycue.chart.notes import SetAside
 from glycue.messages import Message
-from glycue.predictors.catalogue import MEASURES
+from glycue.predictors.catalogue import EARLIER_RESULTS, MEASURES
 from glycue.predictors.units import unit_named
 
 DRUG_NAME = "text"
@@ -59,7 +59,8 @@ def _rows(table: str) -> tuple[Row, ...]:
 @cache
 def tables_by_concept() -> dict[str, str]:
     # Exercise and fruit have no standard code, so only a site's own codes can bring them.
-    uncoded = {name: "observations" for name in MEASURES if name != "age"} | {"excluded": "conditions"}
+    uncoded = {name: "observations" for name in MEASURES if name not in ("age", *EARLIER_RESULTS)}
+    uncoded["excluded"] = "conditions"
     return uncoded | {row.concept: table for table in _TABLES for row in _rows(table)}
 
 

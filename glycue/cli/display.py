@@ -137,7 +137,7 @@ def _step(step: Recalibration) -> str:
     return (
         f"{step.intercept:.4g} + {step.slope:.4g} × the log-odds of {step.parent}, fitted on {step.people:,} people "
         f"of {step.data}{', weighted' * step.weighted}; the outcome was {step.outcome}."
-    )
+    ) + (f" The {step.added.people:,} with {' or '.join(step.inputs)} have a fit of their own." if step.added else "")
 
 
 def _input(name: str, model: Model) -> str:

@@ -78,6 +78,10 @@ def recalibrate(
     ] = None,
     config: options.Config = None,
     intercept_only: Annotated[bool, typer.Option("--intercept-only", help="Keep the slope at 1.")] = False,
+    add: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also fit earlier_hba1c, earlier_hba1c_years or mean_glucose. Repeatable."),
+    ] = None,
     model_id: options.NewId = None,
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the site's.")] = None,
     predicts: options.Predicts = None,
@@ -104,7 +108,7 @@ def recalibrate(
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     settings, chosen = load_settings(config), {name: context.params[name] for name in _OF_A_RECALIBRATION}
-    chosen["id"] = model_id
+    chosen |= {"id": model_id, "add": [name.strip() for names in add or () for name in names.split(",")]}
     if not from_store:
         _refuse(context.params, ["since"], "anything but --from-store")
         data = _dataset(context.params)

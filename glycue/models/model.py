@@ -98,6 +98,8 @@ class Model(Strict, frozen=True):
 
     def __post_init__(self) -> None:
         require("hba1c" not in self.estimator.inputs, "HbA1c is the outcome, and never an input")
+        added = [name for step in self.lineage for name in step.inputs]
+        require(all(self.estimator.inputs.count(name) == 1 for name in added), "an input is added only once")
         require(self.gives == "score" or 0 < self.threshold < 1, "the threshold of a risk lies between 0 and 1")
         require(self.gives == "risk" or not self.lineage, "a score cannot be recalibrated")
         require(set(self.defers_without) <= set(self.estimator.inputs), "it can defer only for its own inputs")
@@ -169,9 +171,10 @@ class Model(Strict, frozen=True):
     def inputs_for(self, values: Values) -> tuple[str, ...]:
         """The inputs that bear on this patient's risk."""
         form = self.parameters
+        added = tuple(name for step in self.lineage for name in step.inputs if values.get(name) is not None)
         if isinstance(form, Network) and all(values.get(name) is not None for name in form.blanket):
-            return form.blanket
-        return form.inputs
+            return form.blanket + added
+        return form.inputs + added
 
     def lacks(self, values: Values) -> list[str]:
         """The unknown inputs that keep it from giving this patient a risk of their own."""

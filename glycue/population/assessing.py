@@ -18,7 +18,7 @@ from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
 from glycue.pipeline import Pipeline
 from glycue.population.cautions import caution_for
-from glycue.population.past_tests import first_test, is_undatable
+from glycue.population.past_tests import is_undatable, screening_tests
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate
 from glycue.screening.coverage import kinds_found
@@ -137,12 +137,10 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             assessed.append(_assessed_row(found, number) | groups)
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
-            if task.first_tests and (first := first_test(chart, chart_on, task.pipeline, with_draw=task.with_draw)):
-                test, before = first
-                tested = {"patient": before.patient, "date": test.when.day, "hba1c": test.value}
-                tests.append(_values(before) | tested | groups)
-            elif task.first_tests:
-                tally.counts["undated"] += is_undatable(chart)
+            if task.first_tests:
+                own = list(screening_tests(chart, chart_on, task.pipeline, with_draw=task.with_draw))
+                tests += [row | groups for row in own]
+                tally.counts["undated"] += not own and is_undatable(chart)
     for name, rows, schema in (
         (ASSESSMENTS, assessed, task.with_groups(ASSESSED_SCHEMA)),
         (FIRST_TESTS, tests, task.with_groups(_TESTED_SCHEMA)),

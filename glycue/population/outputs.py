@@ -111,7 +111,7 @@ def write_outputs(
         findings = [*_findings(tally, listed, to_follow_up), *cautions, *_what_was_seen(tally, proposals)]
         if task.first_tests:
             _for_a_spreadsheet(tests := shares.first_tests(task.by), draft("validation.csv"))
-            findings.append(f"validation.csv has the first HbA1c of {len(tests):,} patients.")
+            findings.append(f"validation.csv has {len(tests):,} screening HbA1c results.")
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))

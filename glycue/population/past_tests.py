@@ -1,15 +1,17 @@
 """A patient's past screening tests, each with what was known before it: the rows of `validation.csv`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from glycue.chart.dates import UNDATED, Now, When, same_draw
+from glycue.chart.dates import UNDATED, Now, When, months_before, same_draw
 from glycue.chart.drugs import GLUCOSE_LOWERING
 from glycue.chart.facts import Chart, Finding, Result
 from glycue.pipeline import Pipeline
-from glycue.predictors.catalogue import PREDICTORS
-from glycue.screening.assessment import Assessment, LabTest
+from glycue.predictors.catalogue import EARLIER_RESULTS, PREDICTORS
+from glycue.screening.assessment import LabTest
+from glycue.screening.case import Case
 from glycue.screening.reasons import Reason
 
 _NOT_OF_BLOOD = {
@@ -19,24 +21,30 @@ _FOLLOW_UP = {Reason.DOUBTFUL_RESULT, Reason.SIGNS_OF_PREDIABETES, Reason.PAST_P
 _OF_THE_TEST = ("hba1c_done", "unreadable_high_hba1c")
 
 
-def first_test(
+def screening_tests(
     chart: Chart, chart_on: Callable[[Now], Chart], pipeline: Pipeline, *, with_draw: bool
-) -> tuple[Result, Assessment] | None:
-    """The first HbA1c that was a screening test of someone with a risk, and the assessment before it.
+) -> Iterator[dict[str, Any]]:
+    """A row for each HbA1c that was a screening test of someone with a risk.
 
-    `with_draw` leaves in the draw's other labs, which the hook lacks.
+    Whether a test counts rests only on what came before it. To keep one for each patient would bias the rows: the
+    first has no earlier result, and the last is often the last because it was high.
+    `with_draw` leaves in the draw's other labs, which the hook lacks. They never enter the earlier results.
     """
-    for test in chart.results.get("hba1c", ()):
-        if test.when.is_partial:
+    tests, has_row = [test for test in chart.results.get("hba1c", ()) if not test.when.is_partial], False
+    for place, test in enumerate(tests):
+        day = test.when.day
+        if has_row and tests[place - 1].when.day >= months_before(day, pipeline.policy.rules.retest_months):
             continue
-        then = _before(chart_on(Now.on(test.when.day)), test.when, with_draw)
-        [assessment] = pipeline.assess([then])
+        that_day = chart_on(Now.on(day))
+        [assessment] = pipeline.assess([then := _before(that_day, test.when, with_draw)])
         is_follow_up = any(ground.kind in _FOLLOW_UP for ground in assessment.grounds)
         if assessment.estimate and not is_follow_up and assessment.test is LabTest.HBA1C:
-            return test, assessment
-        if then.found("diabetes"):
-            break
-    return None
+            values, has_row = {name: known.value for name, known in assessment.predictors.items()}, True
+            earlier = Case(_before(that_day, test.when, False), pipeline.policy).values if with_draw else values
+            row = {"patient": chart.patient_id, "date": day, "hba1c": test.value}
+            yield values | {name: earlier.get(name) for name in EARLIER_RESULTS} | row
+        elif then.found("diabetes"):
+            return
 
 
 def is_undatable(chart: Chart) -> bool:

@@ -10,6 +10,7 @@ from glycue.predictors.units import RATIO, SAME, Conversion, amount
 
 LOOK_BACK_MONTHS = 24
 RED_CELLS, _PRESSURE = "red cells", "blood pressure"
+_EARLIER = "earlierResults"
 _RACES = ("asian", "black", "hispanic", "white", "other")
 
 Value = float | str | bool
@@ -167,6 +168,9 @@ _DECLARATIONS = (
             undefined="is in the diabetic range",
         ),
     ),
+    Measure("earlier_hba1c", "earlier HbA1c", _EARLIER, "%", (3, 20), units.HBA1C, look_back=None),
+    Measure("earlier_hba1c_years", "time since the earlier HbA1c", _EARLIER, "years", (0, 150), look_back=None),
+    Measure("mean_glucose", "mean outpatient glucose", _EARLIER, "mg/dL", (20, 1500), units.GLUCOSE),
     _cholesterol("total_cholesterol", "total cholesterol", (50, 1000)),
     _cholesterol("hdl", "HDL cholesterol", (5, 200)),
     _cholesterol(
@@ -273,6 +277,8 @@ PREDICTORS: Mapping[str, Predictor] = {predictor.name: predictor for predictor i
 MEASURES: Mapping[str, Measure] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Measure)}
 CHOICES: Mapping[str, Choice] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Choice)}
 FLAGS: Mapping[str, Flag] = {name: p for name, p in PREDICTORS.items() if isinstance(p, Flag)}
+EARLIER_RESULTS = tuple(name for name, p in PREDICTORS.items() if p.source == _EARLIER)
+"""What `recalibrate --add` takes. They have no codes: screening works them out from the results that it trusts."""
 DERIVATIONS: Mapping[str, Derivation] = {name: p.derived for name, p in PREDICTORS.items() if p.derived}
 """In the order of declaration, so a predictor that is derived from a derived one comes after it."""
 PARTS = {**PREDICTORS, "ethnicity": Choice("ethnicity", "ethnicity", "patient", _RACES, look_back=None)}

@@ -15,6 +15,7 @@ from glycue.predictors.glycemia import ASSAYS, Range
 from glycue.screening.assessment import LabTest, Priority
 from glycue.screening.choice_of_test import Microcytosis, hba1c_distortions
 from glycue.screening.diagnosis import remission, remission_began, without_stray_code
+from glycue.screening.earlier_results import earlier_results
 from glycue.screening.groups import Membership, memberships
 from glycue.screening.policy import Policy
 from glycue.screening.pregnancy import DIABETES_OF_PREGNANCY, Pregnancies
@@ -41,7 +42,6 @@ class Case:
         self.chart = chart
         derived = ChartPredictors(chart, policy.look_backs)
         self.ignored = (*chart.ignored, *derived.ignored)
-        self.predictors = {name: known for name, known in derived.known.items() if name not in policy.unused}
         # Insulin in hospital is left out: it treats high potassium and stress, and stops at discharge.
         lowering = (drug for drug in chart.drugs if drug.classes & GLUCOSE_LOWERING)
         self.drugs = [drug for drug in lowering if not (drug.inpatient and "insulin" in drug.classes)]
@@ -53,6 +53,10 @@ class Case:
             self._hints = [hint for hint in self._hints if hint.when.day > began]
         self.trusted = trusted
         self.trusted_hba1c = [result for result in trusted if result.concept == "hba1c"]
+        earlier = earlier_results(chart, self.trusted_hba1c, self.pregnancies, policy.look_backs)
+        self.predictors = {
+            each.name: each for each in (*derived.known.values(), *earlier) if each.name not in policy.unused
+        }
         self.latest = {result.concept: result for result in trusted if ASSAYS[result.concept].diagnostic}
         self.groups = memberships(chart, self.pregnancies, policy.groups)
         self.unsettled = unsettled_results(trusted, self._routine_test, self._is_acute, treated=bool(self.drugs))

@@ -10,6 +10,7 @@ from glycue.models.model import Model
 from glycue.models.network import Network
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.problems import listed
+from glycue.workbench.addition_findings import addition_findings, no_clear_gain
 from glycue.workbench.data.cohorts import fitted_on
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.performance import Performance, SampleSize
@@ -153,9 +154,11 @@ def recalibration_findings(found: Recalibrated, parent: Model, data: Dataset) ->
     was, now, prevalence = before.measures, after.measures, found.data.prevalence
     sentences = [
         _advice_after_recalibration(found),
+        *addition_findings(found),
         f"{_who(found.data)} For people left out of the fit, the mean gap between predicted and observed risk went "
-        f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points. "
-        "The order of patients does not change.",
+        f"from {100 * was['ici'].value:.1f} to {100 * now['ici'].value:.1f} percentage points."
+        + " The order of patients does not change."
+        * (not found.added),
         f"Before, at {found.models[0].threshold:.1%}, {_yield(was, prevalence)}",
         f"After, at {found.model.threshold:.1%}, {_yield(now, prevalence)}",
         _size(before.sample_size),
@@ -225,6 +228,9 @@ def _advice_after_validation(model: Model, found: Performance) -> str:
 def _advice_after_recalibration(found: Recalibrated) -> str:
     was, now = (found.overall.models[stage].measures for stage in (BEFORE, AFTER))
     parent, child = found.step.parent, found.model.id
+    if found.added:
+        advice = f"Use {child}: earlier results improve the risks of {parent} beyond a plain recalibration."
+        return no_clear_gain(found.added) or _on_ranking(child, now["c"]) or _on_threshold(child, now) or advice
     if warning := _on_ranking(parent, was["c"]):
         return f"{warning} Recalibration cannot mend that."
     needed = was["observed_over_expected"].excludes(1) or (found.step.slope != 1 and was["slope"].excludes(1))

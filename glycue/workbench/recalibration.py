@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from datetime import date
 from typing import Any
@@ -12,21 +12,26 @@ from msgspec.structs import replace
 
 from glycue.errors import InputError
 from glycue.models.model import ID_PATTERN, LONGEST_PREDICTS, Model, ModelCard
-from glycue.models.protocol import Column
+from glycue.models.protocol import Column, Columns
 from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
+from glycue.predictors.catalogue import PREDICTORS
 from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.store import totals
 from glycue.store.database import Database
-from glycue.tables.problems import Rows
+from glycue.tables.problems import Rows, listed
+from glycue.workbench.addition import check_columns, fit_addition, gains, names_to_add, usable_with
+from glycue.workbench.addition_findings import addition_limits
 from glycue.workbench.data.cohorts import fitted_on
-from glycue.workbench.data.dataset import Dataset, Sample
+from glycue.workbench.data.dataset import Dataset, Sample, has_enough
 from glycue.workbench.data.tables import read_dataset
 from glycue.workbench.findings import accuracy_of, recalibration_findings
 from glycue.workbench.results import (
     AFTER,
     APPARENT,
     BEFORE,
+    PLAIN,
+    Added,
     Description,
     Group,
     ModelSummary,
@@ -36,10 +41,13 @@ from glycue.workbench.stats import calibration
 from glycue.workbench.stats.discrimination import c_statistic
 from glycue.workbench.stats.measures import quietly
 from glycue.workbench.stats.repeats import check_repeats
-from glycue.workbench.stats.tally import tally
+from glycue.workbench.stats.sampling import Index
+from glycue.workbench.stats.tally import Tally, tally
 from glycue.workbench.validation import analyse_everyone, scored_sample
 
 _FOLDS = 10
+_CASES_FOR_A_SLOPE = 50
+"""And non-cases. With fewer among those who lack the added predictors, everyone's slope is the safer."""
 _NOT_RANDOM = (
     "Those who were tested are not a random sample: they were chosen by a card, a worklist or a clinician. "
     "The new risks may not hold for everyone else, least of all below the threshold."
@@ -51,6 +59,7 @@ def recalibrate(
     model: ModelSource,
     *,
     intercept_only: bool = False,
+    add: str | Collection[str] = (),
     id: str | None = None,
     threshold: float | None = None,
     predicts: str | None = None,
@@ -63,6 +72,7 @@ def recalibrate(
 ) -> Recalibrated:
     """Fit a model's intercept and slope on everyone. The figures are of ten fits, each judged on the tenth left out.
 
+    `add` names predictors to fit on top of it, for those who have them.
     `threshold` and `without` default to those of the site's `settings`.
     `risks` are those that the model gave each row at the time, and take the place of its predictors.
     """
@@ -70,7 +80,10 @@ def recalibrate(
     parent = load_model(model)
     if parent.gives == "score":
         raise InputError(f"{parent.id} gives a score, not a risk, so it has no calibration to correct.")
-    data = data.for_models(parent)
+    if add and (intercept_only or risks is not None):
+        raise InputError("--add fits a slope too, and needs a table. Leave out --intercept-only and --from-store.")
+    names = names_to_add([add] if isinstance(add, str) else add, parent)
+    data = usable_with(data.for_models(parent), names)
     predicts = predicts or data.predicts or parent.card.predicts
     check_local(model_id := id or f"{parent.id.removesuffix('-local')[:58]}-local", threshold, predicts)
     in_use = with_site_threshold(parent, settings := settings or load_settings())
@@ -82,25 +95,21 @@ def recalibrate(
         sample, [risk] = scored_sample(data, [parent], everyone=everyone, without=without)
     else:
         risk = risks[(sample := data.sample()).rows]
-    unchanged = _identity_step(parent, sample, without)
-
-    @quietly
-    def fitted(rows: Rows) -> Recalibration:
-        counts, _ = tally(risk[rows], sample.outcome[rows], sample.sampling.weights[rows])
-        intercept, slope = (calibration.shift(counts), 1) if intercept_only else calibration.line(counts)
-        if not (np.isfinite(intercept) and slope > 0 and c_statistic(counts) >= 0.5):
-            raise InputError(
-                f"{parent.id} cannot be recalibrated on {data.name}: its risks do not rise with the outcome, "
-                "or give it exactly, or the cases are too few. Check the outcome column."
-            )
-        return replace(unchanged, intercept=round(float(intercept), 8), slope=round(float(slope), 8))
-
-    step, held_out = fitted(np.ones(len(risk), bool)), np.empty_like(risk)
-    folds = sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed))
-    for fold in np.unique(folds):
-        held_out[folds == fold] = fitted(folds != fold).apply(risk[folds == fold])
-    stages = [replace(in_use, id=BEFORE), replace(renamed, id=AFTER), replace(renamed, id=APPARENT)]
-    overall = analyse_everyone(sample, stages, [risk, held_out, step.apply(risk)], repeats, seed)
+    check_columns(columns := sample.columns(names), sample)
+    fitting = _Fitting(_identity_step(parent, sample, without), sample, risk, columns, intercept_only)
+    all_rows, folds = (
+        np.ones(len(risk), bool),
+        sample.sampling.folds(sample.outcome, _FOLDS, np.random.default_rng(seed)),
+    )
+    step, added = fitting.plain(all_rows), None
+    after = {AFTER: fitting.left_out(fitting.plain, folds)}
+    if names:
+        step = fitting.with_added(all_rows)
+        after = {PLAIN: after[AFTER], AFTER: fitting.left_out(fitting.with_added, folds)}
+        coefficients = fit_addition(risk, columns, sample, fitting.has_any).coefficients
+        added = Added(coefficients, gains(after[PLAIN], after[AFTER], fitting.has_any, sample))
+    stages = [replace(in_use, id=BEFORE), *(replace(renamed, id=stage) for stage in (*after, APPARENT))]
+    overall = analyse_everyone(sample, stages, [risk, *after.values(), step.apply(risk, columns)], repeats, seed)
     overall.first_against.clear()
     child = replace(renamed, lineage=(*parent.lineage, step), card=_card(parent, renamed, step, overall, predicts))
     if data.nhanes_cycles:
@@ -108,14 +117,61 @@ def recalibrate(
         child = replace(child, fitted_on=tuple(sorted({*fitted_on(parent), *data.sources})))
     found = Recalibrated(
         [],
-        Description.of(sample, parent.estimator.inputs if risks is None else (), seed, repeats),
+        Description.of(sample, child.estimator.inputs if risks is None else (), seed, repeats),
         list(map(ModelSummary.of, stages)),
         [overall],
         step,
         child,
+        added,
     )
     found.findings = recalibration_findings(found, parent, data)
     return found
+
+
+@dataclasses.dataclass(frozen=True)
+class _Fitting:
+    """The ways to fit a step to some of a sample's rows."""
+
+    unchanged: Recalibration
+    sample: Sample
+    risk: Column
+    columns: Columns
+    """Of the predictors to add."""
+    intercept_only: bool
+
+    @property
+    def has_any(self) -> Rows:
+        return np.asarray(~np.isnan(list(self.columns.values())).all(axis=0))
+
+    @quietly
+    def plain(self, rows: Rows) -> Recalibration:
+        counts = self._tally(self.risk, rows)
+        intercept, slope = (calibration.shift(counts), 1) if self.intercept_only else calibration.line(counts)
+        if not (np.isfinite(intercept) and slope > 0 and c_statistic(counts) >= 0.5):
+            raise InputError(
+                f"{self.unchanged.parent} cannot be recalibrated on {self.unchanged.data}: its risks do not rise with "
+                "the outcome, or give it exactly, or the cases are too few. Check the outcome column."
+            )
+        return replace(self.unchanged, intercept=round(float(intercept), 8), slope=round(float(slope), 8))
+
+    def with_added(self, rows: Rows) -> Recalibration:
+        """Those who lack the predictors are other people, so they get as much of their own line as they can bear."""
+        outcome = self.sample.outcome[lacking := rows & ~self.has_any]
+        step = self.plain(lacking if min(outcome.sum(), (1 - outcome).sum()) >= _CASES_FOR_A_SLOPE else rows)
+        if has_enough(outcome):
+            shift = calibration.shift(self._tally(step.apply(self.risk, {}), lacking))
+            step = replace(step, intercept=round(step.intercept + float(shift), 8))
+        return replace(step, added=fit_addition(self.risk, self.columns, self.sample, rows & self.has_any).addition)
+
+    def left_out(self, fitted: Callable[[Rows], Recalibration], folds: Index) -> Column:
+        """Each row's risk from a fit to the other folds."""
+        risks = np.empty_like(self.risk)
+        for own in (folds == fold for fold in np.unique(folds)):
+            risks[own] = fitted(~own).apply(self.risk[own], {name: x[own] for name, x in self.columns.items()})
+        return risks
+
+    def _tally(self, risk: Column, rows: Rows) -> Tally:
+        return tally(risk[rows], self.sample.outcome[rows], self.sample.sampling.weights[rows])[0]
 
 
 def recalibrate_from_store(
@@ -171,7 +227,10 @@ def _identity_step(parent: Model, sample: Sample, without: tuple[str, ...]) -> R
 
 
 def _card(parent: Model, child: Model, step: Recalibration, overall: Group, predicts: str) -> ModelCard:
-    before, after = (overall.models[stage].measures for stage in (BEFORE, AFTER))
+    after, c = overall.models[AFTER].measures, overall.models[AFTER if step.added else BEFORE].measures["c"]
+    adding = f", adding {listed([PREDICTORS[name].label for name in step.inputs])}" if step.added else ""
+    limits = [f"It was recalibrated without {name}." for name in step.without]
+    limits += addition_limits(step.added) if step.added else ()
     whose = f"The threshold of {parent.id}." if child.threshold == parent.threshold else "Chosen by the site."
     caveat = "The figures in the limits below are from before any recalibration."
     return replace(
@@ -181,13 +240,9 @@ def _card(parent: Model, child: Model, step: Recalibration, overall: Group, pred
         predicts=predicts,
         outcome=f"In the data: {step.outcome}." if predicts != parent.card.predicts else parent.card.outcome,
         validation=(
-            f"Recalibrated on {step.people:,} people; C {before['c'].value:.3f} there, and cross-validated "
+            f"Recalibrated on {step.people:,} people{adding}; C {c.value:.3f} there, and cross-validated "
             f"observed/expected {after['observed_over_expected'].value:.2f}."
         ),
         threshold=f"{whose} Cross-validated: {accuracy_of(after)}.",
-        limits=tuple(
-            dict.fromkeys(
-                (caveat, *(f"It was recalibrated without {name}." for name in step.without), *parent.card.limits)
-            )
-        ),
+        limits=tuple(dict.fromkeys((caveat, *limits, *parent.card.limits))),
     )

@@ -20,7 +20,7 @@ from glycue.workbench.reports.sections import Section
 from glycue.workbench.stats.sampling import Estimate
 
 EVERYONE = ("all", "everyone")
-BEFORE, AFTER, APPARENT = "before", "after", "apparent"
+BEFORE, PLAIN, AFTER, APPARENT = "before", "plain", "after", "apparent"
 
 
 class Description(Struct):
@@ -137,11 +137,32 @@ class Validation(WorkbenchReport, tag="validation"):
         return [group for group in self.groups if (group.outcome, group.by) == ("outcome", by) and group.models]
 
 
+class Gain(Struct):
+    """What added predictors gain over a plain recalibration, on rows left out. Above zero is better."""
+
+    people: int
+    c: Estimate
+    brier: Estimate
+    observed_over_expected: Estimate
+    """With them."""
+
+
+class Added(Struct):
+    """The figures of `recalibrate --add`."""
+
+    coefficients: dict[str, Estimate]
+    """In log-odds for each unit of the predictor."""
+    gains: dict[str, Gain]
+    """For `everyone`, those `with` an added predictor, and those `without` if they are enough."""
+
+
 class Recalibrated(Validation, tag="recalibration"):
     """A recalibration. Its models are the one before, and the one after on rows left out and on its own rows."""
 
     step: Recalibration
     model: Model
+    added: Added | None = None
+    """With it, the model `plain` is the recalibration without them, on rows left out."""
 
 
 class Study(WorkbenchReport, tag="study"):

@@ -40,6 +40,21 @@ def test_the_predictors_are_as_they_stood_before_the_first_test(row):
     assert float(row(*chart, same_draw=True)["glucose"]) == 130
 
 
+def test_every_screening_test_has_a_row_whatever_its_result(screen):
+    years = {12: 5.0, 11: 5.2, 7: 5.5, 3: 6.0, 1: 6.1}
+    chart = of("a", patient(), *(hba1c(value, ago(years=back)) for back, value in years.items()))
+    rows = screen([*clinic(), *chart], validation_table=True).rows("validation.csv")
+    found = [[float(row[name] or 0) for name in ("hba1c", "earlier_hba1c", "earlier_hba1c_years")] for row in rows]
+    assert found == [[5, 0, 0], [5.5, 5.2, 4], [6, 5.5, 4]]
+
+
+@pytest.mark.parametrize("same_draw", [False, True])
+def test_the_outcomes_own_draw_is_no_earlier_result(row, same_draw):
+    own_draw = [hba1c(6, f"{DRAWN}T09:00:00Z"), hba1c(6, f"{DRAWN}T09:05:00Z"), glucose(130, f"{DRAWN}T08:00:00Z")]
+    found = row(*own_draw, glucose(90, ago(years=2)), glucose(100, EARLIER), glucose(120, LATER), same_draw=same_draw)
+    assert (float(found["mean_glucose"]), "earlier_hba1c" in found) == (95, False)
+
+
 def test_what_the_test_itself_led_to_does_not_hide_it(row):
     that_day = [order(when=DRAWN), condition("E11.9", DRAWN), prescription("metformin", DRAWN)]
     assert float(row(hba1c(8, DRAWN), *that_day)["hba1c"]) == 8

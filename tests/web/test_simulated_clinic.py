@@ -108,7 +108,7 @@ def test_recalibration_reads_one_arm_of_one_version(database_url, tmp_path, monk
     output(*command, "silent", "--model", "routine-ehr")
     [step] = glycue.load_model(out).lineage
     assert (step.people, step.cases) == (200, 60)
-    assert step.apply(np.array([0.3, 0.6])) == pytest.approx([0.2, 0.4], abs=1e-4)
+    assert step.apply(np.array([0.3, 0.6]), {}) == pytest.approx([0.2, 0.4], abs=1e-4)
     for mistake, said in [
         (["population", "--model", "routine-ehr"], "has no population outcomes"),
         (["live", "--model", "hong-kong-lr"], "is another"),

@@ -13,6 +13,7 @@ from glycue.models.model import Disease, Model
 from glycue.models.protocol import Column
 from glycue.tables.predictors import TablePredictors
 from glycue.tables.problems import Problems, Rows, merged
+from glycue.workbench.data.leaks import refuse_copies
 from glycue.workbench.stats.follow_up import at_horizon
 from glycue.workbench.stats.sampling import Index, Sampling
 
@@ -30,6 +31,7 @@ class LeftOut(Kind):
     NOT_HELD_OUT = "not held out"
     EARLIER_CYCLE = "an earlier cycle"
     NOT_TESTED = "not tested"
+    NOT_EARLIER = "the earlier HbA1c is of the outcome's own day"
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Dataset:
 
     def for_models(self, first: Model, *others: Model) -> "Dataset":
         """The same people, with the outcome by which the first model is to be judged."""
+        refuse_copies(self.predictors, {name for model in (first, *others) for name in model.estimator.inputs})
         if first.diabetes_alone:
             return self.of_diabetes_alone()
         if self.counts_prediabetes and (misjudged := [model.id for model in others if model.diabetes_alone]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from glycue.errors import InputError
 from glycue.models.model import Disease
+from glycue.models.protocol import Column
 from glycue.predictors.glycemia import ASSAYS
 from glycue.tables.columns import Reading, TableColumn, place_of
 from glycue.tables.formats import TableSource, read_table
@@ -15,7 +16,7 @@ from glycue.tables.predictors import Assumptions, TablePredictors
 from glycue.tables.problems import RowNote, merged
 from glycue.tables.scoring import misaligned
 from glycue.tables.table import Table
-from glycue.workbench.data.dataset import PREDICTS, Dataset, LeftOut, in_years
+from glycue.workbench.data.dataset import FEWEST_CASES, PREDICTS, Dataset, LeftOut, in_years
 
 _HBA1C = "hba1c"
 _OUTCOMES = ("outcome", "diabetes")
@@ -83,6 +84,9 @@ def read_dataset(
     when = f" within {in_years(horizon)}" if horizon else " during follow-up" * bool(follow_up)
     if follow_up:
         diabetic = diabetic * np.nan
+    if not clusters and (patients := _repeated_patients(read)) is not None:
+        values["clusters"] = patients
+        remarks += ("Some patients have several rows. Each row counts as a person, and the intervals allow for that.",)
     tells_diabetes = not np.isnan(diabetic).all()
     return Dataset(
         name=read.name,
@@ -106,6 +110,16 @@ def read_dataset(
         site_names=labelled["sites"][1] if sites else (),
         sources=(read.name,),
     )
+
+
+def _repeated_patients(table: Table) -> Column | None:
+    """A number for each row's `patient`, if some have several rows. Those must stay together in folds and resamples."""
+    if "patient" not in table.header:
+        return None
+    numbers, names = TableColumn(table, table.header.index("patient")).labels()
+    unnamed = np.isnan(numbers)
+    patients = np.where(unnamed, len(names) + unnamed.cumsum(), numbers)
+    return patients if 2 * FEWEST_CASES <= len(names) < (~unnamed).sum() else None
 
 
 def _outcome(predictors: TablePredictors, column: TableColumn | None, least_range: int) -> tuple[Reading, str]:

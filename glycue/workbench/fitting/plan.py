@@ -18,6 +18,7 @@ from glycue.tables.predictors import stated
 from glycue.tables.problems import Problems, RowNote, any_of, listed, merged
 from glycue.tables.scoring import lacks_columns, outside
 from glycue.workbench.data.dataset import Dataset, Sample
+from glycue.workbench.data.leaks import refuse_copies
 from glycue.workbench.recipes.recipe import UNDIAGNOSED_ADULTS, Learned, Options, People, Recipe
 from glycue.workbench.results import Fitted
 
@@ -90,6 +91,7 @@ def complete_rows(
 def _check_columns(data: Dataset, candidates: Sequence[str]) -> None:
     if lacking := [name for name in candidates if not data.predictors.has(name)]:
         raise lacks_columns(data.predictors.table, "The fit", lacking)
+    refuse_copies(data.predictors, candidates)
 
 
 def options_for(recipe: Recipe, given: Mapping[str, object]) -> Options:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from glycue.predictors.catalogue import PREDICTORS
+from glycue.predictors.catalogue import EARLIER_RESULTS, PREDICTORS
 from glycue.workbench.data.dataset import PREDICTS
 from glycue.workbench.learners.lasso import lasso
 from glycue.workbench.learners.regression import RegressionMethod, full_model, stepdown
@@ -26,7 +26,7 @@ FORMS = {"wells-refit": (METHODS["splines"], _WELLS), "wells-lasso-refit": (METH
 _recipe = partial(
     Recipe, "Local refit", CITATION, cohort="screening", predicts=PREDICTS, disease=None, takes_horizon=True
 )
-_ANY = tuple(name for name in PREDICTORS if name != "diabetes")
+_ANY = tuple(name for name in PREDICTORS if name not in ("diabetes", *EARLIER_RESULTS))
 RECIPES = {name: _recipe(method, _ANY) for name, method in METHODS.items()} | {
     name: _recipe(*form, takes_every_candidate=True) for name, form in FORMS.items()
 }
