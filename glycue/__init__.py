@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from glycue.models.registry import load_model
     from glycue.screening.assessment import Assessment, Decision
     from glycue.settings import Settings, load_settings
-    from glycue.table_api import score
+    from glycue.table_api import match_columns, score
 
 __all__ = [
     "Assessment",
@@ -23,12 +23,14 @@ __all__ = [
     "assess",
     "load_model",
     "load_settings",
+    "match_columns",
     "score",
 ]
 
 # Loaded on first use, so that `glycue --help` does not wait for NumPy and pydantic.
 _HOMES = {
     "assess": "glycue.api",
+    "match_columns": "glycue.table_api",
     "score": "glycue.table_api",
     "load_model": "glycue.models.registry",
     "Assessment": "glycue.screening.assessment",

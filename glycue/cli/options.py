@@ -47,6 +47,10 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook w
 Assume = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="Take this where a predictor is unknown. Repeatable.")
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="HEADING=NAME", help='Read it as that predictor, or "ignore" it. Repeatable.'),
+]
 Everyone = Annotated[bool, typer.Option("--everyone", help="Include people outside the model's population.")]
 Without = Annotated[str, typer.Option(metavar="LIST", help="Predictors to hide from the model.", show_default=False)]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same figures.")]
@@ -65,6 +69,14 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     if len(found) < len(split):
         raise InputError(f"{option} names one thing twice. Give each once.")
     return found
+
+
+def matches(given: list[str] | None) -> dict[str, str]:
+    """What --column says. A heading may itself hold an equals sign."""
+    split = [text.rpartition("=") for text in given or ()]
+    if not all(heading and name for heading, _, name in split):
+        raise InputError('--column takes HEADING=NAME, as in --column "Wt=weight (lb)" or --column "Alt=ignore".')
+    return {heading.strip(): name.strip() for heading, _, name in split}
 
 
 def hidden(without: str, settings: "Settings") -> list[str]:

@@ -13,6 +13,7 @@ def score(
     model: Annotated[str, typer.Option(metavar="ID", help="An id or a model file.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write: .csv, .xlsx or .parquet.")],
     sheet: options.Sheet = None,
+    column: options.Columns = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
     without: options.Without = "",
@@ -23,4 +24,4 @@ def score(
     from glycue.tables.scoring import score_table
 
     assumed, hidden = options.pairs("--assume", assume), options.hidden(without, load_settings())
-    show_scores(*score_table(table, model, out, sheet, assumed, everyone, hidden), out)
+    show_scores(*score_table(table, model, out, sheet, assumed, everyone, hidden, options.matches(column)), out)

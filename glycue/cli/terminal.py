@@ -53,7 +53,8 @@ def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "S
         f"Wrote {out}: {np.isfinite(results).sum():,} of {len(results):,} rows have a {model.gives} from {model.id}, "
         f"and {(results >= model.threshold).sum():,} reach its threshold of {model.show(model.threshold)}."
     )
-    _say(f"Columns read: {', '.join(predictors.layout.headings_read)}.")
+    for line in scores.columns.lines():
+        _say(line)
     for old, new in zip(predictors.table.header, scored.header, strict=False):
         if old != new:
             _say(f'The column "{old}" is kept as "{new}".')

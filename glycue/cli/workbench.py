@@ -27,6 +27,7 @@ def validate(
     table: options.Table = None,
     threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of the site's.")] = None,
     config: options.Config = None,
+    column: options.Columns = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
     without: options.Without = "",
@@ -61,7 +62,7 @@ def validate(
     chosen: dict[str, Any] = {"everyone": everyone, "without": hidden, "repeats": repeats, "seed": seed}
     found = workbench.validate(data, models, thresholds=thresholds, settings=settings, **chosen)
     found.save(out)
-    show_findings(found.findings, written)
+    show_findings([*found.findings, *found.data.columns], written)
 
 
 def recalibrate(
@@ -86,6 +87,7 @@ def recalibrate(
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: the site's.")] = None,
     predicts: options.Predicts = None,
     report: options.Report = None,
+    column: options.Columns = None,
     assume: options.Assume = None,
     everyone: options.Everyone = False,
     repeats: options.Repeats = 1000,
@@ -115,7 +117,7 @@ def recalibrate(
         return _save(workbench.recalibrate(data, parent, everyone=everyone, settings=settings, **chosen), written)
     if table:
         raise InputError("Give a table or --from-store, not both.")
-    _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "assume", "everyone"], "--from-store")
+    _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "column", "assume", "everyone"], "--from-store")
     from glycue.workbench.recalibration import recalibrate_from_store
 
     return _save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
@@ -139,6 +141,7 @@ def fit(
     threshold: Annotated[float | None, typer.Option(metavar="RISK", help="Default: Youden's cut-off.")] = None,
     predicts: options.Predicts = None,
     report: options.Report = None,
+    column: options.Columns = None,
     assume: options.Assume = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -222,13 +225,19 @@ def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_coho
     if given["table"]:
         _refuse(given, _OF_NHANES, "a table")
         if Path(given["table"]).is_dir():
-            raise InputError(f"{given['table']} is a folder. For NHANES, give it as --nhanes {given['table']}.")
-        return workbench.read_dataset(given["table"], assume=assume, **{name: given.get(name) for name in _OF_A_TABLE})
+            raise InputError(
+                f"{given['table']} is a folder. For NHANES, give it as --nhanes {given['table']}. "
+                "For long tables, first run: glycue screen FOLDER --validation-table"
+            )
+        columns = options.matches(given["column"])
+        return workbench.read_dataset(
+            given["table"], assume=assume, columns=columns, **{name: given.get(name) for name in _OF_A_TABLE}
+        )
     if not (given["nhanes"] or given["cycles"]):
         raise InputError(
             "Give a table; or, for NHANES, a folder with --nhanes or the cycles to download with --cycles."
         )
-    _refuse(given, _OF_A_TABLE, "NHANES")
+    _refuse(given, [*_OF_A_TABLE, "column"], "NHANES")
     cycles, cohort = options.items(given["cycles"] or "") or usual_cycles, given["cohort"] or usual_cohort
     return workbench.nhanes_dataset(
         given["nhanes"], cycles, cohort=cohort, weighted=not given["unweighted"], assume=assume
@@ -269,4 +278,4 @@ def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
     wording = f'Its cards would say "47% risk of {found.model.card.predicts}"; --predicts changes that.'
     # Listed first under `models`, a model of diabetes alone would end the screening for prediabetes.
     screens = found.model.gives_cards and not found.model.diabetes_alone
-    show_findings(found.findings, written, (wording, setting) if screens else ())
+    show_findings([*found.findings, *found.data.columns], written, (wording, setting) if screens else ())

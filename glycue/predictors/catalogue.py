@@ -165,7 +165,6 @@ _DECLARATIONS = (
             formulas.is_prediabetic,
             "from a glucose known to be fasting: 100-125 mg/dL, 5.6-6.9 mmol/L",
             reads=Reads.RANGE,
-            undefined="is in the diabetic range",
         ),
     ),
     Measure("earlier_hba1c", "earlier HbA1c", _EARLIER, "%", (3, 20), units.HBA1C, look_back=None),

@@ -42,8 +42,6 @@ class Derivation(NamedTuple):
     """Over a reported value of the same day or row. Otherwise the newer wins, by the date of the first part."""
     reads: Reads = Reads.NEWEST
     any_part_will_do: bool = False
-    undefined: str = ""
-    """Why known parts may give NaN. It completes a sentence that starts with the first part."""
 
 
 def egfr(creatinine: Numbers, age: Numbers, female: Numbers) -> Numbers:

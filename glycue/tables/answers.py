@@ -28,8 +28,9 @@ _UNKNOWN = re.compile(
     r"unknown|unspecified|undisclosed|unreported|unavailable|unobtainable|undetermined|unanswered|unsure|unable"
     r"|declined?s?|refused?s?|(do not|don t|does not|doesn t|did not) (know|wish|want|answer|say|disclose|report)"
     r"|(prefer|prefers|preferred|choose|chooses|chose|would rather) not"
-    r"|(data |information )?(not|never) (yet )?(assessed|asked|recorded|reported|documented|stated|specified|known|given"
-    r"|provided|available|applicable|collected|obtained|disclosed|answered|done|measured|taken|tested|sure|on file)"
+    r"|(data |information )?(not|never) (yet )?(assessed|asked|recorded|reported|documented|stated|specified|known"
+    r"|given|provided|available|applicable|collected|obtained|disclosed|answered|done|measured|taken"
+    r"|tested|sure|on file)"
     r")( [a-z ]*)?"
 )
 

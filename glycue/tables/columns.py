@@ -1,10 +1,11 @@
-"""The columns of a table: which holds which predictor, and each as numbers.
+"""One column of a table, as numbers.
 
 A bad cell costs its row; a column that is wrong as a whole is refused by name.
 """
 
-from collections.abc import Callable, Collection
-from functools import cached_property
+from collections.abc import Callable
+from datetime import date
+from functools import cached_property, partial
 from math import nan
 from typing import NamedTuple
 
@@ -15,12 +16,13 @@ import pyarrow.compute as pc
 from glycue.errors import InputError
 from glycue.messages import Message
 from glycue.models.protocol import Column
-from glycue.predictors.catalogue import MEASURES, Measure
+from glycue.predictors.catalogue import Measure
 from glycue.predictors.glycemia import ASSAYS, classify
-from glycue.tables import cells
-from glycue.tables.headings import Heading, find_header, recognise, squash, unit_column_of
-from glycue.tables.problems import Problems, RowNote, Rows, any_of, listed
-from glycue.tables.table import SURELY_DECIMAL, Table, as_text
+from glycue.tables import answers, cells, dates
+from glycue.tables.header_row import find_header
+from glycue.tables.headings import recognise, squash
+from glycue.tables.problems import Fault, Problems, Remedy, RowNote, Rows, TableError, any_of, listed
+from glycue.tables.table import SURELY_DECIMAL, ArrowColumn, Table, as_text
 
 _FEW = 3
 """Up to this many bad cells say nothing about their column."""
@@ -28,6 +30,8 @@ _LEEWAY = 1.25
 
 
 class Reading(NamedTuple):
+    """A value for each row."""
+
     values: Column
     problems: Problems
     """Why a value is NaN, where its cell is not simply empty."""
@@ -43,15 +47,12 @@ class Reading(NamedTuple):
 class TableColumn:
     """One column, to be read as numbers, levels or flags. Each distinct text is read once."""
 
-    def __init__(self, table: Table, place: int, units_at: int | None = None) -> None:
-        """The column at `place`. `units_at` is the place of a column that gives each cell's unit."""
-        self.heading = table.header[place].strip()
-        self._where = f'Column "{self.heading}" of {table.name}'
+    def __init__(self, table: Table, place: int, name: str | None = None, text: ArrowColumn = None) -> None:
+        """The column at `place`, which holds the input `name`. `text` is its cells, where other columns add to them."""
+        self.heading, self._name = table.header[place].strip(), name
+        self._where = {"heading": self.heading, "table": table.name}
         self._table, self._decimal = table, table.dialect.decimal
-        text = as_text(table.data.column(place))
-        if units_at is not None:
-            with_units = pc.binary_join_element_wise(text, as_text(table.data.column(units_at)), " ")
-            text = pc.if_else(pc.match_substring_regex(text, r"[0-9]\s*$"), with_units, text)
+        text = as_text(table.data.column(place)) if text is None else text
         encoded = text.combine_chunks().dictionary_encode()
         self._texts, self._index = encoded.dictionary, encoded.indices.to_numpy()
 
@@ -63,13 +64,25 @@ class TableColumn:
         texts = [text.strip().removesuffix(".0") for text in self._texts.to_pylist()]
         twos = np.isin(self._index, [place for place, text in enumerate(texts) if text == "2"]).sum()
         if "1" in texts and twos > ("0" in texts) * _FEW:
-            raise InputError(f"{self._where} holds 1 and 2, which does not say what is yes. Use yes and no.")
-        return self._read(cells.yes_or_no, strict=strict)
+            raise TableError(Fault.ONE_AND_TWO(**self._where))
+        return self._read(partial(cells.flag, name=self._name), strict=strict)
+
+    def pressures(self, measure: Measure) -> Reading:
+        """The systolic or the diastolic pressures, from cells such as "152/94"."""
+        return self._plausible(self._read(lambda text: cells.pressures(text)[measure.name == "dbp"]), measure)
+
+    def days(self, today: date) -> list[Reading]:
+        """The dates, as numbers such as 19690314: once for each order of day and month that the column allows."""
+
+        def meaning(day_first: bool, text: str) -> float:
+            return nan if answers.is_unknown(text) else dates.day_number(text, day_first, today)
+
+        return [self._read(partial(meaning, order)) for order in dates.day_first_orders(self._texts.to_pylist())]
 
     def labels(self) -> tuple[Column, tuple[str, ...]]:
         """A number for each row, and the text that each number stands for."""
         known: dict[str, int] = {}
-        read = self._read(lambda text: nan if cells.is_unknown(text) else known.setdefault(text.strip(), len(known)))
+        read = self._read(lambda text: nan if answers.is_unknown(text) else known.setdefault(text.strip(), len(known)))
         return read.values, tuple(known)
 
     def numbers(self, measure: Measure | None = None, unit: str | None = None) -> Reading:
@@ -89,10 +102,12 @@ class TableColumn:
         """The plausible values, in the measure's own unit. `unit` is the one that the heading states."""
         written = self.numbers(measure, unit)
         self._refuse_other_unit(written.values[np.isfinite(written.values)], measure, unit)
-        values = measure.convert(written.values, unit)
+        return self._plausible(Reading(measure.convert(written.values, unit), written.problems), measure)
+
+    def _plausible(self, reading: Reading, measure: Measure) -> Reading:
         low, high = measure.plausible
         why = RowNote.OUT_OF_RANGE(name=self.heading, low=low, high=high, unit=measure.unit)
-        return Reading(values, written.problems).without(~np.isnan(values) & ~measure.is_plausible(values), why)
+        return reading.without(~np.isnan(reading.values) & ~measure.is_plausible(reading.values), why)
 
     def ranges(self, assay: str, unit: str | None) -> Column:
         """0, 1 or 2 for a normal, prediabetic or diabetic result. A bound such as ">14" can settle that."""
@@ -105,7 +120,10 @@ class TableColumn:
             plausible = measure.is_plausible(measure.convert(value, reported))
             return found.value if plausible and (found := classify(assay, value, reported, comparator)) else nan
 
-        return self._read(meaning).values
+        plain = self._plain_numbers()
+        prediabetic, diabetic = ASSAYS[assay].cut_offs[unit or measure.unit]
+        known = np.where(plain >= diabetic, 2, plain >= prediabetic)
+        return self._read(meaning, np.where(measure.is_plausible(measure.convert(plain, unit)), known, nan)).values
 
     @cached_property
     def _thousands_mark(self) -> str:
@@ -129,7 +147,9 @@ class TableColumn:
                 values[place] = meaning(text)
             except cells.BoundError:
                 bad.setdefault(RowNote.BOUND(name=self.heading), []).append(place)
-            except cells.BadCellError as error:
+            except answers.VagueError:
+                bad.setdefault(RowNote.VAGUE(name=self.heading), []).append(place)
+            except answers.BadCellError as error:
                 bad.setdefault(RowNote.BAD_CELL(name=self.heading, why=str(error)), []).append(place)
         reading = Reading(values[self._index], {})
         for note, places in bad.items():
@@ -137,15 +157,16 @@ class TableColumn:
             is_common = rows.sum() > max(_FEW, 0 if strict else np.isfinite(reading.values).sum())
             if is_common and note.kind is RowNote.BAD_CELL:
                 example = "".join(filter(str.isprintable, self._texts[places[0]].as_py()[:30]))
-                raise InputError(f'{self._where} cannot be read: "{example}" {note.fields["why"]}.')
+                fault = Fault.UNREADABLE(**self._where, example=example, why=note.fields["why"])
+                raise TableError(fault, Remedy.IGNORE(heading=self.heading, name=self._name) if self._name else None)
         return reading
 
     def _refuse_second_header(self, text: str) -> None:
         """Raises if this cell is in a second header, since the columns below it may be in another order or unit."""
         row = int(np.argmax(self._index == self._texts.index(text).as_py()))
-        named, _ = find_header([[str(column[row].as_py()) for column in self._table.data.columns]])
+        named = find_header([[str(column[row].as_py()) for column in self._table.data.columns]]).named
         if named > 1 and recognise(text) != recognise(self.heading):
-            raise InputError(f'{self._where} holds a second heading, "{text.strip()}". Keep one table to a file.')
+            raise TableError(Fault.SECOND_HEADER(**self._where, text=text.strip()))
 
     def _refuse_other_unit(self, written: Column, measure: Measure, unit: str | None) -> None:
         if not written.size:
@@ -162,74 +183,18 @@ class TableColumn:
             for other in (measure.unit, *measure.other_units)
             if low <= measure.convert(median, other) <= high and other != unit
         ]
+        found = {**self._where, "unit": unit or measure.unit, "median": median}
         if fitting or written.size > _FEW:
-            headings = " or ".join(f'"{measure.name} ({other})"' for other in fitting)
-            advice = (
-                f"Name its unit, as in {headings}."
-                if fitting
-                else "Convert it, or empty any cells that stand for unknown."
-            )
-            if not unit and measure.is_plausible(median):
-                advice += f' If it is in {measure.unit}, name it "{measure.name} ({measure.unit})".'
-            raise InputError(
-                f"{self._where} does not look like {unit or measure.unit}: its median is {median:g}. {advice}"
-            )
+            fitting += [measure.unit] * (not unit and measure.is_plausible(median))
+            if not fitting:
+                remedy = Remedy.IGNORE(heading=self.heading, name=measure.name)
+                raise TableError(Fault.NO_UNIT_FITS(**found), remedy)
+            raise TableError(Fault.OTHER_UNIT(**found), name_the_unit(self.heading, measure.name, fitting))
 
 
-class Layout:
-    """Which column of a table holds which predictor, and in which unit."""
-
-    def __init__(self, table: Table, other_uses: Collection[int] = ()) -> None:
-        self.headings_read: dict[str, None] = {}
-        self._table = table
-        self._unit_columns = {unit_column_of(text): place for place, text in enumerate(table.header)}
-        self._places: dict[str, list[tuple[int, Heading]]] = {}
-        for place, heading in enumerate(map(recognise, table.header)):
-            if heading and place not in other_uses:
-                self._places.setdefault(heading.name, []).append((place, heading))
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
-
-    @property
-    def recognised(self) -> list[str]:
-        return [self._table.header[place].strip() for places in self._places.values() for place, _ in places]
-
-    def column(self, name: str) -> tuple[TableColumn, str | None]:
-        """A predictor's column, and the unit that the table states for it."""
-        table = self._table
-        understood = [(place, heading) for place, heading in self._places[name] if heading.is_understood]
-        if len(understood) > 1:
-            headings = listed([f'"{table.header[place]}"' for place, _ in understood])
-            raise InputError(f"{table.name} has {name} in more than one column: {headings}. Rename all but one.")
-        [(place, heading), *_] = understood or self._places[name]
-        if not heading.unit:
-            heading = self._units_row.get(place, heading)
-        measure = MEASURES.get(name)
-        units_at = self._unit_columns.get(name) if measure else None
-        column = TableColumn(table, place, units_at)
-        if not heading.is_understood:
-            units = f", or name a unit: {listed([measure.unit, *measure.other_units], 'or')}" if measure else ""
-            raise InputError(
-                f'Column "{column.heading}" of {table.name}: Glycue does not know what "{heading.unit}" means. '
-                f"If the column is simply {name}, remove that{units}."
-            )
-        self.headings_read[column.heading] = None
-        return column, heading.unit or (measure.unit if measure and units_at is not None else None)
-
-    @cached_property
-    def _units_row(self) -> dict[int, Heading]:
-        """The headings that the first row gives, if its measures are no numbers and one is a unit."""
-        found = {}
-        for name in MEASURES:
-            for place, _ in self._places.get(name, ()):
-                text = str(self._table.data.column(place)[0].as_py()).strip("()[] ")
-                if text[:1].isdigit() and "/" not in text:
-                    return {}
-                if not cells.is_unknown(text):
-                    own = (recognise(text), recognise(f"{name} ({text})"), Heading(name, text[:30]))
-                    found[place] = next(heading for heading in own if heading and heading.name == name)
-        return found if any(heading.unit and heading.is_understood for heading in found.values()) else {}
+def name_the_unit(heading: str, name: str, units: list[str]) -> Message:
+    choices = [f"{name} ({unit})" for unit in units]
+    return Remedy.NAME_UNIT(heading=heading, choice=choices[0], choices=listed(choices, "or"))
 
 
 def place_of(table: Table, heading: str) -> int | None:

@@ -1,21 +1,20 @@
 """Reading and writing delimited text."""
 
+import codecs
 import csv
 import re
-from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from io import TextIOWrapper
 from itertools import chain, filterfalse, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from glycue.errors import InputError
-from glycue.tables.headings import find_header
+from glycue.tables.header_row import find_header
 from glycue.tables.table import (
     HEADER_WITHIN,
     SURELY_DECIMAL,
@@ -27,6 +26,7 @@ from glycue.tables.table import (
     no_header,
     text_columns,
 )
+from glycue.tables.text_files import open_text
 
 LONGEST_LINE = 2**21
 _DELIMITERS = ",;\t|"
@@ -37,30 +37,26 @@ _ROWS_AT_ONCE = 20_000
 
 
 def read_csv(name: str, source: Path | BinaryIO) -> Table:
-    try:
-        with TextIOWrapper(
-            source.open("rb") if isinstance(source, Path) else source, encoding="utf-8", newline=""
-        ) as text:
-            return _read(name, _lines_in(name, text))
-    except UnicodeDecodeError:
-        raise InputError(f'{name} is not text in UTF-8. Save it as "CSV UTF-8", or as .xlsx.') from None
+    with open_text(name, source) as text:
+        return _read(name, _lines_in(name, text), text.encoding)
 
 
-def _lines_in(name: str, text: TextIOWrapper) -> Iterator[str]:
+def _lines_in(name: str, text: TextIO) -> Iterator[str]:
     while line := text.readline(LONGEST_LINE + 1):
         if len(line) > LONGEST_LINE:
             raise InputError(f"{name} has a line over the limit of {LONGEST_LINE:,} characters.")
         yield line
 
 
-def _read(name: str, lines: Iterator[str]) -> Table:
+def _read(name: str, lines: Iterator[str], encoding: str) -> Table:
     sample = list(islice(lines, _LINES_SAMPLED))
-    bom, sample[0] = sample[0].startswith("\ufeff"), sample[0].removeprefix("\ufeff")
+    # The result is in UTF-8, which Excel knows only by its BOM.
+    bom = codecs.lookup(encoding).name not in ("utf-8", "ascii")
     # Line by line, so that a stray quote in a title cannot hide the header.
     found = {mark: find_header([_cells(line, mark) for line in sample[:HEADER_WITHIN]]) for mark in _DELIMITERS}
-    delimiter = max(found, key=lambda mark: found[mark][0])
-    named, start = found[delimiter]
-    if not named:
+    delimiter = max(found, key=lambda mark: found[mark][:2])
+    _, width, start = found[delimiter]
+    if not width:
         raise no_header(name)
     # A heading can hold a line break. Then the header starts where its quote opens.
     while start and "".join(sample[:start]).count('"') % 2 and "".join(sample).count('"') % 2 == 0:
@@ -106,7 +102,7 @@ def _decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str:
 
 def write_csv(table: Table, target: Path | BinaryIO) -> None:
     with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
-        file.write(BOM_UTF8 * table.dialect.bom)
+        file.write(codecs.BOM_UTF8 * table.dialect.bom)
         file.write(_written([pa.array([heading]) for heading in table.header], table.dialect))
         for start in range(0, len(table), _ROWS_AT_ONCE):
             file.write(_written(table.data.slice(start, _ROWS_AT_ONCE).columns, table.dialect))

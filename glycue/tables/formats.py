@@ -14,16 +14,21 @@ import pyarrow.parquet as pq
 from glycue.errors import InputError
 from glycue.files import replacing
 from glycue.tables.csv_files import read_csv, write_csv
+from glycue.tables.header_row import refuse_long
+from glycue.tables.problems import Fault, Remedy, TableError
 from glycue.tables.table import MOST_BYTES, ArrowColumn, Table, check_size
 
 TableSource = Any
 """A path, a pandas DataFrame, an Arrow table, or a list of dicts."""
 
 _FORMATS = {".csv": "text", ".tsv": "text", ".txt": "text", ".xlsx": "xlsx", ".parquet": "parquet"}
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
 _IN_MEMORY = "the table"
 
 
 def format_of(path: Path) -> str:
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        raise InputError(f"Glycue does not take {path.suffix} files such as {path.name}. Save it as .xlsx.")
     if not (kind := _FORMATS.get(path.suffix.lower())):
         raise InputError(f"{path.name}: a table's name must end in .csv, .tsv, .txt, .xlsx or .parquet.")
     return kind
@@ -32,7 +37,8 @@ def format_of(path: Path) -> str:
 def read_table(source: TableSource, sheet: str | None = None) -> Table:
     if not isinstance(source, str | PathLike):
         return _checked(Table(_IN_MEMORY, _arrow(source)))
-    path = Path(source)
+    if (path := Path(source)).is_dir():
+        raise TableError(Fault.FOLDER(table=str(path)), Remedy.SCREEN_FOLDER())
     try:
         return _checked(_read(path.name, path, path.stat().st_size, sheet))
     except OSError as error:
@@ -45,6 +51,7 @@ def from_bytes(name: str, content: bytes) -> Table:
 
 
 def _checked(table: Table) -> Table:
+    refuse_long(table.name, table.header)
     if not len(table):
         raise InputError(f"There are no rows in {table.name}.")
     if len(table.overlong) > max(len(table) / 2, 1):

@@ -1,6 +1,8 @@
 """A table's predictors, from their own columns or from their parts, by the derivations that charts use."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from datetime import date
 from functools import cache, partial
 from math import isnan, nan
 
@@ -10,12 +12,18 @@ from glycue.errors import InputError
 from glycue.models.protocol import Column
 from glycue.predictors.catalogue import CHOICES, DERIVATIONS, MEASURES, PARTS, PREDICTORS, Choice, Value
 from glycue.predictors.formulas import PARTS_OF_WHOLES, Reads
-from glycue.tables import cells
-from glycue.tables.columns import Layout, Reading
+from glycue.predictors.glycemia import ASSAYS, Range
+from glycue.tables import cells, dates
+from glycue.tables.answers import BadCellError
+from glycue.tables.columns import Reading
 from glycue.tables.headings import recognise
-from glycue.tables.problems import RowNote, Rows, listed, merged, where
+from glycue.tables.layout import Layout, Matches
+from glycue.tables.problems import Problems, RowNote, Rows, TableError, any_of, listed, merged, where
+from glycue.tables.synonyms import BIRTH_DATE, BLOOD_PRESSURE, VISIT_DATE
 from glycue.tables.table import Table
 
+GIVEN_BY = {"sbp": BLOOD_PRESSURE, "dbp": BLOOD_PRESSURE, "age": BIRTH_DATE}
+"""The column that stands in for a predictor's own."""
 Assumptions = Mapping[str, Value]
 """By predictor, the value to take where the table has none."""
 
@@ -23,15 +31,24 @@ Assumptions = Mapping[str, Value]
 class TablePredictors:
     """A table's columns by predictor. Each is read only when asked for, so an unused one cannot be in the way."""
 
-    def __init__(self, table: Table, assume: Assumptions | None = None, other_uses: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        table: Table,
+        assume: Assumptions | None = None,
+        other_uses: Collection[int] = (),
+        columns: Matches | None = None,
+    ) -> None:
         self.table = table
-        self.layout = Layout(table, other_uses)
+        self.layout = Layout(table, other_uses, columns)
         self._assumptions = dict(_assumption(name, value) for name, value in (assume or {}).items())
         self._recorded = cache(self._without_assumptions)
         self._filled = cache(self._with_assumptions)
 
     def has(self, name: str) -> bool:
-        return name in self.layout or name in self._assumptions or self._can_derive(name)
+        return name in self.layout or self._stands_in(name) or self.assumes(name) or self._can_derive(name)
+
+    def assumes(self, name: str) -> bool:
+        return name in self._assumptions
 
     def __getitem__(self, name: str) -> Reading:
         return self._filled(name)[0]
@@ -53,6 +70,20 @@ class TablePredictors:
             return np.full(len(self.table), nan)
         column, unit = self.layout.column(assay)
         return column.ranges(assay, unit)
+
+    def in_diabetic_range(self, assays: Iterable[str] = ASSAYS) -> Problems:
+        """By test, the rows with a result in the diabetic range. A column that cannot be read is not in the way."""
+        found: Problems = {}
+        for assay in (assay for assay in assays if assay in self.layout):
+            read = dict(self.layout.read)
+            with suppress(TableError):
+                found[RowNote.DIABETIC_RANGE(name=assay)] = self.ranges(assay) == Range.DIABETIC.value
+                read = self.layout.read
+            self.layout.read = read
+        return where(found, np.True_)
+
+    def _stands_in(self, name: str) -> bool:
+        return GIVEN_BY.get(name, "") in self.layout
 
     def _can_derive(self, name: str) -> bool:
         derivation = DERIVATIONS.get(name)
@@ -91,13 +122,33 @@ class TablePredictors:
         return Reading(values, where(merged(reading.problems, other.problems), np.isnan(values)))
 
     def _reported(self, name: str) -> Reading:
+        if name not in self.layout and self._stands_in(name):
+            return self._ages() if name == "age" else self.layout.column(BLOOD_PRESSURE)[0].pressures(MEASURES[name])
         if name not in self.layout:
             return Reading(np.full(len(self.table), nan), {})
         column, unit = self.layout.column(name)
         if measure := MEASURES.get(name):
             values, problems = column.amounts(measure, unit)
             return Reading(np.floor(values) if name == "age" else values, problems)
-        return column.levels(name) if isinstance(PARTS[name], Choice) else column.flags()
+        return column.levels(name) if isinstance(PARTS.get(name), Choice) else column.flags()
+
+    def _ages(self) -> Reading:
+        """The ages from the birth dates: on the day of the visit if the table gives one, or else today."""
+        today, column = date.today(), self.layout.column(BIRTH_DATE)[0]
+        visits = self.layout.column(VISIT_DATE)[0].days(today) if VISIT_DATE in self.layout else []
+        days = [np.nan_to_num(visit.values, nan=dates.as_number(today)) for visit in visits] or [
+            np.full(1, dates.as_number(today))
+        ]
+        births = column.days(today)
+        ages = np.array([np.floor((day - birth.values) / 10_000) for birth in births for day in days])
+        problems = merged(*(each.problems for each in (*births, *visits)))
+        reading = Reading(np.where(any_of(problems, len(self.table)), nan, ages[0]), problems)
+        unclear = RowNote.BAD_CELL(
+            name=column.heading, why="gives two ages, as day or month may be first: use YYYY-MM-DD"
+        )
+        reading = reading.without(np.ptp(ages, axis=0) > 0, unclear)
+        implausible = ~np.isnan(reading.values) & ~MEASURES["age"].is_plausible(reading.values)
+        return reading.without(implausible, RowNote.IMPLAUSIBLE(name="age", parts=column.heading))
 
     def _derived(self, name: str, read: Callable[[str], Reading]) -> Reading:
         derivation = DERIVATIONS[name]
@@ -106,8 +157,8 @@ class TablePredictors:
             self.ranges(part) if derivation.reads is Reads.RANGE else read(part).values for part in derivation.parts
         ]
         reading = Reading(derivation.formula(*columns), merged(*(part.problems for part in parts)))
-        if derivation.undefined:
-            why = RowNote.BAD_CELL(name=derivation.parts[0], why=derivation.undefined)
+        if derivation.reads is Reads.RANGE:
+            why = RowNote.DIABETIC_RANGE(name=derivation.parts[0])
             reading = reading.without(np.isnan(reading.values) & ~np.isnan(columns).any(axis=0), why)
         if measure := MEASURES.get(name):
             implausible = ~np.isnan(reading.values) & ~measure.is_plausible(reading.values)
@@ -132,8 +183,8 @@ def stated(name: str, value: Value, refusal: str) -> tuple[str, float]:
             meaning = measure.convert(number.value, number.unit or heading.unit)
             meaning = meaning if measure.is_plausible(meaning) and not number.comparator else nan
         else:
-            meaning = cells.level(str(value), heading.name) if heading.name in CHOICES else cells.yes_or_no(str(value))
-    except cells.BadCellError as error:
+            meaning = cells.level(str(value), heading.name) if heading.name in CHOICES else cells.flag(str(value))
+    except BadCellError as error:
         raise InputError(f'{refusal} {name}: "{value}" {error}.') from None
     if isnan(meaning):
         unit = f" in {heading.unit or measure.unit}; a unit can follow the number" if measure else ""

@@ -18,24 +18,42 @@ from glycue.predictors.catalogue import DERIVATIONS, FLAGS, PREDICTORS
 from glycue.tables.columns import Reading
 from glycue.tables.formats import TableSource, format_of, read_table, write_table
 from glycue.tables.headings import squash
+from glycue.tables.layout import Matches
+from glycue.tables.matching import ColumnReport, check_columns, column_report
 from glycue.tables.predictors import Assumptions, TablePredictors
-from glycue.tables.problems import Problems, Remedy, RowNote, TableError, any_of, listed, merged, where
+from glycue.tables.problems import (
+    ColumnsError,
+    Fault,
+    Problems,
+    Remedy,
+    RowNote,
+    TableError,
+    any_of,
+    listed,
+    merged,
+    where,
+)
+from glycue.tables.synonyms import PREGNANT
 from glycue.tables.table import ArrowColumn, Table
 
 _ROWS_AT_ONCE = 50_000
+_NO_VALUE = (RowNote.BOUND, RowNote.VAGUE)
 
 
 @dataclass(frozen=True)
 class Scores:
+    """A model's results for a table, and what to know of them."""
+
     model: Model
     results: Column
     details: Details
     problems: Problems
     """Why a row has no result."""
     remarks: Problems
-    """What a result was reached without."""
+    """What a result was reached without, and any test in the diabetic range."""
     absent: list[str]
     """Inputs that some rows need, and that have no column."""
+    columns: ColumnReport
 
 
 def score_rows(
@@ -46,8 +64,12 @@ def score_rows(
     if strangers := set(without) - PREDICTORS.keys():
         raise InputError(f"Cannot do without {min(strangers)}: it is not a predictor.")
     hidden = Reading(np.full(len(table), np.nan), {})
-    if not any(map(predictors.has, inputs)):
-        raise lacks_columns(table, model.id, inputs)
+    shown = [name for name in inputs if name not in without]
+    checks = _exclusions(model.population) + ([] if everyone else _limits(model.population))
+    needed = model.estimator.required if any(map(predictors.has, inputs)) else inputs
+    lacking = [name for name in needed if not predictors.has(name)]
+    is_sure = lacking and (needed is inputs or not model.is_comparator)
+    check_columns(predictors, shown, checks, [lacks_columns(table, model.id, lacking, without)] if is_sure else [])
     readings = {name: hidden if name in without else predictors[name] for name in inputs}
     columns = {name: reading.values for name, reading in readings.items()}
     starts = range(0, len(table), _ROWS_AT_ONCE)
@@ -57,11 +79,11 @@ def score_rows(
     waiting = model.waits_on(columns)
     absent = [name for name, rows in waiting.items() if rows.any() and (name in without or not predictors.has(name))]
     if absent and np.isnan(results).all():
-        raise lacks_columns(table, model.id, absent, without)
+        raise ColumnsError([lacks_columns(table, model.id, absent, without)], column_report(predictors, shown))
     for name in readings.keys() - waiting.keys():
-        # As in a chart, a bound such as an eGFR of ">60" is no value, and no fault either.
+        # As in a chart, a bound such as an eGFR of ">60", or "non-smoker", is no value, and no fault either.
         values, faults = readings[name]
-        readings[name] = Reading(values, {why: rows for why, rows in faults.items() if why.kind is not RowNote.BOUND})
+        readings[name] = Reading(values, {why: rows for why, rows in faults.items() if why.kind not in _NO_VALUE})
     unknown = [
         where({RowNote.UNKNOWN(name=part): rows}, waiting[name])
         for name in waiting
@@ -69,7 +91,7 @@ def score_rows(
     ]
     problems = merged(
         misaligned(table),
-        {} if everyone else outside(predictors, model.population, f"{model.id} does not cover"),
+        (excluded if everyone else outside)(predictors, model.population, f"{model.id} does not cover"),
         # A bad cell costs nothing where a comparator's result does not wait on it.
         *(where(reading.problems, waiting.get(name, np.True_)) for name, reading in readings.items()),
         *unknown,
@@ -81,15 +103,17 @@ def score_rows(
         RowNote.ASSUMED(name=name): rows
         for name, rows in predictors.assumed_for(name for name in inputs if name not in without).items()
     }
-    return Scores(model, results, details, problems, where(remarks, ~np.isnan(results)), absent)
+    diabetic = {why: rows for why, rows in predictors.in_diabetic_range().items() if why not in problems}
+    remarks = diabetic | where(remarks, ~np.isnan(results))
+    return Scores(model, results, details, problems, remarks, absent, column_report(predictors, shown))
 
 
-def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collection[str] = ()) -> InputError:
+def lacks_columns(table: Table, user: str, names: Sequence[str], hidden: Collection[str] = ()) -> TableError:
     if withheld := [name for name in names if name in hidden]:
-        return InputError(f"{user} cannot do without {listed(withheld)}.")
-    fault = f"{user} needs {listed(list(map(_or_its_parts, names)))}, for which {table.name} has no column."
+        return TableError(f"{user} cannot do without {listed(withheld)}.")
+    fault = Fault.NO_COLUMN(user=user, names=listed(list(map(_or_its_parts, names))), table=table.name)
     flags = [name for name in names if name in FLAGS]
-    return TableError(fault, Remedy.ASSUME_ABSENT(name=flags[0])) if flags else InputError(fault)
+    return TableError(fault, Remedy.ASSUME_ABSENT(name=flags[0]) if flags else Remedy.NAME_COLUMN(name=names[0]))
 
 
 def _or_its_parts(name: str) -> str:
@@ -104,6 +128,24 @@ def misaligned(table: Table) -> Problems:
     return {RowNote.MISALIGNED(): np.isin(np.arange(len(table)), table.overlong)}
 
 
+def _exclusions(population: Population) -> list[str]:
+    return [PREGNANT] if population.with_diabetes or "diabetes" in population.among else ["diabetes", PREGNANT]
+
+
+def _limits(population: Population) -> list[str]:
+    return ["age", *population.excludes, *population.among, *population.below]
+
+
+def excluded(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
+    """The rows for which a risk has no meaning, even with `everyone`: diagnosed diabetes, and pregnancy."""
+    found: Problems = {}
+    for name in _exclusions(population):
+        values, problems = predictors[name]
+        whom = "pregnancy" if name == PREGNANT else FLAGS[name].label
+        found |= {RowNote.OUTSIDE(verdict=verdict, whom=whom): values == 1} | problems
+    return where(found, np.True_)
+
+
 def outside(predictors: TablePredictors, population: Population, verdict: str) -> Problems:
     """The rows outside a population. As in the hook, an exclusion must be known; a bad cell leaves it in doubt."""
     for name, value in population.among.items():
@@ -112,7 +154,7 @@ def outside(predictors: TablePredictors, population: Population, verdict: str) -
                 f"The model is for {population.only()}, and {predictors.table.name} has no column {name}.",
                 Remedy.ASSUME(name=name, value=PREDICTORS[name].show(value)),
             )
-    readings = {name: predictors[name] for name in ("age", *population.excludes, *population.among, *population.below)}
+    readings = {name: predictors[name] for name in _limits(population)}
     found = {FLAGS[name].label: readings[name].values == 1 for name in population.excludes}
     found["this age"] = population.excludes_age(readings["age"].values)
     for name, limit in population.below.items():
@@ -120,7 +162,8 @@ def outside(predictors: TablePredictors, population: Population, verdict: str) -
     others = [readings[name].values != encode(name, value) for name, value in population.among.items()]
     notes = {RowNote.OUTSIDE(verdict=verdict, whom=whom): rows for whom, rows in found.items()}
     notes[RowNote.NOT_AMONG(verdict=verdict, whom=population.only())] = np.any(others, axis=0)
-    return merged(where(notes, np.True_), *(reading.problems for reading in readings.values()))
+    bad = (reading.problems for reading in readings.values())
+    return merged(excluded(predictors, population, verdict), where(notes, np.True_), *bad)
 
 
 def with_scores(table: Table, scores: Scores) -> Table:
@@ -162,12 +205,13 @@ def score_table(
     assume: Assumptions | None,
     everyone: bool,
     without: Collection[str],
+    columns: Matches | None = None,
 ) -> tuple[Table, TablePredictors, Scores]:
     loaded = load_model(model)
     if out:
         format_of(Path(out))
         check_target(Path(out), Path(source) if isinstance(source, str | PathLike) else None)
-    predictors = TablePredictors(read_table(source, sheet), assume)
+    predictors = TablePredictors(read_table(source, sheet), assume, columns=columns)
     scores = score_rows(predictors, loaded, everyone=everyone, without=without)
     scored = with_scores(predictors.table, scores)
     if out:

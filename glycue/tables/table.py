@@ -1,6 +1,6 @@
 """A table in memory, with what is needed to write it back as it came."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -42,6 +42,8 @@ class Table:
     """Rows with more cells than the header, whose values may have slipped into other columns."""
     sheet_rows: Sequence[Sequence[Formatted]] = ()
     """From a workbook, its cells as they were."""
+    widths: Mapping[int, float] = field(default_factory=dict)
+    """From a workbook, the widths of its columns, by place."""
 
     def __len__(self) -> int:
         return int(self.data.num_rows)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -19,7 +19,7 @@ _BLOCK, _BLOCKS_SAMPLED = 2**15, 3
 def encoding_of(file: BinaryIO) -> str:
     """The name of the file's encoding. The sample leaves out plain ASCII, which is the same in each."""
     blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-    sample = b"".join(islice(filterfalse(bytes.isascii, blocks), _BLOCKS_SAMPLED))
+    sample = b"".join(islice((block for block in blocks if not block.isascii()), _BLOCKS_SAMPLED))
     file.seek(0)
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 

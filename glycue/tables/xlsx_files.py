@@ -9,6 +9,7 @@ from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
+from xml.etree.ElementTree import iterparse
 from zipfile import BadZipFile, ZipFile
 
 import openpyxl
@@ -16,10 +17,12 @@ import pyarrow as pa
 import xlsxwriter
 
 from glycue.errors import InputError
-from glycue.tables.headings import find_header
+from glycue.tables.header_row import HeaderRow, find_header, has_number
+from glycue.tables.headings import recognise
 from glycue.tables.problems import Remedy, TableError
 from glycue.tables.table import (
     HEADER_WITHIN,
+    MOST_COLUMNS,
     ArrowColumn,
     Formatted,
     Table,
@@ -31,6 +34,7 @@ from glycue.tables.table import (
 
 MOST_UNZIPPED_BYTES = 2**30
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
+_PIXELS, _NARROWEST, _WIDEST, _ROWS_FITTED = 7, 9, 60, 200
 _FIRST_YEAR = 1900
 _GENERAL = "General"
 _EMPTY: Formatted = (None, _GENERAL)
@@ -53,9 +57,16 @@ def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
         ):
             chosen, start = _choose_sheet(name, book.worksheets, sheet)
             header, *rows = _within_limits(name, islice(_rows(chosen), start, None))
+            widths = _widths(chosen)
     except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
-        raise InputError(f"{name} is not a workbook that opens without a password: {error}") from None
-    return Table(name, text_columns(name, _texts(header), map(_texts, rows)), sheet_rows=rows)
+        remedy = "Open it, and save it as .xlsx with no password."
+        raise InputError(f"{name} is not a workbook that Glycue can open: {error}. {remedy}") from None
+    return Table(
+        name,
+        text_columns(name, _texts(header), map(_texts, rows)),
+        sheet_rows=rows,
+        widths={at: x for at, x in widths.items() if at < len(header)},
+    )
 
 
 def _has_formulas_never_computed(archive: ZipFile) -> bool:
@@ -65,18 +76,43 @@ def _has_formulas_never_computed(archive: ZipFile) -> bool:
 
 
 def _choose_sheet(name: str, sheets: list[Any], title: str | None) -> tuple[Any, int]:
-    """The sheet, and the place of its header."""
+    """The sheet, and the place of its header. A hidden sheet is read only if it is named."""
     titles = ", ".join(sheet.title for sheet in sheets)
-    if not (sheets := [sheet for sheet in sheets if not title or sheet.title.casefold() == title.casefold()]):
+    if not title:
+        sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    elif not (sheets := [sheet for sheet in sheets if sheet.title.casefold() == title.casefold()]):
         raise InputError(f"{name} has no sheet {title}. Its sheets are: {titles}.")
-    headers = {sheet: find_header(list(map(_texts, islice(_rows(sheet), HEADER_WITHIN)))) for sheet in sheets}
-    if not (most := max(named for named, _ in headers.values())):
+    tops = {sheet: list(map(_texts, islice(_rows(sheet), HEADER_WITHIN + 1))) for sheet in sheets}
+    headers = {sheet: found for sheet, top in tops.items() if (found := find_header(top[:HEADER_WITHIN])).width}
+    headers = {sheet: found for sheet, found in headers.items() if _has_data(tops[sheet], found)} or headers
+    if not headers:
         raise no_header(name)
     # A sheet of notes may name one predictor in a row, but not two.
-    [sheet, *others] = [sheet for sheet, (named, _) in headers.items() if named >= min(most, 2)]
+    least = min(max(headers.values()).named, 2)
+    [sheet, *others] = tables = [sheet for sheet, found in headers.items() if found.named >= least]
     if others:
-        raise TableError(f"{name} has a table on more than one sheet.", Remedy.CHOOSE_SHEET(titles=titles))
-    return sheet, headers[sheet][1]
+        choices = Remedy.CHOOSE_SHEET(titles=", ".join(sheet.title for sheet in tables))
+        raise TableError(f"{name} has a table on more than one sheet.", choices)
+    return sheet, headers[sheet].place
+
+
+def _has_data(rows: list[list[str]], header: HeaderRow) -> bool:
+    """Whether a number stands below some input's heading, as it does not on a cover or in a list of columns."""
+    places = [place for place, text in enumerate(rows[header.place]) if recognise(text) or not header.named]
+    return any(has_number([row[at][:1] for at in places if at < len(row)]) for row in rows[header.place + 1 :])
+
+
+def _widths(sheet: Any) -> dict[int, float]:
+    """The widths that a sheet sets. openpyxl gives them only with the whole sheet in memory."""
+    widths: dict[int, float] = {}
+    with sheet._get_source() as xml:
+        for _, element in iterparse(xml, ["start"]):
+            if element.tag.endswith("}sheetData"):
+                break
+            if element.tag.endswith("}col") and (width := element.get("width")):
+                places = range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), MOST_COLUMNS))
+                widths |= dict.fromkeys(places, float(width))
+    return widths
 
 
 def _rows(sheet: Any) -> Iterator[list[Formatted]]:
@@ -121,6 +157,8 @@ def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
     with xlsxwriter.Workbook(target, scratch | options) as book:
         sheet, styles = book.add_worksheet(), {_GENERAL: None}
         sheet.freeze_panes(1, 0)
+        for place in range(len(table.header)):
+            sheet.set_column_pixels(place, place, round(_PIXELS * (table.widths.get(place) or _fitting(table, place))))
         for row, cells in enumerate(_cells(table)):
             for column, (value, number_format) in enumerate(cells):
                 if isinstance(value, str):
@@ -132,6 +170,13 @@ def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
                     if number_format not in styles:
                         styles[number_format] = book.add_format({"num_format": number_format})
                     sheet.write(row, column, value, styles[number_format])
+
+
+def _fitting(table: Table, place: int) -> int:
+    """A width in characters that shows a column's heading and its first cells."""
+    column = table.data.column(place).slice(0, _ROWS_FITTED)
+    texts = [] if pa.types.is_floating(column.type) else as_text(column).to_pylist()
+    return min(max(_NARROWEST, *(len(text) + 2 for text in (table.header[place], *texts))), _WIDEST)
 
 
 def _cells(table: Table) -> Iterator[list[Formatted]]:

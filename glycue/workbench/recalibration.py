@@ -124,7 +124,7 @@ def recalibrate(
         child,
         added,
     )
-    found.findings = recalibration_findings(found, parent, data)
+    found.findings = recalibration_findings(found, parent, data) + found.data.about_diabetes
     return found
 
 

@@ -13,7 +13,8 @@ from msgspec.structs import asdict
 from glycue.models.model import Model
 from glycue.models.recalibration import Recalibration
 from glycue.predictors.catalogue import CHOICES, FLAGS
-from glycue.workbench.data.dataset import Sample
+from glycue.tables.matching import column_report
+from glycue.workbench.data.dataset import Sample, about_diabetes
 from glycue.workbench.performance import Curve, Performance
 from glycue.workbench.reports.files import save_report
 from glycue.workbench.reports.sections import Section
@@ -30,6 +31,9 @@ class Description(Struct):
     outcome: str
     diabetes: str | None
     columns_recognised: list[str]
+    columns: list[str]
+    """In sentences, which columns were read and which were not."""
+    about_diabetes: list[str]
     rows: int
     left_out: dict[str, int]
     people: int
@@ -46,7 +50,9 @@ class Description(Struct):
     @classmethod
     def of(cls, sample: Sample, inputs: Iterable[str], seed: int, repeats: int) -> Self:
         dataset, sampling = sample.dataset, sample.sampling
-        assumed = {}
+        inputs, assumed = list(dict.fromkeys(inputs)), {}
+        remarks = about_diabetes(sample)
+        report = column_report(dataset.predictors, inputs)
         for name, rows in dataset.predictors.assumed_for(inputs).items():
             if (used := rows[sample.rows]).any():
                 assumed[f"{name} = {_show(name, sample[name][used][0])}"] = int(used.sum())
@@ -54,7 +60,9 @@ class Description(Struct):
             name=dataset.name,
             outcome=dataset.outcome_is,
             diabetes=dataset.diabetes_is,
-            columns_recognised=dataset.predictors.layout.recognised,
+            columns_recognised=[match.heading for match in (*report.read, *report.unused)],
+            columns=report.lines(),
+            about_diabetes=remarks,
             rows=len(dataset.outcome),
             left_out=sample.left_out,
             people=len(sample.rows),

@@ -15,7 +15,7 @@ from glycue.predictors.catalogue import CHOICES
 from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
-from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
+from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, about_diabetes, has_enough
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
 from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validation
@@ -46,11 +46,15 @@ def validate(
     sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
     data = sample.dataset
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
-    remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
+    remarks = [
+        *data.remarks,
+        *about_diabetes(sample),
+        *([f"The models were not shown {listed(without)}."] if without else []),
+    ]
     groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
     inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
     found = Validation([], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
-    found.findings = validation_findings(found, loaded, data) + remarks
+    found.findings = validation_findings(found, loaded, data) + found.data.about_diabetes + remarks
     return found
 
 

@@ -99,8 +99,7 @@ def test_the_output_is_in_the_inputs_dialect(saved, tmp_path):
         ("", "in.csv", "is empty"),
         ("age,sex,bmi\n", "in.csv", "no rows"),
         ("007,57,male,29.4\n", "in.csv", "no header"),
-        (CLEAN.replace("007", "Zoë").encode("cp1252"), "in.csv", "not text in UTF-8"),
-        (CLEAN.encode("utf-16"), "in.txt", "not text in UTF-8"),
+        (CLEAN.encode() + b"\x81\xff", "in.csv", "not text that Glycue can read"),
         (CLEAN.replace("012", '"012'), "in.csv", "stray quote"),
         (CLEAN.replace(".", ","), "in.csv", "more cells than its header"),
         (CLEAN.replace("bmi", "bmi,BMI"), "in.csv", "bmi in more than one column"),
@@ -108,7 +107,8 @@ def test_the_output_is_in_the_inputs_dialect(saved, tmp_path):
         (CLEAN.replace("bmi", "x"), "in.csv", r"needs bmi \(or weight and height\)"),
         (CLEAN, "in.xlsx", "not a workbook"),
         (CLEAN, "in.parquet", "not a Parquet file"),
-        (CLEAN, "in.xls", r"must end in \.csv"),
+        (CLEAN, "in.xls", r"Save it as \.xlsx"),
+        (CLEAN, "in.pdf", r"must end in \.csv"),
     ],
 )
 def test_what_cannot_be_read_is_named_and_nothing_is_written(saved, tmp_path, content, name, cause):

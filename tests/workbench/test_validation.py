@@ -165,7 +165,7 @@ def test_weights_of_three_decimals_are_not_taken_for_thousands(tmp_path, separat
 
 
 def test_a_column_that_only_a_breakdown_needs_costs_that_breakdown():
-    found = validate(people().assign(race="Malay", hba1c="done"), strata="sex")
+    found = validate(people().assign(race="group 3", hba1c="done"), strata="sex")
     assert {each.by for each in found.groups} == {"all", "sex", "age"}
     assert [sentence.partition(".")[0] for sentence in found.findings[-2:]] == [
         "Diabetes alone is not judged",

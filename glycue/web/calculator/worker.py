@@ -17,7 +17,7 @@ from glycue.errors import InputError
 from glycue.messages import Kind
 from glycue.tables.formats import format_of, from_bytes, to_bytes
 from glycue.tables.predictors import TablePredictors
-from glycue.tables.problems import Remedy, TableError
+from glycue.tables.problems import ColumnsError, Remedy, TableError
 from glycue.tables.scoring import score_rows, with_scores
 from glycue.web.calculator.uploads import Answer, Download, Job, Limits, Refusal
 
@@ -27,6 +27,12 @@ REMEDIES: dict[Kind, str] = {
     Remedy.ASSUME: "If that holds for everyone, add a column {name} that holds {value}.",
     Remedy.CHOOSE_SHEET: "Keep only one of these: {titles}.",
     Remedy.OTHER_FORMAT: "Save the table as CSV.",
+    Remedy.MATCH: "If it is, head it {name}. If not, remove it.",
+    Remedy.IGNORE: "Mend its cells; or, if it is not {name}, give it another heading.",
+    Remedy.CHOOSE_COLUMN: "Keep only one.",
+    Remedy.NAME_UNIT: "Head it {choices}.",
+    Remedy.NAME_COLUMN: "If a column holds one, give it that heading, such as {name}.",
+    Remedy.SCREEN_FOLDER: "An analyst can score a folder of long tables with the command glycue screen.",
 }
 """Each remedy in the words of the page, which has none of the command's options."""
 
@@ -35,9 +41,16 @@ def answer(job: Job) -> Answer:
     try:
         return _scored(job, *_file_in(job))
     except TableError as error:
-        return Refusal(f"{error.fault} {REMEDIES[error.remedy.kind].format_map(error.remedy.fields)}")
+        return Refusal(_worded(error))
+    except ColumnsError as error:
+        return Refusal(" ".join(map(_worded, error.errors)))
     except InputError as error:
         return Refusal(str(error))
+
+
+def _worded(error: TableError) -> str:
+    remedy = REMEDIES[error.remedy.kind].format_map(error.remedy.fields) if error.remedy else ""
+    return f"{error.fault} {remedy}".strip()
 
 
 def _scored(job: Job, name: str, content: bytes) -> Answer:

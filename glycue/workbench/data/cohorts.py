@@ -12,7 +12,7 @@ import pandas as pd
 from glycue.errors import InputError
 from glycue.models.model import Model
 from glycue.models.registry import built_in_ids, load_model
-from glycue.predictors.catalogue import MEASURES
+from glycue.predictors.catalogue import MEASURES, PARTS
 from glycue.tables.predictors import Assumptions
 from glycue.workbench.data.dataset import PREDICTS, Dataset
 from glycue.workbench.data.nhanes import load_nhanes
@@ -152,6 +152,7 @@ def nhanes_dataset(
         strata="stratum",
         clusters="cluster",
         assume={**NOT_ASKED, **(assume or {})},
+        columns=dict.fromkeys(people.columns.difference(list(PARTS))),
         name=f"NHANES {', '.join(cycles)} ({who})",
     )
     if outcome:

@@ -1,6 +1,7 @@
 """People with a known outcome, and the sample of them that an analysis can use."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -168,6 +169,28 @@ class Sample:
         lost = {f"followed for under {span}; weights let the others stand for them": int((~known).sum())}
         left_out = self.left_out | (lost if not known.all() else {})
         return data._sample(self.rows[known], outcome[known], weights[known], left_out), known
+
+
+def about_diabetes(sample: Sample) -> list[str]:
+    """What a site should know of its rows with diagnosed diabetes, and of those with a glucose in its range."""
+    data, remarks = sample.dataset, []
+    if data.nhanes_cycles:
+        return []
+    with suppress(InputError):
+        diagnosed = data.predictors["diabetes"].values == 1
+        if diagnosed.any() and not diagnosed[sample.rows].any():
+            remarks.append(
+                "The rows with diagnosed diabetes were left out. If that column holds what the test itself found, "
+                'name it with --diabetes in validate, or add --column "HEADING=ignore".'
+            )
+    # The HbA1c is the outcome, and no input.
+    for note, rows in data.predictors.in_diabetic_range(["fasting_glucose", "glucose"]).items():
+        if count := int(rows[sample.rows].sum()):
+            remarks.append(
+                f"In {f'{count:,}' if count >= FEWEST_CASES else f'under {FEWEST_CASES}'} rows, {note}. They were "
+                "kept. Such a patient needs a confirming test whatever the risk; remove any who were diagnosed."
+            )
+    return remarks
 
 
 def reasons(left_out: dict[str, int]) -> str:

@@ -12,6 +12,8 @@ from glycue.predictors.glycemia import ASSAYS
 from glycue.tables.columns import Reading, TableColumn, place_of
 from glycue.tables.formats import TableSource, read_table
 from glycue.tables.headings import recognise, squash
+from glycue.tables.layout import Matches
+from glycue.tables.matching import check_columns
 from glycue.tables.predictors import Assumptions, TablePredictors
 from glycue.tables.problems import RowNote, merged
 from glycue.tables.scoring import misaligned
@@ -36,6 +38,7 @@ def read_dataset(
     horizon: float | None = None,
     sheet: str | None = None,
     assume: Assumptions | None = None,
+    columns: Matches | None = None,
     name: str | None = None,
 ) -> Dataset:
     """A table as a data set. The keywords up to `follow_up` name columns.
@@ -54,31 +57,36 @@ def read_dataset(
     places = {role: _place(read, heading) for role, heading in named.items() if heading}
     # An outcome that is the HbA1c is read as a test, not as yes and no.
     places = {role: at for role, at in places.items() if role not in _OUTCOMES or not _is_hba1c(read.header[at])}
-    columns = {role: TableColumn(read, place) for role, place in places.items()}
-    predictors = TablePredictors(read, assume, [places[role] for role in (*_OUTCOMES, "weights") if role in places])
-    if follow_up and "outcome" not in columns:
+    # A site or a stratum can be an input too, such as race.
+    other_uses = [
+        at for role, at in places.items() if role in (*_OUTCOMES, "weights") or not recognise(read.header[at])
+    ]
+    predictors = TablePredictors(read, assume, other_uses, columns)
+    special = {role: TableColumn(read, place) for role, place in places.items()}
+    if follow_up and "outcome" not in special:
         raise InputError("With --follow-up, name the yes-or-no column of new cases with --outcome.")
-    if "outcome" not in columns and not predictors.has(_HBA1C):
+    if "outcome" not in special and not predictors.has(_HBA1C):
+        check_columns(predictors, [_HBA1C])
         raise InputError(f"{read.name} has no column outcome or hba1c. Name its yes-or-no outcome with --outcome.")
 
-    reading, outcome_is = _outcome(predictors, columns.get("outcome"), 1)
+    reading, outcome_is = _outcome(predictors, special.get("outcome"), 1)
     remarks: tuple[str, ...] = ()
     try:
-        (diabetic, _), diabetes_is = _outcome(predictors, columns.get("diabetes"), 2)
+        (diabetic, _), diabetes_is = _outcome(predictors, special.get("diabetes"), 2)
     except InputError as error:
         if diabetes:
             raise
         diabetic, diabetes_is, remarks = reading.values * np.nan, "", (f"Diabetes alone is not judged. {error}",)
-    labelled = {role: columns[role].labels() for role in ("strata", "clusters", "sites") if role in columns}
+    labelled = {role: special[role].labels() for role in ("strata", "clusters", "sites") if role in special}
     readings: dict[str, Reading] = {
         "outcome": reading,
         **{role: Reading(numbers, {}) for role, (numbers, _) in labelled.items()},
-        **({"follow_up": _follow_up(columns["follow_up"])} if follow_up else {}),
-        **({"weights": _weights(columns["weights"])} if "weights" in columns else {}),
+        **({"follow_up": _follow_up(special["follow_up"])} if follow_up else {}),
+        **({"weights": _weights(special["weights"])} if "weights" in special else {}),
     }
     values = {role: reading.values for role, reading in readings.items()}
     unknown = {
-        RowNote.UNKNOWN(name=columns[role].heading) if role in columns else LeftOut.NO_HBA1C(): np.isnan(column)
+        RowNote.UNKNOWN(name=special[role].heading) if role in special else LeftOut.NO_HBA1C(): np.isnan(column)
         for role, column in values.items()
     }
     when = f" within {in_years(horizon)}" if horizon else " during follow-up" * bool(follow_up)
@@ -93,17 +101,17 @@ def read_dataset(
         predictors=predictors,
         outcome=values["outcome"],
         outcome_is=outcome_is + when,
-        predicts=_predicts(columns.get("outcome"), when),
+        predicts=_predicts(special.get("outcome"), when),
         diabetes=diabetic,
         diabetes_is=diabetes_is if tells_diabetes else None,
         # A yes-or-no column that the user chose, or the only one there is, stands for any model's outcome.
-        counts_prediabetes="outcome" not in columns or (tells_diabetes and not is_chosen),
+        counts_prediabetes="outcome" not in special or (tells_diabetes and not is_chosen),
         weights=values.get("weights"),
         strata=values.get("strata"),
         clusters=values.get("clusters"),
         unusable=merged(misaligned(read), *(reading.problems for reading in readings.values()), unknown),
         remarks=remarks,
-        disease=_disease(columns.get("outcome")),
+        disease=_disease(special.get("outcome")),
         years=values.get("follow_up"),
         horizon=horizon,
         sites=values.get("sites"),

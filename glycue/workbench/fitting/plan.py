@@ -1,7 +1,6 @@
 """The plan of a fit: what a user chooses about a new model, checked before the work is done."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from glycue.models.model import Disease
 from glycue.models.population import Population
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS, Value
 from glycue.tables.headings import recognise
+from glycue.tables.matching import check_columns
 from glycue.tables.predictors import stated
 from glycue.tables.problems import Problems, RowNote, any_of, listed, merged
 from glycue.tables.scoring import lacks_columns, outside
@@ -89,8 +89,9 @@ def complete_rows(
 
 
 def _check_columns(data: Dataset, candidates: Sequence[str]) -> None:
-    if lacking := [name for name in candidates if not data.predictors.has(name)]:
-        raise lacks_columns(data.predictors.table, "The fit", lacking)
+    lacking = [name for name in candidates if not data.predictors.has(name)]
+    absent = [lacks_columns(data.predictors.table, "The fit", lacking)] if lacking else []
+    check_columns(data.predictors, candidates, ["diabetes"], absent)
     refuse_copies(data.predictors, candidates)
 
 
@@ -154,6 +155,7 @@ def _available(
     data: Dataset, names: Sequence[str], population: Population, known_for: float
 ) -> tuple[list[str], list[str]]:
     table, candidates, remarks = data.predictors, [], []
+    check_columns(table, names)
     inside = ~np.isnan(data.outcome) & ~any_of(outside(table, population, ""), len(data.outcome))
     for name in filter(table.has, names):
         # Fitted on a copy of the fasting glucose, a model would read any glucose in a chart as fasting.
@@ -175,11 +177,3 @@ def covered_by(sample: Sample, plan: Plan) -> Population:
     if "sex" in plan.candidates and np.ptp(sex := sample["sex"]) == 0:
         population = replace(population, among=population.among | {"sex": CHOICES["sex"].levels[int(sex[0])]})
     return replace(population, min_age=int(ages.min()), max_age=int(ages.max())) if ages.size else population
-
-
-def cautions(data: Dataset, population: Population) -> Iterator[str]:
-    """A caution about rows with diabetes. They are kept, as the column may hold what the test itself found."""
-    # The fit does not need the column, which may hold anything.
-    with suppress(InputError):
-        if not population.with_diabetes and (count := (data.predictors["diabetes"].values == 1).sum()):
-            yield f"{count:,} rows have diabetes, and were kept. If it was known before the test, remove them."

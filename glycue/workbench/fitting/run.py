@@ -14,7 +14,7 @@ from glycue.tables.problems import listed
 from glycue.workbench.data.dataset import Dataset
 from glycue.workbench.findings import accuracy_of, fit_findings
 from glycue.workbench.fitting import held_out, optimism
-from glycue.workbench.fitting.plan import Plan, Trained, candidates_for, cautions, covered_by, narrowed, options_for
+from glycue.workbench.fitting.plan import Plan, Trained, candidates_for, covered_by, narrowed, options_for
 from glycue.workbench.learners.regression import RegressionMethod
 from glycue.workbench.recalibration import check_local
 from glycue.workbench.recipes.casacchia import METHODS
@@ -74,7 +74,7 @@ def fit(
         seed=seed,
     )
     found = fit_plan(data, plan)
-    found.findings += cautions(data, population)
+    found.findings += found.data.about_diabetes
     return found
 
 

@@ -89,7 +89,9 @@ def test_a_model_fitted_on_women_covers_women():
 
 
 def test_rows_with_diabetes_are_pointed_out():
-    assert "120 rows have diabetes" in fit("hong-kong-lr", TABLE.assign(diabetes=TABLE.index < 120)).findings[-1]
+    found = fit("hong-kong-lr", TABLE.assign(diabetes=TABLE.index < 120))
+    assert found.data.left_out["the model will not cover diagnosed diabetes"] == 120
+    assert "diagnosed diabetes were left out" in found.findings[-1]
 
 
 def test_a_variable_that_gives_the_outcome_is_not_lost_for_needing_few_splits():
