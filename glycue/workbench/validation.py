@@ -15,7 +15,7 @@ from glycue.predictors.catalogue import CHOICES
 from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
-from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, about_diabetes, has_enough
+from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
 from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validation
@@ -48,7 +48,6 @@ def validate(
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
     remarks = [
         *data.remarks,
-        *about_diabetes(sample),
         *([f"The models were not shown {listed(without)}."] if without else []),
     ]
     groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
