@@ -71,7 +71,7 @@ class Note(Kind):
     FOLLOWS_FASTING_ORDER = "taken as fasting, since it followed an order for a fasting glucose"
     YOUNGEST_AGE = "the youngest that a partial birth date allows"
     UNNAMED_RELATIVE = "which relative is not stated"
-    MEAN = "of {days} days since {first}"
+    MEAN = "from {days} results since {first}"
     DERIVED = "{how}"
 
 

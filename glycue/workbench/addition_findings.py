@@ -8,7 +8,11 @@ from glycue.predictors.catalogue import MEASURES
 from glycue.tables.problems import listed
 from glycue.workbench.results import AFTER, PLAIN, Added, Recalibrated
 
-_STEPS = {"earlier_hba1c": (0.1, "0.1 point"), "earlier_hba1c_years": (1, "year"), "mean_glucose": (10, "10 mg/dL")}
+_STEPS = {
+    "earlier_hba1c": (0.1, "0.1 point of the earlier HbA1c"),
+    "earlier_hba1c_years": (1, "year since the earlier HbA1c"),
+    "mean_glucose": (10, "10 mg/dL of the mean glucose"),
+}
 
 
 def no_clear_gain(added: Added) -> str:
@@ -34,8 +38,7 @@ def addition_findings(found: Recalibrated) -> Iterator[str]:
     for name, coefficient in added.coefficients.items():
         step, words = _STEPS[name]
         odds, low, high = (exp(step * each) for each in (coefficient.value, coefficient.low, coefficient.high))
-        label = MEASURES[name].label
-        yield f"Each {words} more of {label} multiplies the odds by {odds:.2f} ({low:.2f} to {high:.2f})."
+        yield f"Each {words} multiplies the odds by {odds:.2f} ({low:.2f} to {high:.2f})."
     if others := added.gains.get("without"):
         ratio = others.observed_over_expected
         yield (

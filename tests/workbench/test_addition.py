@@ -16,8 +16,10 @@ from glycue.models.registry import built_in_ids, save_model
 from glycue.predictors.catalogue import EARLIER_RESULTS, FLAGS, MEASURES
 from tests.cli.test_commands import output
 from tests.fake_ehr import FakeEhr, cards
-from tests.population.exports import by_type, clinic, of, write
-from tests.records import TODAY, ago, bmi, glucose, hba1c, patient
+from tests.population.exports import by_type, clinic, of, screened, write
+from tests.records import TODAY, ago, bmi, hba1c, patient
+from tests.web.launching import site, text
+from tests.web.test_calculator import calculate, result, visit
 from tests.workbench.people import TRUTH, people
 
 PLANTED = {"earlier_hba1c": 4, "earlier_hba1c_years": 0.15, "mean_glucose": 0.04}
@@ -160,11 +162,17 @@ def test_fit_takes_them_only_when_they_are_named():
     assert not set(workbench.fit(workbench.read_dataset(histories(have=1)), repeats=10).selected) & {*EARLIER_RESULTS}
 
 
-def test_the_models_page_names_them(found, tmp_path):
+def test_the_models_page_the_calculator_and_the_app_show_them(found, tmp_path):
     save_model(found.model, path := tmp_path / "local.json")
-    page = FakeEhr(models=[str(path)]).send("GET", "/models/truth-local").text
-    assert "Mean outpatient glucose" in page
-    assert "Those with none get the recalibration alone." in page
+    client = visit(models=[str(path)])
+    page = client.get("/models/truth-local").text
+    assert all(words in page for words in ("Mean outpatient glucose", "Those with none get the recalibration alone."))
+    person = {"age": "50", "bmi": "28", "glucose": "95 mg/dL", "earlier_hba1c": "38 mmol/mol"}
+    assert result(calculate(client, "truth-local", person)) == approx(glycue.score([person], path)[0]["risk"])
+    with site(models=[str(path)]) as here:
+        shown = text(here.launch())
+    assert "Earlier HbA1c 5.2%" in shown
+    assert "Earlier HbA1c Observation/" in shown.partition("Other values")[0]
 
 
 def simulated_chart(rng, effect):
@@ -176,15 +184,26 @@ def simulated_chart(rng, effect):
     if rng.random() < 0.85:
         second = 6.0 if rng.random() < expit(log_odds + effect * (first - 5.2)) else round(rng.uniform(4.75, 5.65), 1)
         when = ago(months=int(rng.integers(1, 30)))
-        # Were the outcome's own glucose to get in, it would give the outcome away.
-        chart += [bmi(size, when), hba1c(second, when), glucose(round(25 * second - 30), when)]
+        chart += [bmi(size, when), hba1c(second, when)]
     return chart
 
 
+def simulated_export(folder, effect):
+    rng = np.random.default_rng(0)
+    charts = (of(f"n{number}", *simulated_chart(rng, effect)) for number in range(900))
+    return write(folder / "export", by_type(chain(clinic(), *charts)))
+
+
+def test_charts_with_no_planted_effect_show_no_gain(tmp_path):
+    """Only a normal result is followed by another screening test, and that must not pass for an effect."""
+    screened(simulated_export(tmp_path, effect=0), tmp_path, validation_table=True)
+    found = added(tmp_path / "validation.csv", "earlier_hba1c", "routine-ehr")
+    assert not found.added.coefficients["earlier_hba1c"].excludes(0)
+    assert found.findings[0].startswith("These patients show no clear gain")
+
+
 def test_from_simulated_charts_to_a_card_that_gives_the_earlier_hba1c_as_its_reason(tmp_path):
-    rng, local = np.random.default_rng(0), tmp_path / "local.json"
-    charts = (of(f"n{number}", *simulated_chart(rng, 4)) for number in range(900))
-    export = write(tmp_path / "export", by_type(chain(clinic(), *charts)))
+    export, local = simulated_export(tmp_path, effect=4), tmp_path / "local.json"
     output("screen", export, "--out", tmp_path, "--as-of", TODAY, "--validation-table", "--workers", 1)
     options = ["--model", "routine-ehr", "--add", "earlier_hba1c", "--out", local, "--repeats", 20]
     output("recalibrate", tmp_path / "validation.csv", *options)
