@@ -53,6 +53,9 @@ def _tables(folder):
     table = people(800).drop(columns="smoking").assign(family_history=False, inactive=False)
     table.to_csv(folder / "patients.csv", index=False)
     table.head(20).to_excel(folder / "patients.xlsx", index=False)
+    table.assign(earlier_hba1c=np.resize([5, 5.3, 5.6, np.nan], len(table))).to_csv(
+        folder / "validation.csv", index=False
+    )
     rng = np.random.default_rng(0)
     cohort = table[["age", "sex", "race", "bmi"]].assign(
         hdl=rng.normal(50, 8, len(table)).round(),

@@ -171,7 +171,7 @@ def test_the_models_page_the_calculator_and_the_app_show_them(found, tmp_path):
     assert result(calculate(client, "truth-local", person)) == approx(glycue.score([person], path)[0]["risk"])
     with site(models=[str(path)]) as here:
         shown = text(here.launch())
-    assert "Earlier HbA1c 5.2%" in shown
+    assert "Earlier HbA1c 5.5% ×" in shown
     assert "Earlier HbA1c Observation/" in shown.partition("Other values")[0]
 
 
