@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.code_systems import SNOMED, Certainty, CodeableConcept, code_of, each
+from glycue.chart.code_systems import ICD_9_CM, SNOMED, Certainty, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When
 from glycue.chart.facts import Finding
 from glycue.chart.names import diabetes_named, mentions_diabetes, might_be_diabetes, names_pregnancy, names_prevention
@@ -31,6 +31,8 @@ class Answer(NamedTuple):
     text: str | None = None
     is_yes: bool | None = None
     day: When = UNDATED
+    status: str | None = None
+    """Of smoking, where it was given in words."""
 
 
 def diagnoses_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str] | None:
@@ -101,6 +103,16 @@ def is_referral(code: CodeableConcept | None, terminology: Terminology) -> bool:
     return bool(code and (terminology.conditions.match(code) >= REFERRAL or any(map(names_prevention, code.names()))))
 
 
+def procedures_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str]:
+    """The concepts of a procedure. ICD-9-CM has one address for both its lists, and procedure 25.01 is no diabetes."""
+    if is_referral(code, terminology):
+        return REFERRAL
+    if not (code and terminology.conditions.match(code)):
+        return frozenset()
+    codings = tuple(coding for coding in each(code.coding) if code_of(coding).system != ICD_9_CM)
+    return terminology.conditions.match(CodeableConcept(codings))
+
+
 def add_finding(
     chart: ChartBuilder, concepts: frozenset[str], finding: Finding, *, lapses: bool, is_confirmed: bool = True
 ) -> None:
@@ -128,7 +140,8 @@ def add_answer(chart: ChartBuilder, question: str, answer: Answer, when: When, s
     if when is UNDATED:
         chart.ignore(source, SetAside.NO_DATE())
     elif question == "smoking":
-        if statuses := smoking_statuses(answer.coded, chart.terminology):
+        in_words = [f"smoking_{answer.status}"] if answer.status else []
+        if statuses := smoking_statuses(answer.coded, chart.terminology) or in_words:
             chart.findings[min(statuses)].append(Finding(when, source))
         else:
             chart.ignore(source, SetAside.UNKNOWN_SMOKING(answer=unrecognised(answer.coded)))

@@ -25,6 +25,7 @@ AsOf = Annotated[
     typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Read records as on this day. Default: today."),
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+Queries = Annotated[Path | None, typer.Option(metavar="FILE", help="For other tables: a TOML file of SQL queries.")]
 Table = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="CSV, xlsx or Parquet, with an outcome.")]
 Outcome = Annotated[str | None, _column("Yes or no. Default: the column outcome, or else an HbA1c of 5.7% or more.")]
 Diabetes = Annotated[str | None, _column("Yes or no, for diabetes alone. Default: an HbA1c of 6.5% or more.")]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from glycue.cli.options import AsOf, Config
+from glycue.cli.options import AsOf, Config, Queries
 from glycue.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,8 +23,11 @@ _STORE = "With the service's store"
 
 
 def screen(
-    source: Annotated[str, typer.Argument(help="A folder of NDJSON or Bundles, or the address of a Bulk FHIR server.")],
+    source: Annotated[
+        str, typer.Argument(help="A folder of FHIR, OMOP or long tables; a Bulk FHIR or PostgreSQL address.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="A folder for the results.")],
+    queries: Queries = None,
     as_of: AsOf = None,
     config: Config = None,
     accept_errors: Annotated[bool, typer.Option("--accept-errors", help="Go on despite the export's errors.")] = False,
@@ -51,7 +54,7 @@ def screen(
         str | None, _option(_ENGINE, "A folder that all workers reach. Default: --out.", metavar="DIR")
     ] = None,
 ) -> None:
-    """Screen everyone in a FHIR export, and write a ranked worklist."""
+    """Screen everyone in a FHIR export or a warehouse extract, and write a ranked worklist."""
     from glycue.cli.terminal import show_findings
     from glycue.pipeline import Pipeline
     from glycue.population.fhir.groups import GROUPS
@@ -77,6 +80,7 @@ def screen(
         )
     choices = Choices(
         as_of=as_of.date() if as_of else None,
+        queries=queries,
         capacity=capacity,
         by=tuple(by or ()),
         record_number_system=record_number,

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from glycue.chart.builder import ChartBuilder
-from glycue.chart.code_systems import ICD_9_CM, CodeableConcept, code_of, each
+from glycue.chart.code_systems import CodeableConcept, each
 from glycue.chart.dates import UNDATED, When, first_date
 from glycue.chart.facts import Finding, Relative
-from glycue.chart.findings import REASONS_READ, REFERRAL, add_finding, diagnoses_in, is_referral
+from glycue.chart.findings import REASONS_READ, add_finding, diagnoses_in, procedures_in
 from glycue.chart.notes import SetAside
 from glycue.chart.terminology import Terminology, unrecognised
 from glycue.fhir_mappers.encounters import has_happened, setting_of, start_of
@@ -77,16 +77,6 @@ def read_reasons(reasons: Concepts, when: When, source: str, chart: ChartBuilder
     for reason in each(reasons):
         if concepts := (diagnoses_in(reason, chart.terminology) or frozenset()) & REASONS_READ:
             add_finding(chart, concepts, Finding(when, source, True, diagnosed=when), lapses=True)
-
-
-def procedures_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str]:
-    """The concepts of a procedure. ICD-9-CM has one address for both its lists, and procedure 25.01 is no diabetes."""
-    if is_referral(code, terminology):
-        return REFERRAL
-    if not (code and terminology.conditions.match(code)):
-        return frozenset()
-    codings = tuple(coding for coding in each(code.coding) if code_of(coding).system != ICD_9_CM)
-    return terminology.conditions.match(CodeableConcept(codings))
 
 
 def read_procedures(procedures: Iterable[Procedure], reader: Reader) -> None:

@@ -17,7 +17,7 @@ FEWEST_PATIENTS = 5
 _KEYS = 2**63
 # 2**64 over the golden ratio, which spreads the times of one patient over all the keys.
 _SPREAD = 0x9E3779B97F4A7C15
-_SAMPLE, _GLANCE = 256, 16
+SAMPLE, _GLANCE = 256, 16
 _MOST_LABELS = 20_000
 _FEWEST_COMPARED = 5
 
@@ -58,7 +58,7 @@ class Reading(Struct, frozen=True, gc=False, array_like=True):
 class Sample(Struct, Generic[T]):
     """The items with the lowest keys. Keys are hashes, so it is a fair sample, and two can be joined or compared."""
 
-    size: int = _SAMPLE
+    size: int = SAMPLE
     items: dict[int, T] = field(default_factory=dict)
     limit: int = _KEYS
     """Every key below it that was offered is here."""
@@ -127,7 +127,7 @@ class Survey(dict[Label, Evidence]):
 
     def __missing__(self, label: Label) -> Evidence:
         # A glance shows a unit, which is all that could make up for a name like none of Glycue's.
-        size = _SAMPLE if label.use is Use.RESULT and is_of_interest(label.names) else _GLANCE
+        size = SAMPLE if label.use is Use.RESULT and is_of_interest(label.names) else _GLANCE
         self[label] = found = Evidence(draws=Sample(size))
         return found
 

@@ -4,5 +4,5 @@ from importlib.util import find_spec
 
 from glycue.errors import MissingExtraError
 
-if not all(map(find_spec, ("dask", "distributed", "fsspec"))):
+if not all(map(find_spec, ("dask", "distributed", "duckdb", "fsspec"))):
     raise MissingExtraError("population")

@@ -5,19 +5,20 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
+from glycue.chart.terminology import Terminology
 from glycue.errors import InputError, StoreError
+from glycue.extracts.queries import is_an_extract, read_queries
+from glycue.mapping.evidence import Survey
 from glycue.mapping.ranking import ranked_proposals
 from glycue.mapping.settings_file import write_settings
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
-from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_share, in_words
+from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_share
 from glycue.population.engine import Engine, start_engine
-from glycue.population.fhir import shares_of, sift_export, survey_export
-from glycue.population.fhir.completeness import cautions, check_complete
-from glycue.population.fhir.files import find_export
-from glycue.population.fhir.groups import GROUPS
-from glycue.population.groups import check_groups, from_the_source
+from glycue.population.fhir import FhirExport
+from glycue.population.groups import from_the_source
 from glycue.population.outputs import AssessedShares, write_outputs
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
@@ -28,6 +29,7 @@ class Choices:
     """The options of `glycue screen`."""
 
     as_of: date | None = None
+    queries: Path | None = None
     capacity: int | None = None
     by: tuple[str, ...] = ()
     record_number_system: str | None = None
@@ -42,10 +44,36 @@ class Choices:
     """The EHR's name in the store. With one, the run is recorded there."""
 
 
+class Source(Protocol):
+    """Where a run's patients come from."""
+
+    def survey(self, terminology: Terminology, engine: Engine) -> tuple[Survey, list[str]]:
+        """The evidence about its local codes, and what to tell the user."""
+
+    def read(self, task: Task, engine: Engine) -> tuple[list[Share], RunTally, Survey]:
+        """Its patients in shares, and the tally to which each share's is then added."""
+
+    def cautions(self) -> tuple[list[str], bool]:
+        """Once all are assessed: what a reader of the worklist should know, and whether errors were accepted."""
+
+
+def _source(source: str, out: Path, folder: Path, choices: Choices) -> Source:
+    """The source of a run that writes to `out`, which is or is in `folder`."""
+    if not (choices.queries or is_an_extract(source)):
+        return FhirExport(source, out, choices.record_number_system, choices.accept_errors)
+    if choices.record_number_system or choices.accept_errors:
+        raise InputError(
+            "--record-number and --accept-errors apply only to FHIR. In tables, name a column record_number."
+        )
+    # Only such a run waits for DuckDB to load.
+    from glycue.population.long_tables import LongTables
+
+    return LongTables(source, read_queries(choices.queries) if choices.queries else None, folder)
+
+
 def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
-    """Screens everyone in a FHIR export into `out`, and returns what to tell the user."""
-    check_groups(choices.by, GROUPS)
-    export = find_export(source, out.absolute().as_posix())
+    """Screens everyone in a FHIR export or an extract into `out`, and returns what to tell the user."""
+    patients = _source(source, out, out, choices)
     # Workers have no use for the secrets.
     pipeline = Pipeline(settings.model_copy(update={"database_url": None, "issuers": ()}))
     versions = {model.id: fingerprint(model) for model in pipeline.policy.models}
@@ -54,12 +82,9 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
         pipeline, now, choices.validation_table, choices.same_draw, choices.ehr, versions, from_the_source(choices.by)
     )
     with start_engine(choices.work or str(out), choices.scheduler, choices.workers) as engine:
-        spills, tally, survey = sift_export(export, pipeline.terminology, engine)
-        check_complete(export, tally, accept_errors=choices.accept_errors)
-        assessed = _assess(shares_of(spills, tally, task, choices.record_number_system, engine), task, tally, engine)
-        # Only now is it known whose resources have no Patient.
-        has_errors = check_complete(export, tally, accept_errors=choices.accept_errors)
-        said = cautions(export, tally, has_errors=has_errors)
+        shares, tally, survey = patients.read(task, engine)
+        assessed = _assess(shares, task, tally, engine)
+        said, has_errors = patients.cautions()
         proposals = ranked_proposals(survey)
         listed, findings = write_outputs(
             out,
@@ -76,18 +101,15 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
         if choices.ehr and has_errors:
             findings.append("Nothing was recorded in the store, since the export had errors.")
         elif choices.ehr:
-            findings.append(_record(settings, assessed, listed, source, out))
+            findings.append(_record(settings, assessed, listed, out))
     return findings
 
 
-def map_export(source: str, out: Path, settings: Settings, workers: int | None = None) -> list[str]:
-    """Writes proposals for a FHIR export's local codes to `out`, and returns what to tell the user."""
-    export = find_export(source, out.absolute().as_posix())
-    with start_engine(str(out.parent), None, workers) as engine:
-        tally, survey = survey_export(export, Pipeline(settings).terminology, engine)
-    # Part of an export is enough to map by, but nothing that was lost goes unsaid.
-    if not tally.resources:
-        raise InputError(" ".join([f"{source} holds no FHIR resources that can be read.", *map(str, tally.faults[:1])]))
+def map_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
+    """Writes proposals for a source's local codes to `out`, and returns what to tell the user."""
+    patients = _source(source, out, out.parent, choices)
+    with start_engine(str(out.parent), None, choices.workers) as engine:
+        survey, said = patients.survey(Pipeline(settings).terminology, engine)
     write_settings(proposals := ranked_proposals(survey), out)
     sure = [proposal for proposal in proposals if proposal.is_sure]
     findings = [
@@ -95,8 +117,7 @@ def map_export(source: str, out: Path, settings: Settings, workers: int | None =
         f"Doubtful, and commented out: {len(proposals) - len(sure):,}."
     ]
     findings += [f"Mapped: {', '.join(dict.fromkeys(str(each.concept) for each in sure))}."] if sure else []
-    counted = {"Resources read": tally.resources.total(), "Unreadable lines": len(tally.bad_lines)}
-    return [*findings, *in_words(counted | {"Files passed over": len(tally.skipped)}), *map(str, tally.faults)]
+    return [*findings, *said]
 
 
 def _assess(shares: Sequence[Share], task: Task, tally: RunTally, engine: Engine) -> AssessedShares:
@@ -107,7 +128,7 @@ def _assess(shares: Sequence[Share], task: Task, tally: RunTally, engine: Engine
     return AssessedShares(engine.fs, list(by_prefix))
 
 
-def _record(settings: Settings, assessed: AssessedShares, listed: Sequence[str], source: str, out: Path) -> str:
+def _record(settings: Settings, assessed: AssessedShares, listed: Sequence[str], out: Path) -> str:
     from glycue.population.storing import store_run
 
     try:
@@ -115,5 +136,5 @@ def _record(settings: Settings, assessed: AssessedShares, listed: Sequence[str],
     except StoreError as error:
         raise StoreError(
             f"The worklist and the other results are in {out}, but the run was not recorded in full. {error}\n"
-            f"Running it again on {source} records the rest, and doubles nothing."
+            "Running it again on the same data records the rest, and doubles nothing."
         ) from None

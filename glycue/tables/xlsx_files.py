@@ -3,8 +3,8 @@
 import re
 import warnings
 import zlib
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -35,7 +35,7 @@ from glycue.tables.table import (
 MOST_UNZIPPED_BYTES = 2**30
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
 _PIXELS, _NARROWEST, _WIDEST, _ROWS_FITTED = 7, 9, 60, 200
-_FIRST_YEAR = 1900
+_FIRST_YEAR, _WIDER_THAN_A_COVER = 1900, 3
 _GENERAL = "General"
 _EMPTY: Formatted = (None, _GENERAL)
 _ZERO_PADDED = re.compile(r"00+")
@@ -43,7 +43,8 @@ _ZERO_PADDED = re.compile(r"00+")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:[.,][0-9]{1,4})?")
 
 
-def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
+@contextmanager
+def _opened(name: str, source: Path | BinaryIO) -> Iterator[Any]:
     try:
         with ZipFile(source) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNZIPPED_BYTES:
@@ -55,12 +56,28 @@ def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
             warnings.catch_warnings(action="ignore"),
             closing(openpyxl.load_workbook(source, read_only=True, data_only=True, keep_links=False)) as book,
         ):
-            chosen, start = _choose_sheet(name, book.worksheets, sheet)
-            header, *rows = _within_limits(name, islice(_rows(chosen), start, None))
-            widths = _widths(chosen)
+            yield book
     except (BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError) as error:
         remedy = "Open it, and save it as .xlsx with no password."
         raise InputError(f"{name} is not a workbook that Glycue can open: {error}. {remedy}") from None
+
+
+def rows_of_the_table(path: Path) -> Generator[list[str], None, None]:
+    """The rows, as text, of the one visible sheet that is more than a cover."""
+    with _opened(path.name, path) as book:
+        visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        widths = {sheet: max(map(len, islice(_rows(sheet), HEADER_WITHIN)), default=0) for sheet in visible}
+        sheets = [sheet for sheet, width in widths.items() if width >= min(max(widths.values()), _WIDER_THAN_A_COVER)]
+        if len(sheets) != 1:
+            raise InputError(f"{path.name} has a table on more than one sheet. Keep one, or save it as CSV.")
+        yield from map(_texts, _rows(sheets[0]))
+
+
+def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
+    with _opened(name, source) as book:
+        chosen, start = _choose_sheet(name, book.worksheets, sheet)
+        header, *rows = _within_limits(name, islice(_rows(chosen), start, None))
+        widths = _widths(chosen)
     return Table(
         name,
         text_columns(name, _texts(header), map(_texts, rows)),

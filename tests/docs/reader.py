@@ -15,6 +15,7 @@ from glycue.ehr.private_keys import write_key_pair
 from tests.docs.manual import ROOT
 from tests.fake_ehr import FakeEhr, cards
 from tests.population.exports import by_type, of, write
+from tests.population.long_tables import flattened, save
 from tests.records import TODAY, bmi, condition, full_panel, hba1c, patient
 from tests.servers import free_port, until
 from tests.web import monitoring
@@ -45,7 +46,7 @@ def make_files(folder):
     (folder / "site.toml").write_text(_SITE)
     write_key_pair(folder / "ehr.json")
     _tables(folder)
-    _export(folder / "export")
+    _export(folder)
     return _store(f"sqlite:///{folder}/store.sqlite3")
 
 
@@ -78,7 +79,9 @@ def _export(folder):
         for row in people(200).itertuples()
     )
     diagnosis = of("p0", condition("I10"))
-    write(folder, by_type([*diagnosis, *(each for record in records for each in record)]))
+    write(folder / "export", by_type(resources := [*diagnosis, *(each for record in records for each in record)]))
+    tables = flattened(resources)
+    save(tables | {"patients": [row | {"payer": "Medicare"} for row in tables["patients"]]}, folder / "extract")
 
 
 def _store(url):

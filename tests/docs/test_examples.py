@@ -21,6 +21,7 @@ NOT_RUN = {
     ("routine-ehr", "glycue fit routine-ehr"): "needs NHANES; test_figures.py reproduces the figures",
     ("papers", "glycue reproduce"): "needs NHANES, and takes minutes; test_figures.py reproduces the figures",
 }
+MIMIC_QUERIES = 'toml title="mimic.toml"'  # Run in test_extracts.py.
 RUN = ("sh", "python")
 # Its five fits take over half a minute.
 MARKS = {"recipes": pytest.mark.slow}
@@ -39,7 +40,7 @@ def files(tmp_path_factory):
 
 
 def test_no_block_escapes_under_another_language():
-    assert {kind for page in PAGES for kind, _ in blocks(page)} <= {*RUN, "text", "toml", "nginx"}
+    assert {kind for page in PAGES for kind, _ in blocks(page)} <= {*RUN, "text", "toml", "nginx", MIMIC_QUERIES}
     indented = (token.content for page in PAGES for token in tokens(page) if token.type == "code_block")
     assert [text for text in indented if "glycue" in text] == []
 

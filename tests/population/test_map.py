@@ -19,7 +19,7 @@ from glycue.chart.terminology import Terminology
 from glycue.mapping.evidence import Evidence, Label, Reading, Survey, Use, patient_key
 from glycue.mapping.ranking import ranked_proposals
 from glycue.mapping.settings_file import settings_text
-from glycue.population.job import map_export
+from glycue.population.job import Choices, map_export
 from tests.cli.test_commands import output, run, words
 from tests.population.exports import at_risk, clinic, write
 from tests.records import LOINC, RXNORM, SNOMED, ago, coded, condition, observation, order, prescription, resource
@@ -55,7 +55,7 @@ def entries(text):
 
 
 def mapped(source, out, **settings):
-    map_export(str(source), out, glycue.Settings(**settings), 1)
+    map_export(str(source), out, glycue.Settings(**settings), Choices(workers=1))
     glycue.load_settings(out)
     return entries(out.read_text())
 

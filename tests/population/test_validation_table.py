@@ -8,6 +8,7 @@ from glycue.workbench.data.cohorts import TEST_CYCLES, screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 from tests.cli.test_commands import output
 from tests.population.exports import by_type, clinic, of, write
+from tests.population.long_tables import flattened, save
 from tests.records import TODAY, ago, bmi, condition, glucose, hba1c, order, patient, prescription, statement
 from tests.workbench.test_routine_ehr import CODES, as_fhir
 
@@ -78,13 +79,21 @@ def test_those_left_out_for_want_of_a_date_are_counted(screen):
     assert "with no date: 2." in screen([*clinic(), *undated], validation_table=True).said
 
 
-def test_from_an_export_of_nhanes_to_a_model_in_three_commands(data, tmp_path):
-    people = screening_cohort(load_nhanes(data / "nhanes", TEST_CYCLES))
+@pytest.mark.parametrize("form", ["fhir", "long tables"])
+def test_from_nhanes_with_its_diabetics_left_in_to_a_model_in_three_commands(form, data, tmp_path):
+    everyone = load_nhanes(data / "nhanes", TEST_CYCLES)
+    people, known = screening_cohort(everyone), everyone[everyone["told"] & everyone["hba1c"].notna()]
     # A glucose of 200 gets a warning in place of a risk, and a chart cannot say "not asked" of a diagnosis.
     people = people[~(people["glucose"] >= 200)].dropna(subset=["hypertension", "antihypertensive"])
     people = people.set_axis([f"n{number}" for number in range(len(people))])
     charts = [of(name, *as_fhir(person), hba1c(person["hba1c"], str(TODAY))) for name, person in people.iterrows()]
-    export = write(tmp_path / "export", by_type(each for chart in charts for each in chart))
+    charts += [
+        of(f"d{number}", *as_fhir(person), hba1c(person["hba1c"], str(TODAY)), condition("E11.9"))
+        for number, (_, person) in enumerate(known.iterrows())
+    ]
+    assert len(known) > 1000
+    resources, export = [each for chart in charts for each in chart], tmp_path / "export"
+    write(export, by_type(resources)) if form == "fhir" else save(flattened(resources), export)
 
     def judged(table):
         output("validate", table, "--model", "routine-ehr", "--repeats", 100, "--out", tmp_path / "report.html")

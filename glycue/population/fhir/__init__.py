@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from fsspec import AbstractFileSystem
 
 from glycue.chart.code_systems import each
 from glycue.chart.terminology import Terminology
+from glycue.errors import InputError
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import Patient
 from glycue.mapping.evidence import Survey
 from glycue.pipeline import Pipeline
-from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient, Task
+from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient, Task, in_words
 from glycue.population.engine import Engine
-from glycue.population.fhir.completeness import ExportTally, unread_for
-from glycue.population.fhir.files import ExportFiles, batches
-from glycue.population.fhir.groups import groups_of
+from glycue.population.fhir.completeness import ExportTally, cautions, check_complete, unread_for
+from glycue.population.fhir.files import ExportFiles, batches, find_export
+from glycue.population.fhir.groups import GROUPS, groups_of
 from glycue.population.fhir.linking import (
     Discarder,
     Spiller,
@@ -31,8 +33,39 @@ from glycue.population.fhir.linking import (
 )
 from glycue.population.fhir.sifting import LOST, Sifted, sift
 from glycue.population.fhir.surveying import joined_survey
+from glycue.population.groups import check_groups
 
 _OF_A_RECORD_NUMBER = re.compile(r"'MRN?'|medical record", re.IGNORECASE)
+
+
+class FhirExport:
+    """Files of NDJSON or Bundles."""
+
+    def __init__(
+        self, source: str, out: Path, record_number_system: str | None = None, accept_errors: bool = False
+    ) -> None:
+        self._source, self._export = source, find_export(source, out.absolute().as_posix())
+        self._record_number_system, self._accept_errors = record_number_system, accept_errors
+
+    def survey(self, terminology: Terminology, engine: Engine) -> tuple[Survey, list[str]]:
+        _, tally, survey = _first_pass(self._export, terminology, engine, Discarder)
+        # Part of an export is enough to map by, but nothing that was lost goes unsaid.
+        faults = list(map(str, tally.faults))
+        if not tally.resources:
+            raise InputError(" ".join([f"{self._source} holds no FHIR resources that can be read.", *faults[:1]]))
+        counted = {"Resources read": tally.resources.total(), "Unreadable lines": len(tally.bad_lines)}
+        return survey, [*in_words(counted | {"Files passed over": len(tally.skipped)}), *faults]
+
+    def read(self, task: Task, engine: Engine) -> tuple[list[Share], RunTally, Survey]:
+        check_groups(task.by, GROUPS)
+        spills, self._tally, survey = _sift(self._export, task.pipeline.terminology, engine)
+        check_complete(self._export, self._tally, accept_errors=self._accept_errors)
+        return _shares_of(spills, self._tally, task, self._record_number_system, engine), self._tally, survey
+
+    def cautions(self) -> tuple[list[str], bool]:
+        # Only now is it known whose resources have no Patient.
+        has_errors = check_complete(self._export, self._tally, accept_errors=self._accept_errors)
+        return list(cautions(self._export, self._tally, has_errors=has_errors)), has_errors
 
 
 def _first_pass(
@@ -53,12 +86,7 @@ def _first_pass(
     return parts, tally, joined_survey([part.survey for part in parts], engine)
 
 
-def survey_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[ExportTally, Survey]:
-    """Reads every file for its local codes alone."""
-    return _first_pass(export, terminology, engine, Discarder)[1:]
-
-
-def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[Spills, ExportTally, Survey]:
+def _sift(export: ExportFiles, terminology: Terminology, engine: Engine) -> tuple[Spills, ExportTally, Survey]:
     """Reads every file, and puts each resource that could count under its patient."""
     work, folder, _ = engine
     parts, tally, survey = _first_pass(export, terminology, engine, Spiller)
@@ -72,7 +100,7 @@ def sift_export(export: ExportFiles, terminology: Terminology, engine: Engine) -
     return Spills.of([*(part.by_patient for part in parts), *(spills for spills, _ in linked)]), tally, survey
 
 
-def shares_of(
+def _shares_of(
     spills: Spills, tally: ExportTally, task: Task, record_number_system: str | None, engine: Engine
 ) -> list[Share]:
     """The patients of a sifted export, with merged records joined, in shares of about one size."""

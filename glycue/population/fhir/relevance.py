@@ -9,10 +9,9 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from glycue.chart.code_systems import CodeableConcept, Coding, each
-from glycue.chart.findings import REASONS_READ, diagnoses_in
+from glycue.chart.findings import REASONS_READ, diagnoses_in, procedures_in
 from glycue.chart.results import concept_of
 from glycue.chart.terminology import Terminology
-from glycue.fhir_mappers.conditions import procedures_in
 from glycue.fhir_mappers.decoding import UNREADABLE
 from glycue.fhir_mappers.encounters import setting_of
 from glycue.fhir_mappers.observations import is_assertion

@@ -9,19 +9,18 @@ import msgspec
 from fsspec import AbstractFileSystem
 from msgspec import Raw, structs
 
-from glycue.chart.code_systems import CodeableConcept, code_of, each
+from glycue.chart.code_systems import CodeableConcept, each
 from glycue.chart.drugs import DrugIdentity
-from glycue.chart.findings import diagnoses_in
 from glycue.chart.names import LONGEST_NAME
 from glycue.chart.notes import UnusableError
-from glycue.chart.results import BY_NAME, Quantity, as_number, concept_of
+from glycue.chart.results import Quantity, as_number
 from glycue.chart.terminology import Terminology
-from glycue.fhir_mappers.conditions import procedures_in
 from glycue.fhir_mappers.decoding import Json
 from glycue.fhir_mappers.medications import identity_of
 from glycue.fhir_mappers.observations import quantity_in
 from glycue.fhir_mappers.resources import Component, Concepts, Medication, Reference, id_in
 from glycue.mapping.evidence import Evidence, Label, Reading, Sample, Survey, Use, patient_key
+from glycue.mapping.labels import label_for
 from glycue.population.engine import Engine
 from glycue.population.fhir.linking import Spiller, Spills, decoded, gather, patient_in
 from glycue.population.fhir.relevance import Head, Memo, parts_of
@@ -132,31 +131,8 @@ class Surveyor:
 
     def _evidence_for(self, use: Use, json: bytes) -> Evidence | None:
         code: CodeableConcept | None = decoded(json, CodeableConcept)
-        if not (code and _is_local(use, code, self._terminology)):
-            return None
-        # The first of its own codes that could be mapped. Any later one is usually a synonym.
-        own = [(one.system or "", found) for one in each(code.coding) if (found := code_of(one).code)]
-        system, value = min(own, key=lambda pair: not pair[0].strip(), default=("", ""))
-        names = tuple(dict.fromkeys(name[:LONGEST_NAME] for name in code.names()))
-        if use is Use.DRUG and not names:
-            names = tuple(filter(None, [DrugIdentity.of(code, self._terminology.medications).name]))
-        is_read = _is_read(use, code, self._terminology)
-        return self._survey[Label(use, system.strip(), value, names, is_read)] if value or names else None
-
-
-def _is_local(use: Use, code: CodeableConcept, terminology: Terminology) -> bool:
-    if use is Use.RESULT and concept_of(code, terminology) == BY_NAME:
-        return True
-    return not any(code_of(coding, is_diagnosis=use is Use.DIAGNOSIS).is_standard for coding in each(code.coding))
-
-
-def _is_read(use: Use, code: CodeableConcept, terminology: Terminology) -> bool:
-    """Whether it needs no mapping. An HbA1c that is read by name still does, as the hook searches by code."""
-    if use is Use.DIAGNOSIS:
-        return diagnoses_in(code, terminology) is not None
-    if use is Use.DRUG:
-        return bool(DrugIdentity.of(code, terminology.medications).classes)
-    return bool(procedures_in(code, terminology) if use is Use.PROCEDURE else terminology.observations.match(code))
+        label = label_for(use, code, self._terminology) if code else None
+        return self._survey[label] if label else None
 
 
 def _patient(subject: bytes) -> int | None:
