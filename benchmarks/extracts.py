@@ -35,9 +35,9 @@ TABLES = {
         from (select *, code = '17861-6' and (n + visit) % 5 = 0 as is_hba1c,
             0.8 * draw(patient, code) + 0.2 * draw(patient || code, visit) as share
             from range(5) visits(visit), people, (values {RESULTS}) kinds(code, unit, low, spread)) order by date""",
-    "diagnoses": f"""select patient, date '{DAY}' - cast(3000 * draw(patient, code) as int) as date, 'ICD10CM' as system,
-        code from people, (values ('E11.9', 0.1), ('I10', 0.3), ('R73.03', 0.04), ('M54.50', 0.9), ('J06.9', 0.9),
-        ('Z00.00', 1)) kinds(code, share) where draw(code, patient) < share""",
+    "diagnoses": f"""select patient, date '{DAY}' - cast(3000 * draw(patient, code) as int) as date,
+        'ICD10CM' as system, code from people, (values ('E11.9', 0.1), ('I10', 0.3), ('R73.03', 0.04),
+        ('M54.50', 0.9), ('J06.9', 0.9), ('Z00.00', 1)) kinds(code, share) where draw(code, patient) < share""",
     "medications": f"""select patient, date '{DAY}' - 200 as start, 'RxNorm' as system, code
         from people, (values ('314076', 0.25), ('312961', 0.25), ('308182', 0.5)) kinds(code, share)
         where draw(code, patient) < share""",

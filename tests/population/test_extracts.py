@@ -217,10 +217,9 @@ def warehouse(omop, postgres):
         connection.execute("create schema cdm")
         for path in omop.glob("*.gz"):
             text, name = gzip.decompress(path.read_bytes()).decode(), path.name.partition(".")[0].lower()
-            columns = (
-                f"{column} {'text' if re.match('(domain|vocabulary|concept_class)_id', column) else kinds.get(column[column.rfind('_') :], 'text')}"
-                for column in text.split("\n")[0].strip().split(",")
-            )
+            header = text.split("\n")[0].strip().split(",")
+            kinds |= dict.fromkeys(("domain_id", "vocabulary_id", "concept_class_id"), "text")
+            columns = (f"{each} {kinds.get(each) or kinds.get(each[each.rfind('_') :], 'text')}" for each in header)
             connection.execute(f"create table cdm.{name} ({', '.join(columns)})")
             with connection.cursor().copy(f"copy cdm.{name} from stdin (format csv, header)") as copy:
                 copy.write(text)

@@ -89,7 +89,7 @@ def test_from_nhanes_with_its_diabetics_left_in_to_a_model_in_three_commands(for
     charts = [of(name, *as_fhir(person), hba1c(person["hba1c"], str(TODAY))) for name, person in people.iterrows()]
     charts += [
         of(f"d{number}", *as_fhir(person), hba1c(person["hba1c"], str(TODAY)), condition("E11.9"))
-        for number, (_, person) in enumerate(known.iterrows())
+        for number, (_, person) in enumerate(known.dropna(subset=["hypertension", "antihypertensive"]).iterrows())
     ]
     assert len(known) > 1000
     resources, export = [each for chart in charts for each in chart], tmp_path / "export"
