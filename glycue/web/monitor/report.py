@@ -21,7 +21,7 @@ from glycue.store.paths import Cards, Progress
 from glycue.store.records import Arm, Awaits
 from glycue.store.totals import Cell
 from glycue.web.monitor.drift import Sums, drifted_period
-from glycue.web.monitor.rounding import Count
+from glycue.pages.rounding import Count
 
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
 _UNKNOWN = "not known"

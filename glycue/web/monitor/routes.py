@@ -16,7 +16,7 @@ from glycue.store import outcomes, totals
 from glycue.store.database import Database
 from glycue.store.records import Arm
 from glycue.web.http import ProblemError, page, router
-from glycue.web.monitor import rounding
+from glycue.pages import rounding
 from glycue.web.monitor.drift import FEWEST_TESTS
 from glycue.web.monitor.report import MonitorReport
 

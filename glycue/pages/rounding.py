@@ -1,4 +1,4 @@
-"""Counts as the monitor may show them: small ones hidden, and the rest rounded.
+"""Counts as a page that is passed around may show them: small ones hidden, and the rest rounded.
 
 This is OpenSAFELY's method (docs.opensafely.org/outputs/sdc), which hides 7 or fewer and rounds to the nearest 5.
 Glycue keeps totals true, so in rare tables a subtraction finds a count at either end of the hidden range. That range
