@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from difflib import get_close_matches
 from io import BytesIO, TextIOWrapper
@@ -165,6 +165,12 @@ def with_site_threshold(model: Model, settings: Settings) -> Model:
     """The model as the site runs it. A site's thresholds are risks, and so mean nothing for a score."""
     threshold = settings.thresholds.get(model.id) if model.gives == "risk" else None
     return structs.replace(model, threshold=threshold) if threshold else model
+
+
+def threshold_settings(thresholds: Mapping[str, float]) -> list[str]:
+    """The lines of a settings file that set these models' thresholds."""
+    keys = {name: f'"{name}"' if "." in name else name for name in thresholds}
+    return [f"thresholds.{keys[name]} = {value:g}" for name, value in thresholds.items()]
 
 
 def hidden_inputs(without: Collection[str] | None) -> Collection[str]:

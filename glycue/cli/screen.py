@@ -95,7 +95,7 @@ def screen(
     )
     show_findings(
         screen_export(source, out, settings, choices),
-        [out / name for name in ("worklist.csv", "follow-up.csv", "summary.html")],
+        [out / name for name in ("worklist.xlsx", "worklist.csv", "follow-up.csv", "summary.html")],
     )
 
 

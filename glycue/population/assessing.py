@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from hashlib import sha256
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,9 +21,10 @@ from glycue.pipeline import Pipeline
 from glycue.population.cautions import caution_for
 from glycue.population.past_tests import is_undatable, screening_tests
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
-from glycue.screening.assessment import Assessment, Estimate
+from glycue.screening.assessment import Assessment, Estimate, Priority, Topic
 from glycue.screening.coverage import kinds_found
 from glycue.screening.quiet import Prompt
+from glycue.screening.reasons import Reason
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -33,9 +35,10 @@ _PREDICTORS = {
 }
 _TEXTS = ("patient", "record_number", "decision", "topic", "priority", "test", "model", "predicts", "action", "offers")
 ASSESSED_SCHEMA = pa.schema(
-    dict.fromkeys((*_TEXTS, "alarm", "result", "reasons", "caution"), pa.string())
+    dict.fromkeys((*_TEXTS, "alarm", "result", "reasons", "caution", "due_by"), pa.string())
+    | dict.fromkeys(("on_order", "deceased", "guideline_due"), pa.bool_())
     | dict.fromkeys(("risk", "threshold", "diabetes_risk", "urgency"), pa.float64())
-    | {"as_of": pa.date32(), "on_order": pa.bool_(), "earlier_ids": pa.list_(pa.string())}
+    | {"as_of": pa.date32(), "earlier_ids": pa.list_(pa.string())}
     | _PREDICTORS
 )
 # Everyone in it was undiagnosed, and a column of that name would be taken for an outcome.
@@ -43,6 +46,15 @@ _TESTED_SCHEMA = pa.schema(
     {"patient": pa.string(), "date": pa.date32()} | {n: x for n, x in _PREDICTORS.items() if n != "diabetes"}
 )
 OWN_COLUMNS = frozenset([*ASSESSED_SCHEMA.names, *_TESTED_SCHEMA.names])
+
+
+class DueBy(StrEnum):
+    """What puts a patient on the worklist."""
+
+    RULE = "rule"
+    """A result, a diagnosis, a special group or likely diabetes: whatever the screening threshold is."""
+    RISK = "risk"
+    GUIDELINE = "guideline"
 
 
 class BadLine(NamedTuple):
@@ -127,6 +139,7 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
     while batch := list(islice(patients, _SCORED_AT_ONCE)):
         charts = [patient.chart_on(task.now) for patient in batch]
         screened = task.pipeline.assess(charts)
+        by_guideline = _due_by_guideline(screened, task.pipeline)
         if task.ehr:
             # Only a run that is recorded waits for SQLAlchemy to load.
             from glycue.population.storing import entries_for
@@ -134,7 +147,7 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             entries += entries_for(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
         for (number, chart_on, given), chart, found in zip(batch, charts, screened, strict=True):
             groups = {name: (given.get(name) or "").strip() or None for name in task.by}
-            assessed.append(_assessed_row(found, number) | groups)
+            assessed.append(_assessed_row(found, number) | {"guideline_due": found.patient in by_guideline} | groups)
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
             if task.first_tests:
@@ -150,6 +163,21 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             pq.write_table(pa.Table.from_pylist(rows, schema), file)
     work.pipe_file(f"{prefix}-{RISKS}", msgspec.json.Encoder().encode_lines(risks))
     return tally
+
+
+def _due_by(found: Assessment) -> DueBy | None:
+    if not (advice := found.advice) or advice.topic is Topic.PREDIABETES:
+        return None
+    if advice.priority is Priority.LOW:
+        return DueBy.GUIDELINE
+    return DueBy.RISK if found.by_model and advice.priority is Priority.NORMAL else DueBy.RULE
+
+
+def _due_by_guideline(screened: list[Assessment], pipeline: Pipeline) -> set[str]:
+    """Those whom the guideline makes due, or would if their risk were under the threshold."""
+    at_risk = [found for found in screened if _due_by(found) is DueBy.RISK]
+    would_be = compress(at_risk, pipeline.policy.due_by_guideline(list(map(_values, at_risk))))
+    return {found.patient for found in (*would_be, *(own for own in screened if _due_by(own) is DueBy.GUIDELINE))}
 
 
 def _count(found: Assessment, tally: RunTally) -> None:
@@ -171,6 +199,8 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "earlier_ids": found.earlier_ids,
         "as_of": found.as_of,
         "decision": found.decision.value,
+        "due_by": _due_by(found),
+        "deceased": found.grounds[0].kind is Reason.DIED,
         "test": found.test.value,
         "model": estimate and estimate.model.id,
         "predicts": estimate and estimate.model.card.predicts,

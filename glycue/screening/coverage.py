@@ -6,7 +6,7 @@ from typing import NamedTuple
 from glycue.models.groups import wilson
 from glycue.predictors.catalogue import Value
 
-_ADULT = 18
+ADULT_AGE = 18
 
 
 class DataKind(NamedTuple):
@@ -53,7 +53,7 @@ class Coverage(NamedTuple):
 
 def kinds_found(values: Mapping[str, Value]) -> list[str]:
     """The keys to count for one patient, given their predictors: `ADULTS` and each kind found, or none for a child."""
-    if float(values.get("age", 0)) < _ADULT:
+    if float(values.get("age", 0)) < ADULT_AGE:
         return []
     return [ADULTS, *(key for key, kind in DATA_KINDS.items() if any(values.get(name) for name in kind.predictors))]
 

@@ -1,11 +1,12 @@
 """What a site decides about screening."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from glycue.models.model import Model
+from glycue.models.population import Values
 from glycue.screening.groups import Group
 
 
@@ -47,3 +48,9 @@ class Policy:
     @property
     def models_in_use(self) -> tuple[Model, ...]:
         return (*self.models, self.diabetes_model) if self.diabetes_model else self.models
+
+    def due_by_guideline(self, patients: Sequence[Values]) -> list[bool]:
+        """For each patient, whether the site's general guideline would have them tested."""
+        if not ((guideline := self.guideline) and patients):
+            return [False] * len(patients)
+        return list((guideline.results(guideline.columns(patients)) >= guideline.threshold).tolist())

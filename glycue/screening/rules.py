@@ -297,7 +297,7 @@ def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
         estimate_all([choice for case in due for choice in (case.model_choice, case.diabetes_choice)], policy)
         rulings |= {case: _with_likely_diabetes(due_by_rule(case) or by_risk(case), case) for case in due}
     if (guideline := policy.guideline) and (left := [case for case in due if not rulings[case].advice]):
-        is_due = guideline.results(guideline.columns([case.values for case in left])) >= guideline.threshold
+        is_due = policy.due_by_guideline([case.values for case in left])
         rulings |= {case: _with_guideline(rulings[case], case, guideline) for case in compress(left, is_due)}
     modelled = set(due)
     assessments = [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]

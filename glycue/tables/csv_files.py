@@ -100,10 +100,11 @@ def _decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str:
     return max(",." if delimiter == ";" else ".,", key=votes)
 
 
-def write_csv(table: Table, target: Path | BinaryIO) -> None:
+def write_csv(table: Table, target: Path | BinaryIO, *, with_header: bool = True) -> None:
     with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
         file.write(codecs.BOM_UTF8 * table.dialect.bom)
-        file.write(_written([pa.array([heading]) for heading in table.header], table.dialect))
+        if with_header:
+            file.write(_written([pa.array([heading]) for heading in table.header], table.dialect))
         for start in range(0, len(table), _ROWS_AT_ONCE):
             file.write(_written(table.data.slice(start, _ROWS_AT_ONCE).columns, table.dialect))
 

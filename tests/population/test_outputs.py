@@ -162,7 +162,7 @@ def test_a_run_that_fails_leaves_the_last_results_as_they_were(tmp_path, monkeyp
     before = contents(screened(write(tmp_path / "a", by_type(clinic())), tmp_path / "out").out)
     with pytest.raises(ExportError):
         screened(write(tmp_path / "b", by_type(at_risk("a"))), tmp_path / "out")
-    monkeypatch.setattr(outputs, "_summary_page", lambda *_: 1 / 0)
+    monkeypatch.setattr(outputs, "summary_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         screened(write(tmp_path / "c", by_type(EVERYONE)), tmp_path / "out")
     assert contents(tmp_path / "out") == before

@@ -12,10 +12,10 @@ import glycue
 from glycue.cds.app import create_app
 from glycue.cds.server import in_background
 from glycue.models.registry import built_in_ids, fingerprint
+from glycue.pages.rounding import rounded
 from glycue.screening.coverage import DATA_KINDS
 from glycue.store import totals
 from glycue.store.database import Database, try_writing
-from glycue.pages.rounding import rounded
 from tests.fake_ehr import FakeEhr, cards, feedback
 from tests.records import TODAY, ago, bmi, hba1c, order
 from tests.web.browsing import MARKUP, check_is_usable

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from glycue.cards.card import OVERRIDE_REASONS
 from glycue.models.groups import AGE_BANDS, RISK_BANDS, wilson
 from glycue.models.model import Model
+from glycue.pages.rounding import Count
 from glycue.predictors.catalogue import CHOICES
 from glycue.screening.assessment import Priority
 from glycue.screening.coverage import ADULTS, blindness, coverage, kinds_found
@@ -21,7 +22,6 @@ from glycue.store.paths import Cards, Progress
 from glycue.store.records import Arm, Awaits
 from glycue.store.totals import Cell
 from glycue.web.monitor.drift import Sums, drifted_period
-from glycue.pages.rounding import Count
 
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
 _UNKNOWN = "not known"

@@ -11,12 +11,12 @@ from fastapi.responses import RedirectResponse
 from pydantic import SecretStr
 
 from glycue.models.registry import PROFILES, fingerprint
+from glycue.pages import rounding
 from glycue.pipeline import Pipeline
 from glycue.store import outcomes, totals
 from glycue.store.database import Database
 from glycue.store.records import Arm
 from glycue.web.http import ProblemError, page, router
-from glycue.pages import rounding
 from glycue.web.monitor.drift import FEWEST_TESTS
 from glycue.web.monitor.report import MonitorReport
 
