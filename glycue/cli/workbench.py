@@ -26,6 +26,9 @@ def validate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML report. Its JSON is written beside it.")],
     table: options.Table = None,
     threshold: Annotated[list[str] | None, typer.Option(metavar="ID=VALUE", help="In place of the site's.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Also judge each of its groups. Repeatable.")
+    ] = None,
     config: options.Config = None,
     column: options.Columns = None,
     assume: options.Assume = None,
@@ -60,7 +63,7 @@ def validate(
     settings = load_settings(config)
     hidden, data = options.hidden(without, settings), _dataset(context.params)
     chosen: dict[str, Any] = {"everyone": everyone, "without": hidden, "repeats": repeats, "seed": seed}
-    found = workbench.validate(data, models, thresholds=thresholds, settings=settings, **chosen)
+    found = workbench.validate(data, models, thresholds=thresholds, by=by or (), settings=settings, **chosen)
     found.save(out)
     show_findings([*found.findings, *found.data.columns], written)
 

@@ -4,17 +4,29 @@ The first is advice. docs/validation.md states its yardsticks, which no guidelin
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import ROUND_DOWN, Context
 from math import isfinite
 
 from glycue.models.model import Model
 from glycue.models.network import Network
 from glycue.predictors.catalogue import PREDICTORS
+from glycue.settings import threshold_settings
 from glycue.tables.problems import listed
 from glycue.workbench.addition_findings import addition_findings, no_clear_gain
 from glycue.workbench.data.cohorts import fitted_on
 from glycue.workbench.data.dataset import Dataset
-from glycue.workbench.performance import Performance, SampleSize
-from glycue.workbench.results import AFTER, BEFORE, Description, Fitted, Group, Recalibrated, Validation
+from glycue.workbench.performance import OperatingPoint, Performance, SampleSize
+from glycue.workbench.results import (
+    AFTER,
+    BEFORE,
+    Description,
+    Fitted,
+    Group,
+    RaceComparison,
+    Recalibrated,
+    Validated,
+    Validation,
+)
 from glycue.workbench.stats.sampling import Estimate
 
 _GROUP_RATIO = (0.8, 1.25)
@@ -31,7 +43,7 @@ _LEAST_RATE = 0.2
 """Of sensitivity and of specificity, for a threshold that sorts anyone."""
 
 
-def validation_findings(found: Validation, models: Sequence[Model], data: Dataset) -> list[str]:
+def validation_findings(found: Validated, models: Sequence[Model], data: Dataset) -> list[str]:
     model = models[0]
     own = found.overall.models[model.id]
     sentences = [
@@ -42,6 +54,7 @@ def validation_findings(found: Validation, models: Sequence[Model], data: Datase
         " ".join(_comparisons(found.overall)),
         _groups(found, model.id),
         _most_missed(found, model.id),
+        _on_race(found.race),
         _size(own.sample_size),
         *_caveats(found.data),
     ]
@@ -132,6 +145,20 @@ def _most_missed(found: Validation, model_id: str) -> str:
     return f"It misses most for {worst}, finding {found_in[worst].value:.0%} of cases against {overall:.0%} overall."
 
 
+def _on_race(compared: Sequence[RaceComparison]) -> str:
+    if not compared:
+        return ""
+    everyone, *groups = compared
+    moved = max(groups, key=lambda own: abs(own.with_race["sensitivity"] - own.without_race["sensitivity"]))
+    ranks = f"{everyone.without_race['c']:.1%} of the time, against {everyone.with_race['c']:.1%} with it"
+    finds = f"{moved.without_race['sensitivity']:.0%} without it, and {moved.with_race['sensitivity']:.0%} with it"
+    return (
+        f"Without race (use_race = false) it ranks people rightly {ranks}"
+        f"{'' if everyone.c_gain.excludes(0) else ', which may be chance'}. "
+        f"The share of cases that it finds changes most for race {moved.level}: {finds}."
+    )
+
+
 def _size(size: SampleSize | None) -> str:
     return _enough(size.effective, max(size.to_validate.values()), "to validate it") if size else ""
 
@@ -218,7 +245,7 @@ def _advice_after_validation(model: Model, found: Performance) -> str:
         return f"Add patients before you decide: these are too few to show whether {name} fits them."
     if figures["ici"].value > _ICI:
         return f"Refit {name} before you switch it on: its risks are right on average, but not along their range."
-    if warning := _on_threshold(name, figures):
+    if warning := _on_threshold(name, figures, found.thresholds):
         return warning
     if figures["c"].value < _USEFUL_C:
         return f"The risks of {name} match these patients overall, but it separates them only weakly."
@@ -230,7 +257,12 @@ def _advice_after_recalibration(found: Recalibrated) -> str:
     parent, child = found.step.parent, found.model.id
     if found.added:
         advice = f"Use {child}: earlier results improve the risks of {parent} beyond a plain recalibration."
-        return no_clear_gain(found.added) or _on_ranking(child, now["c"]) or _on_threshold(child, now) or advice
+        return (
+            no_clear_gain(found.added)
+            or _on_ranking(child, now["c"])
+            or _on_threshold(child, now, found.overall.models[AFTER].thresholds)
+            or advice
+        )
     if warning := _on_ranking(parent, was["c"]):
         return f"{warning} Recalibration cannot mend that."
     needed = was["observed_over_expected"].excludes(1) or (found.step.slope != 1 and was["slope"].excludes(1))
@@ -238,7 +270,10 @@ def _advice_after_recalibration(found: Recalibrated) -> str:
         return f"These patients show no clear gain from this recalibration of {parent}."
     if _is_off(now["slope"], _SLOPE) and found.step.slope == 1:
         return f"Recalibrate the slope too: a new intercept is not enough for {parent}."
-    return _on_threshold(child, now) or f"Use {child}: its risks fit these patients better than those of {parent}."
+    return (
+        _on_threshold(child, now, found.overall.models[AFTER].thresholds)
+        or f"Use {child}: its risks fit these patients better than those of {parent}."
+    )
 
 
 def _advice_after_fit(name: str, figures: Figures, is_large_enough: bool) -> str:
@@ -259,9 +294,20 @@ def _on_ranking(name: str, c: Estimate) -> str:
     return f"Do not rely on {name} here: it separates these patients poorly." if c.high < _USEFUL_C else ""
 
 
-def _on_threshold(name: str, figures: Figures) -> str:
+def _on_threshold(name: str, figures: Figures, points: Sequence[OperatingPoint] = ()) -> str:
+    """The advice on a threshold that sorts nobody, with Youden's in its place if that is among the `points`."""
     if figures["sensitivity"].value < _LEAST_RATE:
-        return f"Lower the threshold of {name} before you switch it on: as it is, it misses nearly every case."
-    if figures["specificity"].value < _LEAST_RATE:
-        return f"Raise the threshold of {name} before you switch it on: as it is, it tests nearly everyone."
-    return ""
+        change, fault = "Lower", "misses nearly every case"
+    elif figures["specificity"].value < _LEAST_RATE:
+        change, fault = "Raise", "tests nearly everyone"
+    else:
+        return ""
+    advice = f"{change} the threshold of {name} before you switch it on: as it is, it {fault}."
+    if not (best := next((point for point in points if point.is_youdens), None)):
+        return advice
+    # Rounded down, it still takes in those whose risk is the threshold itself.
+    value = float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(repr(best.threshold)))
+    return (
+        f"{advice} At {100 * value:g}% it would test about {best.tested:.0%} of people and find {best.sensitivity:.0%} "
+        f"of cases. The setting is {threshold_settings({name: value})[0]}."
+    )

@@ -17,6 +17,7 @@ Curve = dict[str, list[float]]
 _RISK_THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _SENSITIVITIES = (0.9, 0.8, 0.7)
 _OWN_THRESHOLD = "the model's own"
+_YOUDENS = "Youden"
 _MOST_SCORES = 60
 _CURVE_POINTS = 120
 WORTH_TESTING_AT = np.arange(1, 71) / 100
@@ -35,6 +36,10 @@ class OperatingPoint(Struct):
     @property
     def is_own(self) -> bool:
         return self.chosen_as == _OWN_THRESHOLD
+
+    @property
+    def is_youdens(self) -> bool:
+        return self.chosen_as == _YOUDENS
 
 
 class SampleSize(Struct):
@@ -90,7 +95,7 @@ def _operating_points(model: Model, subject: Subject) -> list[OperatingPoint]:
     chosen = [(subject.threshold, _OWN_THRESHOLD)]
     # A rule has only the one.
     if len(counts.results) > 2 or model.gives == "risk":
-        chosen += [(discrimination.youden_threshold(counts), "Youden")]
+        chosen += [(discrimination.youden_threshold(counts), _YOUDENS)]
         chosen += [
             (discrimination.threshold_for(counts, share), f"sensitivity {share:.0%}") for share in _SENSITIVITIES
         ]

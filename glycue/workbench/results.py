@@ -106,13 +106,25 @@ class Group(Struct):
     by: str
     level: str
     people: int | None
-    """None under 10."""
+    """None under 10, and in the groups that are hidden with such a one."""
     cases: int | None
-    """None, like the prevalence, where the cases or the others are under 10: it could point to a patient."""
+    """None, like the prevalence, where the cases or the others are under 10: it could point to a patient.
+    So it is in a group that is hidden to keep the total from giving those away."""
     prevalence: float | None
     models: dict[str, Performance] = field(default_factory=dict)
     """Empty where there are too few cases, or too few others."""
     first_against: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    pools: list[str] = field(default_factory=list)
+    """The levels of the hidden groups, if this is all of them together."""
+
+
+class RaceComparison(Struct):
+    """The first model's measures in one group, with race among its inputs and without."""
+
+    level: str
+    with_race: dict[str, float]
+    without_race: dict[str, float]
+    c_gain: Estimate
 
 
 class WorkbenchReport(Struct, tag_field="report"):
@@ -131,7 +143,9 @@ class WorkbenchReport(Struct, tag_field="report"):
         save_report(path, f"{self.__struct_config__.tag}.html", self, self.to_dict())
 
 
-class Validation(WorkbenchReport, tag="validation"):
+class Validation(WorkbenchReport):
+    """The figures of some models, for everyone and by group."""
+
     models: list[ModelSummary]
     groups: list[Group]
     """The first is everyone, with the main outcome."""
@@ -162,6 +176,13 @@ class Added(Struct):
     """In log-odds for each unit of the predictor."""
     gains: dict[str, Gain]
     """For `everyone`, those `with` an added predictor, and those `without` if they are enough."""
+
+
+class Validated(Validation, tag="validation"):
+    """What `validate` finds."""
+
+    race: list[RaceComparison]
+    """For everyone, and then for each race. Empty where there is nothing to compare."""
 
 
 class Recalibrated(Validation, tag="recalibration"):

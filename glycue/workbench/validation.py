@@ -1,24 +1,24 @@
 """Validation of models on a site's own patients: side by side, for everyone and by group."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 
 import numpy as np
 from msgspec.structs import replace
 
 from glycue.errors import InputError
-from glycue.models.groups import AGE_BANDS
 from glycue.models.model import Model
 from glycue.models.protocol import Column
 from glycue.models.registry import ModelSource, load_model
-from glycue.predictors.catalogue import CHOICES
 from glycue.settings import Settings, load_settings, with_site_threshold
 from glycue.tables.problems import Rows, listed
 from glycue.tables.scoring import lacks_columns, score_rows
-from glycue.workbench.data.dataset import FEWEST_CASES, Dataset, Sample, has_enough
+from glycue.workbench.breakdowns import as_published, breakdowns
+from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
-from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validation
+from glycue.workbench.race import compare_race
+from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validated
 from glycue.workbench.stats.measures import Subject, bootstrap
 from glycue.workbench.stats.repeats import check_repeats
 
@@ -28,15 +28,16 @@ def validate(
     models: ModelSource | Sequence[ModelSource],
     *,
     thresholds: Mapping[str, float] | None = None,
+    by: Sequence[str] = (),
     everyone: bool = False,
     without: Collection[str] | None = None,
     repeats: int = 1000,
     seed: int = 0,
     settings: Settings | None = None,
-) -> Validation:
+) -> Validated:
     """Judge models on the people whom every one can score. The first is compared with each of the others.
 
-    `thresholds` and `without` default to those of the site's `settings`.
+    `thresholds` and `without` default to those of the site's `settings`. `by` names columns of groups to judge apart.
     """
     check_repeats(repeats, seed)
     settings = settings or load_settings()
@@ -46,13 +47,25 @@ def validate(
     sample, results = scored_sample(data, loaded, everyone=everyone, without=without)
     data = sample.dataset
     outcomes = {"outcome": sample.outcome, "diabetes": data.diabetes[sample.rows]}
-    remarks = [
-        *data.remarks,
-        *([f"The models were not shown {listed(without)}."] if without else []),
+    remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
+    divided = (
+        {EVERYONE[0]: {EVERYONE[1]: np.ones(len(sample.rows), bool)}},
+        breakdowns(sample, [by] if isinstance(by, str) else by, remarks),
+    )
+    published = [
+        each
+        for part in divided
+        for name, levels in part.items()
+        for each in as_published(outcomes, name, levels, is_public=bool(data.nhanes_cycles))
     ]
-    groups = analyse(sample, loaded, results, outcomes, dict(_groups(sample, remarks)), repeats, seed)
+    groups = sorted((group for group, _ in published), key=lambda group: group.outcome != "outcome")
+    judged = [(group, rows) for group, rows in published if rows is not None]
+    analyse(sample, loaded, results, outcomes, judged, repeats, seed)
+    race = compare_race(sample, loaded[0], judged, everyone=everyone, without=without)
     inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
-    found = Validation([], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups)
+    found = Validated(
+        [], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups, race
+    )
     found.findings = validation_findings(found, loaded, data) + found.data.about_diabetes + remarks
     return found
 
@@ -85,58 +98,37 @@ def analyse(
     models: Sequence[Model],
     results: Sequence[Column],
     outcomes: Mapping[str, Column],
-    groups: Mapping[tuple[str, str], Rows],
+    groups: Sequence[tuple[Group, Rows]],
     repeats: int,
     seed: int,
-) -> list[Group]:
-    """The figures of each model for each outcome and group. Calibration is judged against the first outcome alone."""
-    found, planned = [], []
-    for order, (name, outcome) in enumerate(outcomes.items()):
-        for (by, level), members in groups.items():
-            if not len(rows := np.flatnonzero(members & ~np.isnan(outcome))):
-                continue
-            own, sampling = outcome[rows], sample.sampling.within(rows)
-            found.append(group := Group(name, by, level, len(rows) if len(rows) >= FEWEST_CASES else None, None, None))
-            if has_enough(own):
-                group.cases, group.prevalence = int(own.sum()), float(np.average(own, weights=sampling.weights))
-                subjects = [
-                    Subject(
-                        rows, column[rows], own, sampling.weights, model.threshold, model.gives == "risk", not order
-                    )
-                    for model, column in zip(models, results, strict=True)
-                ]
-                planned.append((group, subjects, sampling))
+) -> None:
+    """Fills in each model's figures for these groups. Calibration is judged against the main outcome alone."""
+    planned = []
+    for group, members in groups:
+        rows, is_main = np.flatnonzero(members), group.outcome == "outcome"
+        own, sampling = outcomes[group.outcome][rows], sample.sampling.within(rows)
+        group.prevalence = float(np.average(own, weights=sampling.weights))
+        subjects = [
+            Subject(rows, column[rows], own, sampling.weights, model.threshold, model.gives == "risk", is_main)
+            for model, column in zip(models, results, strict=True)
+        ]
+        planned.append((group, subjects, sampling))
     samples = bootstrap([each for _, subjects, _ in planned for each in subjects], sample.sampling, repeats, seed)
     for group, subjects, sampling in planned:
         for model, subject in zip(models, subjects, strict=True):
             group.models[model.id] = performance(model, subject, samples[subject], sampling)
             if subject is not subjects[0]:
                 group.first_against[model.id] = compare(subjects[0], subject, samples, sampling)
-    return found
 
 
 def analyse_everyone(
     sample: Sample, models: Sequence[Model], results: Sequence[Column], repeats: int, seed: int
 ) -> Group:
     """The figures of each model for the whole sample and its main outcome."""
-    whole = {EVERYONE: np.ones(len(sample.rows), bool)}
-    return analyse(sample, models, results, {"outcome": sample.outcome}, whole, repeats, seed)[0]
-
-
-def _groups(sample: Sample, remarks: list[str]) -> Iterator[tuple[tuple[str, str], Rows]]:
-    yield EVERYONE, np.ones(len(sample.rows), bool)
-    for by in ("sex", "age", "race"):
-        try:
-            values = sample[by]
-        except InputError as error:
-            remarks.append(f"There are no figures by {by}. {error}")
-            continue
-        if np.isnan(values).all():
-            continue
-        level = np.digitize(values, list(AGE_BANDS.values())) - 1 if by == "age" else values
-        for index, name in enumerate(AGE_BANDS if by == "age" else CHOICES[by].levels):
-            yield (by, name), (level == index) & ~np.isnan(values)
-        yield (by, "unknown"), np.isnan(values)
+    people = np.ones(len(sample.rows), bool)
+    whole = Group("outcome", *EVERYONE, len(people), int(sample.outcome.sum()), None)
+    analyse(sample, models, results, {"outcome": sample.outcome}, [(whole, people)], repeats, seed)
+    return whole
 
 
 def _with_thresholds(models: list[Model], thresholds: Mapping[str, float]) -> list[Model]:

@@ -4,12 +4,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 from pytest import approx
 from scipy import stats
 
 import glycue
 from glycue import InputError, workbench
 from glycue.models.protocol import expit
+from glycue.settings import load_settings
 from glycue.workbench.stats import repeats
 from glycue.workbench.stats.calibration import hosmer_lemeshow
 from glycue.workbench.stats.sampling import Sampling
@@ -64,6 +66,18 @@ def test_a_fault_that_all_groups_share_is_not_laid_on_any():
 def test_a_threshold_that_tests_nobody_is_not_supported():
     found = workbench.validate(workbench.read_dataset(people(6000)), TRUTH, thresholds={"truth": 0.9}, repeats=50)
     assert found.findings[0].startswith("Lower the threshold")
+
+
+@pytest.mark.parametrize("threshold", [0.9, 0.01])
+def test_the_threshold_that_is_advised_comes_with_a_setting_that_does_what_it_says(tmp_path, threshold):
+    data, model = workbench.read_dataset(people(6000)), replace(TRUTH, id="v1.2", threshold=threshold)
+    advice = workbench.validate(data, model, repeats=20).findings[0]
+    (tmp_path / "site.toml").write_text(advice.partition("The setting is ")[2].removesuffix("."))
+    again = workbench.validate(data, model, repeats=20, settings=load_settings(tmp_path / "site.toml"))
+    rates = figures(again.overall, "v1.2")
+    assert again.findings[0].startswith("These figures support a trial")
+    said = [float(share) / 100 for share in re.findall(r"([\d.]+)%", advice)]
+    assert said == approx([again.models[0].threshold, rates["tested"], rates["sensitivity"]], abs=0.01)
 
 
 def test_three_sites_that_differ_are_a_small_sample():
@@ -126,7 +140,7 @@ def test_the_groups_part_everyone_and_unknown_is_a_group():
     table.loc[:6, "race"] = None
     found = validate(table)
     for by in ("sex", "age", "race"):
-        assert sum(each.people or 7 for each in found.groups if each.by == by) == len(table)
+        assert sum(each.people for each in found.judged_by(by)) == len(table)
     few = group(found, "unknown")
     assert (few.people, few.cases, few.prevalence, few.models) == (None, None, None, {})
 
