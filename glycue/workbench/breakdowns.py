@@ -68,18 +68,26 @@ def _by_column(sample: Sample, heading: str) -> Breakdown:
 
 
 def to_hide(sizes: Mapping[str, Size], already: Collection[str] = ()) -> set[str]:
-    """The small groups, and as many of the next smallest as it takes for the total not to give any away."""
+    """The small groups, and as many of their neighbours as it takes for the total not to give any away.
+
+    A choice by size would itself say something of the sizes.
+    """
     hidden = {level for level, size in sizes.items() if size.is_small or level in already}
-    for level in sorted(sizes.keys() - hidden, key=lambda level: (sizes[level].people, level)):
-        if hidden and _is_telling([sizes[own] for own in hidden]):
-            hidden.add(level)
+    places = {level: place for place, level in enumerate(sizes)}
+    while hidden and len(hidden) < len(sizes) and _is_telling([sizes[level] for level in hidden]):
+        last = max(places[level] for level in hidden)
+        hidden.add(min((level for level in sizes if level not in hidden), key=lambda level: abs(places[level] - last)))
     return hidden
 
 
 def _is_telling(sizes: list[Size]) -> bool:
-    """Whether the sum of these is small itself, or can be split among small groups in only one way."""
-    cases, others = [size.cases for size in sizes], [size.people - size.cases for size in sizes]
-    return Size(sum(cases) + sum(others), sum(cases)).is_small or {FEWEST_CASES - 1} in (set(cases), set(others))
+    """Whether the sum of these is small itself, or would show that each is just under the limit.
+
+    One less counts too, or else the hiding of a further group would show as much.
+    """
+    cases, full = sum(size.cases for size in sizes), (FEWEST_CASES - 1) * len(sizes)
+    others = sum(size.people for size in sizes) - cases
+    return any(count < FEWEST_CASES or count in (full - 1, full) for count in (cases, others))
 
 
 def as_published(
@@ -94,7 +102,8 @@ def as_published(
         members = {level: own for level, rows in levels.items() if (own := rows & ~np.isnan(outcome)).any()}
         sizes = {level: _size(outcome[rows]) for level, rows in members.items()}
         hidden = set() if is_public else to_hide(sizes, uncounted)
-        if any(sizes[level].people < FEWEST_CASES for level in hidden - uncounted):
+        # With few non-cases, the people of a group are nearly its cases.
+        if any(sizes[level].people - sizes[level].cases < FEWEST_CASES for level in hidden - uncounted):
             uncounted |= hidden
         for level, (people, cases) in sizes.items():
             group = Group(

@@ -24,7 +24,6 @@ from glycue.workbench.results import (
     Group,
     RaceComparison,
     Recalibrated,
-    Validated,
     Validation,
 )
 from glycue.workbench.stats.sampling import Estimate
@@ -43,7 +42,7 @@ _LEAST_RATE = 0.2
 """Of sensitivity and of specificity, for a threshold that sorts anyone."""
 
 
-def validation_findings(found: Validated, models: Sequence[Model], data: Dataset) -> list[str]:
+def validation_findings(found: Validation, models: Sequence[Model], data: Dataset) -> list[str]:
     model = models[0]
     own = found.overall.models[model.id]
     sentences = [

@@ -120,6 +120,7 @@ def recalibrate(
         Description.of(sample, child.estimator.inputs if risks is None else (), seed, repeats),
         list(map(ModelSummary.of, stages)),
         [overall],
+        [],
         step,
         child,
         added,

@@ -106,7 +106,7 @@ class Group(Struct):
     by: str
     level: str
     people: int | None
-    """None under 10, and in the groups that are hidden with such a one."""
+    """None where those without the outcome are under 10, and in the groups that are hidden with such a one."""
     cases: int | None
     """None, like the prevalence, where the cases or the others are under 10: it could point to a patient.
     So it is in a group that is hidden to keep the total from giving those away."""
@@ -143,12 +143,14 @@ class WorkbenchReport(Struct, tag_field="report"):
         save_report(path, f"{self.__struct_config__.tag}.html", self, self.to_dict())
 
 
-class Validation(WorkbenchReport):
+class Validation(WorkbenchReport, tag="validation"):
     """The figures of some models, for everyone and by group."""
 
     models: list[ModelSummary]
     groups: list[Group]
     """The first is everyone, with the main outcome."""
+    race: list[RaceComparison]
+    """For everyone, and then for each race. Empty where there is nothing to compare."""
 
     @property
     def overall(self) -> Group:
@@ -176,13 +178,6 @@ class Added(Struct):
     """In log-odds for each unit of the predictor."""
     gains: dict[str, Gain]
     """For `everyone`, those `with` an added predictor, and those `without` if they are enough."""
-
-
-class Validated(Validation, tag="validation"):
-    """What `validate` finds."""
-
-    race: list[RaceComparison]
-    """For everyone, and then for each race. Empty where there is nothing to compare."""
 
 
 class Recalibrated(Validation, tag="recalibration"):

@@ -18,7 +18,7 @@ from glycue.workbench.data.dataset import Dataset, Sample
 from glycue.workbench.findings import validation_findings
 from glycue.workbench.performance import compare, performance
 from glycue.workbench.race import compare_race
-from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validated
+from glycue.workbench.results import EVERYONE, Description, Group, ModelSummary, Validation
 from glycue.workbench.stats.measures import Subject, bootstrap
 from glycue.workbench.stats.repeats import check_repeats
 
@@ -34,7 +34,7 @@ def validate(
     repeats: int = 1000,
     seed: int = 0,
     settings: Settings | None = None,
-) -> Validated:
+) -> Validation:
     """Judge models on the people whom every one can score. The first is compared with each of the others.
 
     `thresholds` and `without` default to those of the site's `settings`. `by` names columns of groups to judge apart.
@@ -63,7 +63,7 @@ def validate(
     analyse(sample, loaded, results, outcomes, judged, repeats, seed)
     race = compare_race(sample, loaded[0], judged, everyone=everyone, without=without)
     inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
-    found = Validated(
+    found = Validation(
         [], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups, race
     )
     found.findings = validation_findings(found, loaded, data) + found.data.about_diabetes + remarks

@@ -50,8 +50,9 @@ def site(screen):
 
 def test_it_opens_with_whom_to_call_first_and_links_to_files_that_exist(site):
     page = site.text("summary.html")
+    high = [row["priority"] for row in site.rows("worklist.csv")].index("normal")
     assert "Call first the one patient at urgent priority" in page
-    assert re.findall(r"<strong>(Rank.*?):", page)[:2] == ["Rank 1, urgent", "Rank 2, high"]
+    assert re.findall(r"<strong>(Rank.*?):", page)[:2] == ["Rank 1, urgent", f"Ranks 2 to {high}, high"]
     assert (site.listed[:2], site.listed[-1]) == (["urgent", "high"], "ordered")
     assert "The rest have a test on order" in page
     links = set(re.findall(r'href="(.*?)"', page))
@@ -73,7 +74,7 @@ def test_a_groups_counts_are_rounded_and_a_small_one_is_not_named(site):
     cards = sum(row["priority"] in ("normal", "high") for row in site.patients.values() if row["language"] == "<i>es")
     assert list(shown) == ["<i>es", "en", "Smaller groups"]
     assert shown["<i>es"][:2] == ["40", f"{100 * 5 * round(cards / 5) / 40:.0f}"]
-    assert shown["Smaller groups"][:2] == ["12 or fewer", "12 or fewer in all"]
+    assert shown["Smaller groups"][:2] == ["12 or fewer", "12 or fewer cards"]
     assert ("Pisin" in page, "<i>" in page) == (False, False)
 
 

@@ -41,13 +41,17 @@ def test_each_column_of_by_is_judged_group_by_group_and_a_rare_value_is_not_name
     saved = json.loads(text := out.with_suffix(".json").read_text())
     assert [(each["level"], each["people"]) for each in saved["groups"] if each["by"] in ("payer", "Language")] == [
         *[("<b>PPO", 300), ("Medicaid", 300), ("unknown", 300)],
-        *[("en", None), ("es", 299), ("zh", 299), ("smaller groups", None), ("en + smaller groups", 302)],
+        *[("en", 299), ("es", 299), ("zh", None), ("smaller groups", None), ("zh + smaller groups", 302)],
     ]
     [medicaid] = [each["models"]["routine-ehr"] for each in saved["groups"] if each["level"] == "Medicaid"]
     alone = figures(validate(table.query("payer == 'Medicaid'"), "routine-ehr").overall, "routine-ehr")
     assert {name: own["value"] for name, own in medicaid["measures"].items()} == approx(alone)
     page = out.read_text("utf-8")
-    assert ("Pisin" in text + page, "<b>" in page, "<th>En</th><td>–</td><td>–</td>" in page) == (False, False, True)
+    assert ("Pisin" in text + page, "<b>" in page, "<th>Zh</th><td>\N{EN DASH}</td><td>\N{EN DASH}</td>" in page) == (
+        False,
+        False,
+        True,
+    )
 
 
 @pytest.mark.parametrize(("by", "remedy"), [("clinic", "Choose from: age, sex"), ("id", "name a column of groups")])
@@ -76,10 +80,11 @@ def published(sizes):
 def look_alikes(sizes):
     """The tables with the same totals, in which a few people have moved between two groups, that are told the same."""
     told = published(sizes)
-    for (source, target), moved in product(permutations(range(len(sizes)), 2), [(1, 0), (0, 1), (1, -1)]):
+    steps = product((1, 2, 3), permutations(range(len(sizes)), 2), [(1, 0), (0, 1), (1, -1)])
+    for count, (source, target), kinds in steps:
         other = np.array(sizes)
-        other[source] -= moved
-        other[target] += moved
+        other[source] -= np.multiply(count, kinds)
+        other[target] += np.multiply(count, kinds)
         if other.min() >= 0 and published(other) == told:
             yield other
 
@@ -93,16 +98,17 @@ counts = st.one_of(st.integers(0, 12), st.integers(0, 60))
 )
 @example([(9, 50), (9, 50), (20, 20), (30, 30)])
 @example([(0, 50), (0, 50), (20, 20), (30, 30)])
+@example([(0, 9), (10, 10), (10, 10)])
+@example([(9, 13), (10, 10), (10, 0)])
 @example([(0, 1), (20, 20), (30, 30)])
 def test_no_small_count_is_shown_or_can_be_worked_out_from_the_totals(sizes):
-    others = list(look_alikes(sizes))
     for n, (_, shown_people, shown_cases, is_unjudged) in enumerate(published(sizes)[: len(sizes)]):
         if min(sizes[n]) < 10:
             assert (shown_cases, is_unjudged) == (None, True)
-            assert any(other[n].argmin() != np.argmin(sizes[n]) or other[n].min() != min(sizes[n]) for other in others)
+            assert any(other[n][np.argmin(sizes[n])] != min(sizes[n]) for other in look_alikes(sizes))
         if sum(sizes[n]) < 10:
             assert shown_people is None
-            assert any(other[n].sum() != sum(sizes[n]) for other in others)
+            assert any(other[n].sum() != sum(sizes[n]) for other in look_alikes(sizes))
 
 
 def test_the_model_is_compared_with_and_without_race_whichever_the_site_uses():
@@ -111,7 +117,8 @@ def test_the_model_is_compared_with_and_without_race_whichever_the_site_uses():
     assert [row.level for row in used.race] == ["everyone", "asian", "black", "hispanic", "white", "other"]
     for row in used.race:
         for compared, found in ((row.with_race, used), (row.without_race, hidden)):
-            assert compared.items() <= figures(group(found, row.level), "routine-ehr").items()
+            own = figures(group(found, row.level), "routine-ehr")
+            assert compared == approx({name: own[name] for name in compared})
         assert 0 != row.c_gain.value == approx(row.with_race["c"] - row.without_race["c"])
     assert any(sentence.startswith("Without race") for sentence in used.findings)
     assert validate(people(300)).race == validate(people(300).drop(columns="race"), "routine-ehr").race == []

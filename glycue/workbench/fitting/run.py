@@ -95,6 +95,7 @@ def fit_plan(data: Dataset, plan: Plan) -> Fitted:
         data=Description.of(sample, plan.candidates, plan.seed, plan.repeats),
         models=[ModelSummary.of(model)],
         groups=[],
+        race=[],
         method=plan.method,
         check=plan.check,
         threshold_is=threshold.what,
