@@ -102,8 +102,8 @@ def as_published(
         members = {level: own for level, rows in levels.items() if (own := rows & ~np.isnan(outcome)).any()}
         sizes = {level: _size(outcome[rows]) for level, rows in members.items()}
         hidden = set() if is_public else to_hide(sizes, uncounted)
-        # With few non-cases, the people of a group are nearly its cases.
-        if any(sizes[level].people - sizes[level].cases < FEWEST_CASES for level in hidden - uncounted):
+        # A group's people bound its cases. Those that an earlier outcome has shown cannot be taken back.
+        if name == next(iter(outcomes)) or any(sizes[level].people < FEWEST_CASES for level in hidden - uncounted):
             uncounted |= hidden
         for level, (people, cases) in sizes.items():
             group = Group(

@@ -106,7 +106,7 @@ class Group(Struct):
     by: str
     level: str
     people: int | None
-    """None where those without the outcome are under 10, and in the groups that are hidden with such a one."""
+    """None under 10, and where the cases of the main outcome are hidden."""
     cases: int | None
     """None, like the prevalence, where the cases or the others are under 10: it could point to a patient.
     So it is in a group that is hidden to keep the total from giving those away."""

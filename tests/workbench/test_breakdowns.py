@@ -100,6 +100,7 @@ counts = st.one_of(st.integers(0, 12), st.integers(0, 60))
 @example([(0, 50), (0, 50), (20, 20), (30, 30)])
 @example([(0, 9), (10, 10), (10, 10)])
 @example([(9, 13), (10, 10), (10, 0)])
+@example([(5, 10), (5, 10)])
 @example([(0, 1), (20, 20), (30, 30)])
 def test_no_small_count_is_shown_or_can_be_worked_out_from_the_totals(sizes):
     for n, (_, shown_people, shown_cases, is_unjudged) in enumerate(published(sizes)[: len(sizes)]):
