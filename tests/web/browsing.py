@@ -19,3 +19,8 @@ def check_is_usable(page):
         page.set_viewport_size({"width": width, "height": 800})
         assert violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def press(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).click()

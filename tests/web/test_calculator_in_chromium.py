@@ -6,7 +6,7 @@ import glycue
 from glycue.cds.app import create_app
 from glycue.cds.server import in_background
 from glycue.settings import Settings
-from tests.web.browsing import MARKUP, check_is_usable
+from tests.web.browsing import MARKUP, check_is_usable, press
 
 
 @pytest.fixture(scope="module")
@@ -14,15 +14,6 @@ def base(tmp_path_factory):
     settings = Settings(database_url=f"sqlite:///{tmp_path_factory.mktemp('store')}/store.sqlite3")
     with in_background(create_app(settings)) as address:
         yield address
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name).click()
-
-
-def choose(page, name, content):
-    page.set_input_files("#table", {"name": name, "mimeType": "text/csv", "buffer": content})
 
 
 def test_the_keyboard_alone_gives_a_result(page, base):
@@ -130,33 +121,3 @@ def test_lymphocytes_above_the_white_cells_are_an_error(page, base):
     press(page, "Calculate")
     assert page.locator("data").count() == 0
     assert "not below white cells" in page.inner_text("#lymphocytes-about")
-
-
-def test_a_blank_table_is_filled_in_uploaded_and_comes_back_scored(page, base):
-    page.goto(f"{base}/calculator")
-    page.get_by_role("link", name="A table").click()
-    page.get_by_text("Choose another model").click()
-    check_is_usable(page)
-    page.get_by_role("link", name="(uspstf)").click()
-    with page.expect_download() as blank:
-        page.get_by_role("link", name="SI units").click()
-    choose(page, "list.csv", blank.value.path().read_bytes() + b"007,57,,80,163\r\n")
-    with page.expect_download() as scored:
-        page.get_by_role("button", name="Score and download").click()
-    assert scored.value.suggested_filename == "list-uspstf.csv"
-    assert scored.value.path().read_text("utf-8-sig").splitlines() == [
-        "id,age,bmi,weight (kg),height (cm),score,note",
-        "007,57,,80,163,1,",
-    ]
-
-
-def test_a_refusal_stands_beside_the_file_field_and_markup_stays_text(page, base):
-    page.goto(f"{base}/calculator/table")
-    choose(page, "<img src=x onerror=alert(1)>.csv", f"age,bmi ({MARKUP})\n57,30\n".encode())
-    press(page, "Score and download")
-    assert f'Column "bmi ({MARKUP})" of <img src=x onerror=alert(1)>.csv' in page.inner_text("#table-about")
-    check_is_usable(page)
-    choose(page, "large.csv", bytes(6 * 2**20))
-    assert page.locator(".error").count() == 0
-    press(page, "Score and download")
-    assert "over the limit of 5 MB" in page.inner_text("#table-about")

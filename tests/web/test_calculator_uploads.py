@@ -2,6 +2,7 @@
 
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import httpx
@@ -18,8 +19,9 @@ from glycue.models.registry import built_in_ids, load_model
 from glycue.tables.headings import recognise
 from glycue.tables.problems import Remedy
 from glycue.web.calculator import uploads
-from glycue.web.calculator.uploads import Job
-from glycue.web.calculator.worker import REMEDIES, answer
+from glycue.web.calculator.column_review import REMEDIES
+from glycue.web.calculator.uploads import Job, Review
+from glycue.web.calculator.worker import answer
 from tests.web.test_calculator import errors, visit
 
 ROWS = [
@@ -54,11 +56,16 @@ def cells(content):
     ]
 
 
-def refusal(name, content, model="routine-ehr", **limits):
+def answered(name, content, model="routine-ehr", fields=None, **limits):
     """Without the cost of a process."""
-    request = httpx.Request("POST", "/", files={"table": (name, content)})
+    request = httpx.Request("POST", "/", files={"table": (name, content)}, data=fields)
     limits = replace(uploads.LIMITS, **limits)
-    return answer(Job(request.headers["content-type"], request.read(), load_model(model), frozenset(), limits)).message
+    return answer(Job(request.headers["content-type"], request.read(), load_model(model), frozenset(), limits))
+
+
+def refusal(*upload, **limits):
+    got = answered(*upload, **limits)
+    return " ".join(got.problems) if isinstance(got, Review) else got.message
 
 
 @pytest.mark.parametrize(
@@ -110,6 +117,23 @@ def test_advice_names_no_option_of_the_command():
     ).endswith("add a column hypertension that holds yes.")
 
 
+def test_the_blank_table_lists_the_answers():
+    text = visit().get("/calculator/template").text
+    assert {"smoking (current/former/never)", "diabetes (yes/no)", "weight (lb)"} <= set(text.split(","))
+
+
+def test_every_match_on_offer_is_understood():
+    for model in built_in_ids():
+        _, *options = answered("list.csv", CSV, model, {"check": "1"}).options
+        assert all(heading and heading.is_understood for heading in map(recognise, options))
+        assert {recognise(option).name for option in options} >= set(load_model(model).estimator.inputs)
+
+
+@pytest.mark.parametrize("pick", ["nonsense", "weight (mmol/L)", "<b>"])
+def test_a_match_that_is_not_on_offer_is_a_problem(pick):
+    assert f'Cannot read "BMI" as "{pick}"' in refusal("list.csv", CSV, "routine-ehr", {"match.3": pick})
+
+
 def test_each_remedy_has_words_for_the_page():
     assert REMEDIES.keys() == set(Remedy)
 
@@ -118,6 +142,7 @@ def test_too_many_rows_or_unpacked_bytes_are_refused():
     table = pa.Table.from_pylist(ROWS)
     for name, content in (("a.csv", CSV), ("a.xlsx", workbook(ROWS)), ("a.parquet", parquet(table))):
         assert "limit of 1 rows" in refusal(name, content, rows=1)
+        assert "over 2 columns" in refusal(name, content, columns=2)
         assert "limit of 0 MB unpacked" in refusal(name, content, unpacked_megabytes=0)
 
 
@@ -141,13 +166,19 @@ def test_work_that_takes_too_long_is_stopped(monkeypatch):
     assert "0.05 seconds of work" in upload(visit(), "list.csv", CSV).text
 
 
-def test_others_are_told_at_once_that_it_is_busy_and_a_stalled_upload_loses_its_turn(monkeypatch):
-    monkeypatch.setattr(uploads, "LIMITS", replace(uploads.LIMITS, seconds=2))
+def test_two_uploads_at_once_both_get_their_file():
+    with in_background(create_app()) as base, httpx.Client(base_url=base, timeout=60) as client:
+        answers = list(ThreadPoolExecutor().map(lambda name: upload(client, name, CSV), ("a.csv", "b.csv")))
+    assert [each.status_code for each in answers] == [200, 200]
+
+
+def test_a_full_line_is_told_at_once_that_it_is_busy_and_a_stalled_upload_loses_its_place(monkeypatch):
+    monkeypatch.setattr(uploads, "LIMITS", replace(uploads.LIMITS, seconds=2, in_line=1))
     with in_background(create_app()) as base, httpx.Client(base_url=base) as client:
         with socket.create_connection(("127.0.0.1", httpx.URL(base).port), timeout=20) as stalled:
             stalled.sendall(b"POST /calculator/table HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 100\r\n\r\n")
             time.sleep(0.3)
             busy = upload(client, "list.csv", CSV)
-            assert (busy.status_code, "busy with another table" in busy.text) == (503, True)
+            assert (busy.status_code, "busy with other tables" in busy.text) == (503, True)
             assert stalled.recv(12) == b"HTTP/1.1 408"
-        assert upload(client, "list.csv", bytes(6 * 2**20)).status_code == 413
+        assert upload(client, "list.csv", bytes(8 * 2**20)).status_code == 413

@@ -27,7 +27,7 @@ class CalculatorForm:
         population = offer.model.population
         self.limits = {"age", *population.excludes, *population.below, *population.among}
         """What can put a person outside the model's population."""
-        self._columns = _with_parts({*offer.model.estimator.inputs, *self.limits}) - offer.policy.unused
+        self._columns = with_parts({*offer.model.estimator.inputs, *self.limits}) - offer.policy.unused
         # A table is taken to hold nobody with a diagnosis. One person can be asked.
         self.limits |= set() if population.with_diabetes else {"diabetes"}
         asked = (self._columns | self.limits) - offer.policy.unused
@@ -110,7 +110,7 @@ def only_units(typed: Mapping[str, str]) -> dict[str, str]:
     return {key: text for key, text in typed.items() if key.endswith(".unit")}
 
 
-def _with_parts(names: set[str]) -> set[str]:
+def with_parts(names: set[str]) -> set[str]:
     """These predictors, and those of their parts that save the user a calculation."""
     parts = {part for name in names & DERIVATIONS.keys() for part in DERIVATIONS[name].parts}
     return names | (parts & PREDICTORS.keys() - FLAGS.keys())

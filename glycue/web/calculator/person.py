@@ -16,6 +16,7 @@ from glycue.tables.formats import read_table
 from glycue.tables.predictors import TablePredictors
 from glycue.tables.problems import RowNote
 from glycue.tables.scoring import Scores, score_rows
+from glycue.tables.synonyms import PREGNANT
 from glycue.web.calculator.form import CalculatorForm, only_units, without_idle_units
 from glycue.web.calculator.next_step import next_step
 from glycue.web.calculator.offers import Offer
@@ -131,5 +132,8 @@ def view(offer: Offer, typed: Mapping[str, str], system: System) -> dict[str, An
 
 
 def blank_table(offer: Offer, system: System) -> bytes:
-    """A CSV file with the form's fields as its headings. The BOM has Excel save it as UTF-8 again."""
-    return BOM_UTF8 + f"{','.join(['id', *CalculatorForm(offer, {}, system).row])}\r\n".encode()
+    """A CSV file whose headings name each field's unit or answers. The BOM has Excel save it as UTF-8 again."""
+    fields = CalculatorForm(offer, {}, system).fields.values()
+    remarks = {each.name: "/".join(each.options) or (each.unit if each.units else "") for each in fields}
+    headings = [f"{name} ({remark})" if remark else name for name, remark in remarks.items()]
+    return BOM_UTF8 + f"{','.join(['id', *headings, f'{PREGNANT} (yes/no)'])}\r\n".encode()

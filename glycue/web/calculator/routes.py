@@ -7,19 +7,19 @@ from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from starlette.exceptions import HTTPException
 
 from glycue.pipeline import Pipeline
 from glycue.web.calculator import uploads
 from glycue.web.calculator.offers import Offer, offers
-from glycue.web.calculator.uploads import Answer, Download, Job, Refusal
+from glycue.web.calculator.upload_queue import UploadQueue
+from glycue.web.calculator.uploads import Download, Refusal, Review
 from glycue.web.fields import System, usual_system
-from glycue.web.http import PRIVATE, ProblemError, page, read_body, read_form, router
+from glycue.web.http import PRIVATE, ProblemError, page, read_form, router
 
 
 def calculator(pipeline: Pipeline) -> APIRouter:
     """The routes. Arrow is imported on first use, and in a thread, so that neither start-up nor a hook waits for it."""
-    routes, on_offer, turn = router(), cache(partial(offers, pipeline.policy, pipeline.settings)), asyncio.Lock()
+    routes, on_offer, queue = router(), cache(partial(offers, pipeline.policy, pipeline.settings)), UploadQueue()
 
     def offer_in(values: Mapping[str, str]) -> Offer:
         if offer := on_offer().get(values.get("model", pipeline.policy.models[0].id)):
@@ -67,7 +67,11 @@ def calculator(pipeline: Pipeline) -> APIRouter:
 
     @routes.post("/calculator/table")
     async def upload(request: Request) -> Response:
-        answer = await _score_upload(request, offer_in(request.query_params), turn)
+        offer = offer_in(request.query_params)
+        answer = await queue.answer(request, offer)
+        if isinstance(answer, Review):
+            status, system = 422 if answer.problems else 200, system_in(request.query_params)
+            return await asyncio.to_thread(show, request, "columns", offer, status=status, system=system, review=answer)
         return table_page(request, answer) if isinstance(answer, Refusal) else _attachment(answer)
 
     @routes.get("/calculator/template")
@@ -78,25 +82,6 @@ def calculator(pipeline: Pipeline) -> APIRouter:
         return _attachment(Download(f"{offer.model.id}.csv", blank_table(offer, system_in(request.query_params))))
 
     return routes
-
-
-async def _score_upload(request: Request, offer: Offer, turn: asyncio.Lock) -> Answer:
-    """The answer to an upload. `turn` lets in one at a time."""
-    limits = uploads.LIMITS
-    if offer.obstacle:
-        return Refusal(offer.obstacle)
-    if turn.locked():
-        return Refusal("Glycue is busy with another table. Choose the file again in a moment.", 503)
-    async with turn:
-        try:
-            async with asyncio.timeout(limits.seconds):
-                body = await read_body(request, limits.megabytes * 2**20)
-        except HTTPException:
-            return Refusal.too_large(f"{limits.megabytes} MB")
-        except TimeoutError:
-            return Refusal(f"The file took more than {limits.seconds} seconds to arrive. Try again.", 408)
-        job = Job(request.headers.get("content-type", ""), body, offer.model, offer.policy.unused, limits)
-        return await asyncio.to_thread(uploads.in_a_worker, job)
 
 
 def _attachment(download: Download) -> Response:

@@ -22,8 +22,10 @@ class Limits(Struct, frozen=True):
     megabytes: int
     unpacked_megabytes: int
     rows: int
+    columns: int
     seconds: int
     memory_megabytes: int
+    in_line: int
 
 
 class Job(Struct, frozen=True):
@@ -39,6 +41,36 @@ class Download(Struct, frozen=True, tag=True):
     content: bytes
 
 
+class ReviewedColumn(Struct, frozen=True):
+    """One column of an upload: what Glycue made of it, and what the user has matched it to."""
+
+    place: int
+    heading: str
+    example: str
+    holds: str
+    is_read: bool
+    is_faulty: bool
+    looks_like: str
+    chosen: str
+
+
+class Review(Struct, frozen=True, tag=True):
+    """What the page shows of an upload before its download."""
+
+    name: str
+    rows: int
+    scored: int
+    notes: dict[str, int]
+    """By note, the number of rows."""
+    problems: list[str]
+    missing: list[str]
+    columns: list[ReviewedColumn]
+    options: dict[str, str]
+    """What a column can be matched to, with its label."""
+    content: str = ""
+    """The file in base64, for the page to send back."""
+
+
 class Refusal(Struct, frozen=True, tag=True):
     message: str
     status: int = 422
@@ -48,8 +80,10 @@ class Refusal(Struct, frozen=True, tag=True):
         return Refusal(f"The table is over the limit of {limit}. Split it, or use the command glycue score.", 413)
 
 
-Answer = Download | Refusal
-LIMITS = Limits(megabytes=5, unpacked_megabytes=25, rows=20_000, seconds=30, memory_megabytes=1024)
+Answer = Download | Review | Refusal
+LIMITS = Limits(
+    megabytes=5, unpacked_megabytes=25, rows=20_000, columns=1000, seconds=30, memory_megabytes=1024, in_line=4
+)
 
 
 def in_a_worker(job: Job) -> Answer:

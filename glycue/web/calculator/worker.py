@@ -2,6 +2,8 @@
 
 import os
 import sys
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -10,74 +12,68 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 from python_multipart import create_form_parser
-from python_multipart.multipart import File
+from python_multipart.multipart import Field, File
 
 from glycue.errors import InputError
-from glycue.messages import Kind
 from glycue.tables.formats import format_of, from_bytes, to_bytes
-from glycue.tables.predictors import TablePredictors
-from glycue.tables.problems import ColumnsError, Remedy, TableError
-from glycue.tables.scoring import score_rows, with_scores
+from glycue.tables.scoring import with_scores
+from glycue.web.calculator.column_review import in_words, reviewed
 from glycue.web.calculator.uploads import Answer, Download, Job, Limits, Refusal
 
 _LONGEST_NAME = 100
-REMEDIES: dict[Kind, str] = {
-    Remedy.ASSUME_ABSENT: "To take one as absent in everyone, add a column {name} that holds no.",
-    Remedy.ASSUME: "If that holds for everyone, add a column {name} that holds {value}.",
-    Remedy.CHOOSE_SHEET: "Keep only one of these: {titles}.",
-    Remedy.OTHER_FORMAT: "Save the table as CSV.",
-    Remedy.MATCH: "If it is, head it {name}. If not, remove it.",
-    Remedy.IGNORE: "Mend its cells; or, if it is not {name}, give it another heading.",
-    Remedy.CHOOSE_COLUMN: "Keep only one.",
-    Remedy.NAME_UNIT: "Head it {choices}.",
-    Remedy.NAME_COLUMN: "If a column holds one, give it that heading, such as {name}.",
-    Remedy.SCREEN_FOLDER: "An analyst can score a folder of long tables with the command glycue screen.",
-}
-"""Each remedy in the words of the page, which has none of the command's options."""
 
 
 def answer(job: Job) -> Answer:
     try:
-        return _scored(job, *_file_in(job))
-    except TableError as error:
-        return Refusal(_worded(error))
-    except ColumnsError as error:
-        return Refusal(" ".join(map(_worded, error.errors)))
+        return _scored(job, *_form_in(job))
     except InputError as error:
-        return Refusal(str(error))
+        return Refusal(" ".join(in_words(error)))
 
 
-def _worded(error: TableError) -> str:
-    remedy = REMEDIES[error.remedy.kind].format_map(error.remedy.fields) if error.remedy else ""
-    return f"{error.fault} {remedy}".strip()
-
-
-def _scored(job: Job, name: str, content: bytes) -> Answer:
+def _scored(job: Job, name: str, content: bytes, fields: Mapping[str, str]) -> Answer:
+    """The download, unless the form asks to check the columns or they have a problem."""
+    if len(content) > job.limits.megabytes * 2**20:
+        return Refusal.too_large(f"{job.limits.megabytes} MB")
     rows, size = _stated_size(name, content)
     if refusal := _beyond(job.limits, rows, size):
         return refusal
     table = from_bytes(name, content)
-    if refusal := _beyond(job.limits, len(table), table.data.nbytes):
+    if refusal := _beyond(job.limits, len(table), table.data.nbytes, len(table.header)):
         return refusal
-    scores = score_rows(TablePredictors(table), job.model, without=job.without)
+    review, scores = reviewed(table, job.model, job.without, fields)
+    if not scores or "check" in fields:
+        return replace(review, name=name, content=b64encode(content).decode())
     scored, path = to_bytes(with_scores(table, scores), name), Path(name)
     return Download(f"{path.stem}-{job.model.id}{path.suffix}", scored)
 
 
-def _file_in(job: Job) -> tuple[str, bytes]:
+def _form_in(job: Job) -> tuple[str, bytes, dict[str, str]]:
+    """The file's name and content, and the form's fields. The file is an upload, or has come back from its review."""
     files: list[File] = []
+    parts: list[Field] = []
     with suppress(ValueError):
         headers = {"Content-Type": job.content_type.encode()}
-        parser = create_form_parser(headers, None, files.append, {"MAX_MEMORY_FILE_SIZE": len(job.body)})
+        parser = create_form_parser(headers, parts.append, files.append, {"MAX_MEMORY_FILE_SIZE": len(job.body)})
         parser.write(job.body)
         parser.finalize()
-    if len(files) != 1 or not files[0].file_name:
+    fields = {_text(part.field_name): _text(part.value) for part in parts}
+    name, content = "", b""
+    if len(files) == 1:
+        files[0].file_object.seek(0)
+        name, content = _text(files[0].file_name), files[0].file_object.read()
+    else:
+        with suppress(KeyError, ValueError):
+            name, content = fields["name"], b64decode(fields["content"], validate=True)
+    if not name:
         raise InputError("Choose a file.")
     # Some browsers send the whole path.
-    name = PureWindowsPath(files[0].file_name.decode(errors="replace")).name
-    files[0].file_object.seek(0)
-    return "".join(filter(str.isprintable, name))[-_LONGEST_NAME:], files[0].file_object.read()
+    return "".join(filter(str.isprintable, PureWindowsPath(name).name))[-_LONGEST_NAME:], content, fields
+
+
+def _text(part: bytes | None) -> str:
+    return (part or b"").decode(errors="replace")
 
 
 def _stated_size(name: str, content: bytes) -> tuple[int, int]:
@@ -92,7 +88,11 @@ def _stated_size(name: str, content: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-def _beyond(limits: Limits, rows: int, size: int) -> Refusal | None:
+def _beyond(limits: Limits, rows: int, size: int, columns: int = 0) -> Refusal | None:
+    if columns > limits.columns:
+        return Refusal(
+            f"The table has over {limits.columns:,} columns. Remove some, or use the command glycue score.", 413
+        )
     if rows > limits.rows:
         return Refusal.too_large(f"{limits.rows:,} rows")
     if size > limits.unpacked_megabytes * 2**20:
