@@ -1,6 +1,9 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from glycue.cds.app import create_app
+from glycue.cds.server import in_background
+from glycue.settings import Settings
 from tests.conftest import need
 from tests.web.browsing import AXE
 
@@ -32,3 +35,11 @@ def page(browser):
 
 def _is_ours(url):
     return url.startswith(("http://127.0.0.1:", "http://localhost:", "data:", "blob:"))
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """The address of a service with the default settings."""
+    settings = Settings(database_url=f"sqlite:///{tmp_path_factory.mktemp('store')}/store.sqlite3")
+    with in_background(create_app(settings)) as address:
+        yield address

@@ -158,6 +158,8 @@ def test_a_glucose_in_the_diabetic_range_is_pointed_out(client, glucose, diabeti
         ("routine-ehr", {"age": "15"}, "Choose another model"),
         ("kuwait-hypertension-lr-refit", PERSON | {"fasting_glucose": "", "age": "75"}, "Measure the blood pressure"),
         ("routine-ehr", {"age": "57", "glucose": "210", "diabetes": "yes"}, None),
+        ("routine-ehr", {"age": "57", "glucose": "400", "diabetes": "yes"}, "Assess the person today"),
+        ("guangzhou-bn", {"age": "57", "fasting_glucose": "140"}, "needs a confirming test"),
         ("routine-ehr", {}, None),
     ],
 )

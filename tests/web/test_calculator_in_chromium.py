@@ -1,19 +1,7 @@
 import re
 
-import pytest
-
 import glycue
-from glycue.cds.app import create_app
-from glycue.cds.server import in_background
-from glycue.settings import Settings
 from tests.web.browsing import MARKUP, check_is_usable, press
-
-
-@pytest.fixture(scope="module")
-def base(tmp_path_factory):
-    settings = Settings(database_url=f"sqlite:///{tmp_path_factory.mktemp('store')}/store.sqlite3")
-    with in_background(create_app(settings)) as address:
-        yield address
 
 
 def test_the_keyboard_alone_gives_a_result(page, base):
@@ -75,9 +63,10 @@ def test_switching_units_or_model_keeps_each_number_and_its_unit_with_no_javascr
 
 def test_clearing_and_the_way_through_the_table_page_keep_the_units(page, base):
     page.goto(f"{base}/calculator")
+    page.fill("#weight", "171")
     press(page, "SI units")
     page.select_option("#glucose + select", "mg/dL")
-    for name, text in {"age": "57", "weight": "80", "glucose": "104"}.items():
+    for name, text in {"age": "57", "glucose": "104"}.items():
         page.fill(f"#{name}", text)
     press(page, "Calculate")
     press(page, "Clear for another person")

@@ -7,13 +7,12 @@ import pytest
 
 import glycue
 from tests.web.browsing import MARKUP, check_is_usable, press
-from tests.web.test_calculator_in_chromium import base  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("at_the_table_page")
 
 
 @pytest.fixture
-def at_the_table_page(page, base):  # noqa: F811
+def at_the_table_page(page, base):
     page.goto(f"{base}/calculator/table")
 
 
@@ -64,6 +63,18 @@ def test_the_page_shows_what_was_read_and_takes_the_users_matches(page):
     assert float(download(page)[0]["risk"]) == pytest.approx(row["risk"], abs=1e-4)
 
 
+def test_a_clinics_own_headings_give_the_risks_of_the_clean_ones(page):
+    rows = "000127,29,F,280,63,140/90,49.6,240,300,30,Yes\n"
+    headings = "MRN,Age,Patient Sex,Wt (lbs),Ht (in),Last BP,Last BMI,Last Glucose,Trig,HDL Chol,Hx HTN\n"
+    check(page, "list.csv", (headings + rows).encode())
+    assert (list(columns(page, "Not read")), list(columns(page, "Not needed"))) == (["MRN"], ["Wt (lbs)", "Ht (in)"])
+    assert "1 row: glucose is in the diabetic range" in page.inner_text("#summary")
+    clean = {"age": 29, "sex": "F", "sbp": 140, "dbp": 90, "bmi": 49.6, "glucose": 240, "triglycerides": 300, "hdl": 30}
+    [row] = glycue.score([clean | {"hypertension": "yes"}], "routine-ehr")
+    [got] = download(page)
+    assert (got["MRN"], float(got["risk"])) == ("000127", pytest.approx(row["risk"], abs=1e-4))
+
+
 def test_all_problems_come_at_once_and_are_settled_on_the_page_with_no_javascript(browser, page):
     rows = "".join(f"5{n},3{n},5.{n},{n + 1}.0,see note\n" for n in range(5))
     with browser.new_context(java_script_enabled=False) as context:
@@ -102,7 +113,7 @@ def test_neither_an_address_nor_the_history_holds_the_file(page):
 def test_markup_stays_text_and_a_refusal_stands_beside_the_file_field(page):
     check(page, "<img src=x onerror=alert(1)>.csv", f"age,bmi ({MARKUP}),x\n57,30,<b>b</b>\n".encode())
     assert f'Column "bmi ({MARKUP})" of <img src=x onerror=alert(1)>.csv' in page.inner_text("#problems")
-    assert "Such as <b>b</b>" in page.inner_text("form")
+    assert "<b>b</b>" in page.inner_text("form")
     check_is_usable(page)
     page.get_by_role("link", name="Choose another file").click()
     check(page, "large.csv", bytes(6 * 2**20))

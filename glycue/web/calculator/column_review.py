@@ -30,7 +30,7 @@ REMEDIES: dict[Kind, str] = {
     Remedy.CHOOSE_SHEET: "Keep only one of these: {titles}.",
     Remedy.OTHER_FORMAT: "Save the table as CSV.",
     Remedy.MATCH: 'Say below what it holds, or choose "Do not read".',
-    Remedy.IGNORE: 'Mend its cells; or, if it is not {name}, choose "Do not read" below.',
+    Remedy.IGNORE: 'Mend its cells; or, if it holds something else, choose "Do not read" below.',
     Remedy.CHOOSE_COLUMN: 'Choose "Do not read" below for all but one.',
     Remedy.NAME_UNIT: "Choose its unit below. It may be {choices}.",
     Remedy.NAME_COLUMN: "If a column holds one, say so below.",
@@ -44,8 +44,15 @@ def in_words(error: InputError) -> list[str]:
     if isinstance(error, ColumnsError):
         return [text for each in error.errors for text in in_words(each)]
     if isinstance(error, TableError) and error.remedy:
-        return [f"{error.fault} {REMEDIES[error.remedy.kind].format_map(error.remedy.fields)}"]
+        fault = _labelled(error.fault) if isinstance(error.fault, Message) else error.fault
+        return [f"{fault} {REMEDIES[error.remedy.kind].format_map(error.remedy.fields)}"]
     return [str(error)]
+
+
+def _labelled(message: Message) -> Message:
+    """The message with a predictor's label in place of its name."""
+    predictor = PREDICTORS.get(message.fields.get("name", ""))
+    return Message(message.kind, {**message.fields, "name": predictor.label}) if predictor else message
 
 
 def reviewed(
@@ -109,7 +116,7 @@ def _column(
 def _commonest_notes(scores: Scores) -> dict[str, int]:
     """How many rows have each reason for no result, or a result in the diabetic range."""
     notes = scores.problems | {why: rows for why, rows in scores.remarks.items() if why.kind is RowNote.DIABETIC_RANGE}
-    counts = sorted(((str(why), int(rows.sum())) for why, rows in notes.items()), key=lambda each: -each[1])
+    counts = sorted(((str(_labelled(why)), int(rows.sum())) for why, rows in notes.items()), key=lambda each: -each[1])
     return dict(islice(counts, _MOST_NOTES))
 
 

@@ -28,7 +28,7 @@ class CalculatorForm:
         self.limits = {"age", *population.excludes, *population.below, *population.among}
         """What can put a person outside the model's population."""
         self._columns = with_parts({*offer.model.estimator.inputs, *self.limits}) - offer.policy.unused
-        # A table is taken to hold nobody with a diagnosis. One person can be asked.
+        # Diagnosed diabetes is a limit too, though no population lists it.
         self.limits |= set() if population.with_diabetes else {"diabetes"}
         asked = (self._columns | self.limits) - offer.policy.unused
         every = [read_field(name, typed, system) for name in PREDICTORS]
@@ -37,6 +37,9 @@ class CalculatorForm:
             each for each in every if each.name not in asked and (each.text or typed.get(f"{each.name}.unit"))
         ]
         """Typed or chosen for another model, and kept for the way back."""
+        pressed = "units" in typed
+        self.held_over = " ".join(each.name for each in every if each.text) if pressed else typed.get("held_over", "")
+        """The fields that had a number when the system of units was chosen, and so kept their unit."""
         for name, derivation in DERIVATIONS.items():
             # A lone part only stands in for a measure, and may well differ from it.
             if name in MEASURES and len(derivation.parts) > 1 and not derivation.wins:
@@ -106,8 +109,9 @@ def without_idle_units(typed: Mapping[str, str]) -> dict[str, str]:
 
 
 def only_units(typed: Mapping[str, str]) -> dict[str, str]:
-    """The units that were chosen, for the next person."""
-    return {key: text for key, text in typed.items() if key.endswith(".unit")}
+    """The units that were chosen, for the next person. One that was only held over gives way to the system's."""
+    held_over = typed.get("held_over", "").split()
+    return {key: typed[key] for name in MEASURES if (key := f"{name}.unit") in typed and name not in held_over}
 
 
 def with_parts(names: set[str]) -> set[str]:

@@ -30,9 +30,9 @@ class NextStep(Kind):
 
 
 def next_step(form: CalculatorForm, value: float | None) -> Message | None:
-    """The step for this risk or score. It is None for one who has diabetes, or while the form needs correcting."""
+    """The step for this risk or score. There may be none: in known diabetes, or while the form needs correcting."""
     offer, diagnosed = form.offer, form.has_diabetes
-    if not diagnosed and (step := _after_blood_sugar(form)):
+    if (step := _after_blood_sugar(form)) and (step.kind is NextStep.URGENT or not diagnosed):
         return step
     if value is None:
         return None if diagnosed or form.faulty or form.is_blank else NextStep.OTHER_MODEL()
@@ -44,7 +44,7 @@ def next_step(form: CalculatorForm, value: float | None) -> Message | None:
 
 
 def _after_blood_sugar(form: CalculatorForm) -> Message | None:
-    typed = [each for name, each in form.fields.items() if name in ASSAYS and each.value and not each.error]
+    typed = [each for name, each in form.fields.items() if name in ASSAYS and each.value]
     for each in typed:
         if each.predictor.encode(each.value or 0) >= form.offer.policy.rules.urgent_glucose:
             return NextStep.URGENT(label=each.predictor.label)
