@@ -3,11 +3,10 @@
 import csv
 import gzip
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -64,8 +63,7 @@ def _copy_text(path: Path, copy: Path) -> tuple[str, list[str]]:
         }
         delimiter = max(rows, key=lambda mark: _headings(rows[mark][_header_at(rows[mark], path)]))
         start = _header_at(rows[delimiter], path)
-        target.writelines(lines[start:])
-        shutil.copyfileobj(text, target, 2**20)
+        target.writelines(filterfalse(str.isspace, chain(lines[start:], text)))
     return delimiter, rows[delimiter][start]
 
 

@@ -99,7 +99,7 @@ def test_a_folder_of_long_tables(run):
         ),
         each_file(lambda text: text.replace(",", "\t").replace("\n", "\r\n").encode("utf-16")),
         each_file(lambda text: text.encode("cp1252")),
-        each_file(lambda text: "\ufeffExtract of 1 June,,,\n,,,\n" + text + "\n"),
+        each_file(lambda text: "\ufeffExtract of 1 June,,,\n,,,\n" + text + "  \n"),
         each_file(lambda text: text.replace("patient,", "Patient ID,").replace("birth_date,sex", "DOB,Gender")),
         each_file(lambda text: text.replace("ICD10CM", "ICD-10-CM").replace("LOINC", "http://loinc.org")),
         {f"{name.upper()}.gz": gzip.compress(text.encode()) for name, text in CLEAN.items()},
