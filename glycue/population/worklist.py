@@ -15,7 +15,8 @@ from glycue.screening.assessment import Priority, Topic
 from glycue.screening.quiet import Prompt, Shown, was_answered
 
 _FOR_QUIET = ("patient", "earlier_ids", *Prompt._fields)
-_READ = {*_FOR_QUIET, *COLUMNS, "record_number", "predicts", "caution", "urgency", "on_order"}
+_RANKED = ("patient", "record_number", "priority", "topic", "risk", "predicts", "caution", "urgency", "on_order")
+_READ = {*_FOR_QUIET, *COLUMNS, *_RANKED}
 
 
 class Worklist(NamedTuple):
@@ -46,10 +47,14 @@ def rank_worklist(
     day: date,
     capacity: int | None,
 ) -> Worklist:
-    patients = pq.read_table(assessments, columns=sorted(_READ))
+    with pq.ParquetFile(assessments) as file:
+        # In batches, since the reader's own buffers would otherwise outgrow the columns.
+        batches = file.iter_batches(columns=sorted(_READ), use_threads=False)
+        patients = pa.Table.from_batches(batches, pa.schema(map(file.schema_arrow.field, sorted(_READ))))
     due = len(patients) - patients["due_by"].null_count
     patients = _unanswered(patients.append_column("place", [np.arange(len(patients))]), answers, quiet_days, day)
-    ranked = _in_clinical_order(patients.filter(pc.field("due_by").is_valid()))
+    workload, patients = Workload(patients), patients.select([*_RANKED, "place"])
+    ranked = _in_clinical_order(patients.filter(pc.field("topic") != Topic.PREDIABETES.value))
     listed = ranked[:capacity]
     cut = {own: count for own, count in _priorities(ranked[len(listed) :]).items() if own.rank <= Priority.HIGH.rank}
     sums = listed.group_by("predicts").aggregate([("risk", "count"), ("risk", "sum")]).to_pylist()
@@ -63,7 +68,7 @@ def rank_worklist(
         cut=cut,
         expected={row["predicts"]: (row["risk_count"], row["risk_sum"]) for row in sums if row["predicts"]},
         follow_up=_in_clinical_order(patients.filter(with_a_result)),
-        workload=Workload(patients),
+        workload=workload,
     )
 
 
