@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import glycue
 from tests.web.browsing import MARKUP, check_is_usable, press
 
@@ -110,3 +112,10 @@ def test_lymphocytes_above_the_white_cells_are_an_error(page, base):
     press(page, "Calculate")
     assert page.locator("data").count() == 0
     assert "not below white cells" in page.inner_text("#lymphocytes-about")
+
+
+@pytest.mark.parametrize("model", ["guangzhou-bn", "guangzhou-bn-refit"])
+def test_an_empty_form_is_not_given_a_cohorts_average(page, base, model):
+    page.goto(f"{base}/calculator?model={model}")
+    press(page, "Calculate")
+    assert (page.locator("data").count(), "Too little is known" in page.inner_text("#outcome")) == (0, True)
