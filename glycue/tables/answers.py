@@ -24,7 +24,7 @@ _BLANKS = string.whitespace + "\0\N{NO-BREAK SPACE}?.-\N{EN DASH}\N{EM DASH}"
 _UNKNOWN = re.compile(
     r"n ?a|nan|nat|null|none|nil|n ?[dkr]|unk?|ukn|missing|blank|pending|tbd|tnp|qns|cancell?ed|div 0|value|ref"
     r"|no (data|info|information|answer|response|results?|value|record|matching concept)( on file| found)?"
-    r"|((the )?(patient|pt|i|person|client) )?(asked but |other |status )?("
+    r"|((the )?(patient|pt|i|person|client) )?(asked but |other |(smoking )?status |tobacco smoking consumption )?("
     r"unknown|unspecified|undisclosed|unreported|unavailable|unobtainable|undetermined|unanswered|unsure|unable"
     r"|declined?s?|refused?s?|(do not|don t|does not|doesn t|did not) (know|wish|want|answer|say|disclose|report)"
     r"|(prefer|prefers|preferred|choose|chooses|chose|would rather) not"
@@ -81,11 +81,13 @@ _RACES = _patterns(
     r"|(other )?pacific islander|samoan|tongan|guamanian|chamorro|m[aā]ori|aboriginal|indigenous|first nations?"
     r"|mixed|(multi|bi) ?racial|multi ?race|multiple|two or more|more than one)\b",
     white=r"\b(white|caucasian|european|middle eastern|north african|arab)\b",
-    black=r"\b(black|african|afro|haitian|jamaican|somali|nigerian|ethiopian|west indian)\b",
+    black=r"\b(black|(?<!south )african|afro|haitian|jamaican|somali|nigerian|ethiopian|west indian)\b",
     asian=r"\b(asian|indian|chinese|filipin[oa]|japanese|korean|vietnamese|pakistani|bangladeshi|cambodian|hmong"
     r"|laotian|thai|taiwanese|burmese|nepal(i|ese)|sri lankan|indonesian|malay(sian)?)\b",
 )
-_OTHER_RACE = re.compile(r"(some |any )?(an)?other( races?| ethnic group| not listed)?|(race )?not listed")
+_OTHER_RACE = re.compile(
+    r"(some |any )?(an)?other( races?| ethnic group| not listed)?|(race )?not listed|none of (the above|these)"
+)
 _RACE_LETTERS = {"w": "white", "b": "black", "aa": "black", "h": "hispanic", "o": "other"}
 
 
@@ -124,7 +126,7 @@ def is_hispanic(text: str) -> bool | None:
 _TOBACCO = r"( (a|cigarettes?|tobacco|smok(er|ed|es|ing)|use[dr]?))*"
 _HOW_OFTEN = r"(current(ly)?|active|daily|every ?day|some ?days?|light|heavy|moderate|occasional(ly)?|social|regular)"
 _SMOKING = _patterns(
-    never=rf"(never|(lifelong|lifetime) non) ?(smoker|smoked)?{_TOBACCO}( passive.*)?|passive.* never smoker",
+    never=rf"(has )?(never|(lifelong|lifetime) non) ?(smoker|smoked)?{_TOBACCO}( passive.*)?|passive.* never smoker",
     former=rf"(former(ly)?|ex|past|previous(ly)?|prior|quit|stopped|used to smoke) ?(smoker)?( {_HOW_OFTEN})?{_TOBACCO}"
     r"( quit| stopped)?( in| on)?( \d+)*( (years?|yrs?|months?) ago)?",
     current=rf"(yes |smok(er|es) )?{_HOW_OFTEN}( {_HOW_OFTEN})*{_TOBACCO}( {_HOW_OFTEN})?( \d+)*( ppd)?"

@@ -23,9 +23,10 @@ _TYPE_OF_DIABETES = re.compile(
 )
 _NUMBER = re.compile(r"(<=?|>=?|[≤≥]|) *([+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)\.? *(.{0,30})", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_SPACED_THOUSANDS = re.compile(r"(?<=^[0-9])[ '](?=[0-9]{3}\b)")
 _LONGEST_NUMBER = 60
 _FLAG = r"(?:HH?|LL?|[Hh]igh|[Ll]ow|[!*]+)"
-_ASIDES = re.compile(rf"^\(!\) *|(?<=[0-9])\*$| +{_FLAG}$| *\((?:{_FLAG}|[0-9][^()]*)\)$")
+_ASIDES = re.compile(rf"^\(!\) *|(?<=[0-9])[*HL]$| +{_FLAG}$| *\((?:{_FLAG}|[0-9][^()]*)\)$")
 """A laboratory's flag, or in brackets a date or the same amount in another unit: "118 H", "81.6 kg (180 lb)"."""
 _QUOTES = str.maketrans("\u2018\u2019\u2032`\u201c\u201d", "''''\"\"")
 _PART = r"([0-9]{1,2}(?:[.,][0-9]+)?)"
@@ -89,7 +90,7 @@ def number(text: str, groups_thousands: str = "", measure: Measure | None = None
     text = _bare(text)
     if measure and (spelt := _spelt_out(text.lower(), measure)):
         return spelt
-    if not (parts := _NUMBER.fullmatch(text)):
+    if not (parts := _NUMBER.fullmatch(_SPACED_THOUSANDS.sub("", text))):
         raise BadCellError("is not a number")
     own_unit = unit_named(parts[3].removesuffix(".").replace('"', "in")) if parts[3] else None
     if parts[3] and not (measure and measure.conversion(own_unit)):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
@@ -10,6 +10,8 @@ from glycue.tables.answers import BadCellError
 
 _NUMERIC = re.compile(r"\s*([0-9]{1,2})([/.\-])([0-9]{1,2})\2[0-9]{2}")
 _YEAR = re.compile(r"\s*((?:19|20)[0-9]{2})(\.0)?\s*")
+_SERIAL, _EXCELS_DAY_ZERO = re.compile(r"[1-9][0-9]{4}"), date(1899, 12, 30)
+"""How a spreadsheet shows a date that has lost its format."""
 _FULL_YEAR = re.compile(r"[0-9]{4}")
 _MONTHS, _LONGEST = 12, 40
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
@@ -27,6 +29,8 @@ def day_number(text: str, day_first: bool, today: date) -> int:
     """The date as a number such as 19690314. A year alone is its middle, and a two-digit year is in the past."""
     if year := _YEAR.fullmatch(text):
         return int(year[1]) * 10_000 + 701
+    if _SERIAL.fullmatch(text):
+        return as_number(_EXCELS_DAY_ZERO + timedelta(int(text)))
     day_first = day_first and bool(_NUMERIC.match(text))
     try:
         # With two defaults, a date that lacks a part comes out in two ways.

@@ -53,9 +53,9 @@ _NAMES = (
     | _OWN_NAMES
 )
 _HINTS = _by_spelling(synonyms.HINTS) | _NAMES
-# One character is too little to go by (glucose_1, age_a), except for metres.
-_UNITS = {key: unit for spelling, unit in SPELLINGS.items() if len(key := squash(spelling)) > 1} | {"m": "m"}
-_UNITS |= dict.fromkeys(("ft", "feet", "ftin", "feetinches", "feetandinches", "ftandin", "ftinches"), FEET)
+# One character is too little to go by (glucose_1, age_a), except for metres and years.
+_UNITS = [(key, unit) for spelling, unit in SPELLINGS.items() if len(key := squash(spelling)) > 1 or key in ("m", "y")]
+_UNITS += [(key, FEET) for key in ("ft", "feet", "ftin", "feetinches", "feetandinches", "ftandin", "ftinches")]
 
 
 class Heading(NamedTuple):
@@ -117,9 +117,10 @@ def _followed_by(name: str, rest: list[str]) -> Heading | None:
         return Heading(name)
     if name in (synonyms.BIRTH_DATE, synonyms.VISIT_DATE):
         return Heading(name) if _DATE_FORMAT.fullmatch(remark) else None
-    unit = _UNITS.get(remark) or _UNITS.get(remark.removeprefix("in").replace("per", "", 1))
-    if unit and Heading(name, unit).is_understood:
-        return Heading(name, unit)
+    spellings = (remark, remark.removeprefix("in").replace("per", "", 1))
+    for heading in (Heading(name, unit) for key, unit in _UNITS if key in spellings):
+        if heading.is_understood:
+            return heading
     return Heading(name) if name not in MEASURES and _ANSWERS.fullmatch(remark) else None
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from glycue.predictors.catalogue import CHOICES, DERIVATIONS, FLAGS, MEASURES
 from glycue.tables import cells
 from glycue.tables.answers import BadCellError, is_unknown
-from glycue.tables.headings import resembles, words_of
+from glycue.tables.headings import resembles, squash, words_of
 from glycue.tables.predictors import GIVEN_BY, TablePredictors
 from glycue.tables.problems import ColumnsError, Fault, Remedy, TableError
-from glycue.tables.synonyms import ANOTHER_THING, BLOOD_PRESSURE, PREGNANT, RELATIVES
+from glycue.tables.synonyms import ANOTHER_THING, BIRTH_DATE, BLOOD_PRESSURE, PREGNANT, RELATIVES, VISIT_DATE
 from glycue.tables.table import as_text
 
 _ROWS_SAMPLED, _TEXTS_SAMPLED = 5000, 50
@@ -26,7 +26,7 @@ class Match(NamedTuple):
     unit: str | None = None
 
     def __str__(self) -> str:
-        return self.heading if self.heading.casefold() == self.name else f"{self.heading} as {self.name}"
+        return self.heading if squash(self.heading).startswith(squash(self.name)) else f"{self.heading} as {self.name}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ class ColumnReport:
             "Columns not read": self.unread,
             "Inputs with no column": self.missing,
         }
-        return [f"{title}: {', '.join(items)}." for title, items in parts.items() if items]
+        lines = [f"{title}: {', '.join(items)}." for title, items in parts.items() if items]
+        names = {match.name for match in self.read}
+        if BIRTH_DATE in names and VISIT_DATE not in names:
+            lines.append(f"Ages are as of today, since no column is a {VISIT_DATE}.")
+        return lines
 
 
 def column_report(predictors: TablePredictors, inputs: Collection[str], checks: Collection[str] = ()) -> ColumnReport:

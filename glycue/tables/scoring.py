@@ -16,6 +16,7 @@ from glycue.models.protocol import Column, Details
 from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import DERIVATIONS, FLAGS, PREDICTORS
 from glycue.tables.columns import Reading
+from glycue.tables.diagnosis_lists import listed_with_diabetes
 from glycue.tables.formats import TableSource, format_of, read_table, write_table
 from glycue.tables.headings import squash
 from glycue.tables.layout import Matches
@@ -141,8 +142,9 @@ def excluded(predictors: TablePredictors, population: Population, verdict: str) 
     found: Problems = {}
     for name in _exclusions(population):
         values, problems = predictors[name]
+        rows = (values == 1) | (name == "diabetes" and listed_with_diabetes(predictors.layout))
         whom = "pregnancy" if name == PREGNANT else FLAGS[name].label
-        found |= {RowNote.OUTSIDE(verdict=verdict, whom=whom): values == 1} | problems
+        found |= {RowNote.OUTSIDE(verdict=verdict, whom=whom): rows} | problems
     return where(found, np.True_)
 
 

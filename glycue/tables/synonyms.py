@@ -92,7 +92,7 @@ HINTS = _lists(
     diabetes="T1DM, T1D, DM1, IDDM, NIDDM, diab",
     cardiovascular_disease="CAD, CHD, stroke, heart disease, cardiovascular, coronary",
     kidney_disease="kidney, renal, ESRD",
-    family_history="family, FH",
+    family_history="FH",
     inactive="exercise, activity, active, sedentary",
     vigorous_minutes="exercise, vigorous",
     fruit_servings="fruit",
@@ -113,7 +113,7 @@ AROUND_A_MEASURE = _set(
     "value val result results level lvl reading measured measurement lab labs vital vitals serum plasma blood ser plas "
     "calculated calc computed direct count office clinic at visit encounter enc exam screening numeric"
 )
-AROUND_AN_ANSWER = _set("status flag indicator ind has is on taking desc description name category")
+AROUND_AN_ANSWER = _set("status flag indicator ind has is on taking desc description name category code cd")
 AROUND_A_DIAGNOSIS = _set("hx history h o pmh dx diagnosis diagnosed known personal prior with problem list")
 """These four change nothing, each beside its kind of input. "Hx smoking" is not "smoking"."""
 SECOND_BEST = _set("gender legal administrative year yob")

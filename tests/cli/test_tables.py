@@ -87,3 +87,15 @@ def test_a_mistake_gets_one_plain_line(arguments, message, tmp_path):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert message in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize(
+    "command", [("score", "--out", "o.csv"), ("validate", "--out", "o.html", "--outcome", "raised", "--repeats", 10)]
+)
+def test_a_doubtful_column_stops_the_command_until_it_is_matched(command):
+    pd.read_csv("in.csv").rename(columns={"glucose": "POC Glu"}).assign(MRN=7).to_csv("own.csv", index=False)
+    arguments = (*command, "own.csv", "--model", "routine-ehr")
+    assert '--column "POC Glu=glucose"' in run(*arguments).stderr
+    printed = words(output(*arguments, "--column", "POC Glu=glucose"))
+    assert "POC Glu as glucose" in printed
+    assert "MRN." in printed.partition("Columns not read:")[2]
