@@ -26,7 +26,9 @@ def risks(model, people):
 
 
 def test_wells_refit_on_the_papers_cohort(cohort):
-    assert roc_auc_score(cohort["hba1c"] >= 5.7, risks(glycue.load_model("wells-refit"), cohort)) >= 0.79
+    # The paper kept pregnant women in.
+    found = risks(glycue.load_model("wells-refit"), cohort.drop(columns="pregnant"))
+    assert roc_auc_score(cohort["hba1c"] >= 5.7, found) >= 0.79
 
 
 @pytest.mark.parametrize("recipe", FORMS)

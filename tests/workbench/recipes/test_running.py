@@ -159,5 +159,5 @@ def test_from_the_command_line(tmp_path, monkeypatch):
     assert "risk of diabetes within 4 years" in words(said)
     page = (tmp_path / "net-report.html").read_text()
     assert all(text in page for text in ("Markov blanket", "to outcome", "site &lt;b&gt;male", "stepwise-logistic"))
-    output("score", "in.csv", "--model", "net.json", "--out", "out.csv")
+    output("score", "in.csv", "--model", "net.json", "--out", "out.csv", "--column", "diabetes=ignore")
     assert pd.read_csv("out.csv")["risk"].notna().all()
