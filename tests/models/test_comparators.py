@@ -84,7 +84,7 @@ def test_check_values():
 
 @pytest.mark.parametrize(("model", "most"), [("ada-test", 10), ("ncdrs", 51), ("findrisc", 26)])
 def test_the_published_maximum(model, most):
-    worst = dict.fromkeys(FLAGS, True) | {"daily_fruit_or_vegetables": False}
+    worst = dict.fromkeys(FLAGS.keys() - {"diabetes"}, True) | {"daily_fruit_or_vegetables": False}
     assert result(model, **worst, **MAN, age=70, bmi=45, waist=130, sbp=180) == most
 
 
