@@ -1,5 +1,6 @@
 """The results of `validate`, `recalibrate`, `fit` and `reproduce`. They are the JSON files, key for key."""
 
+import dataclasses
 from collections.abc import Iterable
 from importlib import metadata
 from os import PathLike
@@ -53,6 +54,10 @@ class Description(Struct):
         inputs, assumed = list(dict.fromkeys(inputs)), {}
         remarks = about_diabetes(sample)
         report = column_report(dataset.predictors, inputs)
+        # Which of the known columns were needed so far depends on what else the data set has been used for.
+        header = [text.strip() for text in dataset.predictors.table.header]
+        known = sorted((*report.read, *report.unused), key=lambda match: header.index(match.heading))
+        report = dataclasses.replace(report, read=known, unused=[])
         for name, rows in dataset.predictors.assumed_for(inputs).items():
             if (used := rows[sample.rows]).any():
                 assumed[f"{name} = {_show(name, sample[name][used][0])}"] = int(used.sum())
@@ -60,7 +65,7 @@ class Description(Struct):
             name=dataset.name,
             outcome=dataset.outcome_is,
             diabetes=dataset.diabetes_is,
-            columns_recognised=[match.heading for match in (*report.read, *report.unused)],
+            columns_recognised=[match.heading for match in known],
             columns=report.lines(),
             about_diabetes=remarks,
             rows=len(dataset.outcome),
