@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
 from os import PathLike
 
 from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
 from glycue.chart.dates import Now, months_before
 from glycue.chart.facts import Chart, Result
-from glycue.chart.terminology import LocalCode, Terminology
+from glycue.chart.terminology import LocalCode, terminology_for
 from glycue.ehr.presets import PRESETS
 from glycue.errors import InputError, SettingsError
 from glycue.fhir_mappers.drafts import planned_draw
@@ -36,7 +35,6 @@ _GUIDELINES = {
 }
 """The comparator that holds each guideline, and each profile's."""
 _MOST_ENCOUNTERS = 5
-_terminology = lru_cache(maxsize=4)(Terminology)
 
 
 class Pipeline:
@@ -46,10 +44,10 @@ class Pipeline:
         """`model` takes the place of the site's list."""
         preset = PRESETS[settings.ehr]
         absent = preset.absent_sources if settings.absent_sources is None else settings.absent_sources
-        self.settings = settings
+        self.settings, self._absent = settings, absent
         self.policy = _policy(settings, model)
-        self.templates = templates(_terminology(settings.local_codes), absent=absent, takes_count=preset.takes_count)
-        self.terminology = _terminology(
+        self.templates = templates(terminology_for(settings.local_codes), absent=absent, takes_count=preset.takes_count)
+        self.terminology = terminology_for(
             settings.local_codes + _draft_codes(settings), tuple(group_codes(settings.groups))
         )
         self._style = CardStyle(
@@ -77,7 +75,7 @@ class Pipeline:
         )
 
     def chart(self, record: Record, patient_id: str, now: Now | None = None) -> Chart:
-        return read_chart(record, patient_id, now or self.now(), self.terminology)
+        return read_chart(record, patient_id, now or self.now(), self.terminology, self._absent)
 
     def assess(self, charts: Iterable[Chart], visit: Visit | None = None) -> list[Assessment]:
         """One assessment for each chart. They have cards if there is a visit to show them in."""
@@ -141,6 +139,7 @@ def _policy(settings: Settings, only: str | PathLike[str] | None) -> Policy:
         diabetes_model=next(iter(of_diabetes), None),
         guideline=load_model(guideline) if guideline else None,
         groups=settings.groups,
+        cards_from=settings.cards_from,
     )
 
 

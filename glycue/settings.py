@@ -17,13 +17,14 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from glycue.cards.card import SelectionBehavior
 from glycue.cards.orders import DiagnosisCodes, OrderCodes
+from glycue.chart.facts import SOURCE_LABELS
 from glycue.chart.terminology import LocalCode, Text
 from glycue.ehr.addresses import BaseUrl, canonical
 from glycue.ehr.issuers import Issuer
 from glycue.ehr.presets import EhrName
 from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
-from glycue.fhir_mappers.sources import ALWAYS_ASKED, SOURCES
+from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.files import read_limited
 from glycue.models.model import Model
 from glycue.predictors.catalogue import PREDICTORS
@@ -45,8 +46,8 @@ def _listed(value: object) -> object:
 
 
 def _optional_source(key: str) -> str:
-    if key not in SOURCES or key in ALWAYS_ASKED:
-        raise ValueError(f"must be one of {', '.join(key for key in SOURCES if key not in ALWAYS_ASKED)}")
+    if key not in SOURCE_LABELS or key in ALWAYS_ASKED:
+        raise ValueError(f"must be one of {', '.join(key for key in SOURCE_LABELS if key not in ALWAYS_ASKED)}")
     return key
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,11 +18,13 @@ from glycue.ehr.issuers import Caller
 from glycue.errors import GlycueError, InputError
 from glycue.fhir_mappers.prefetch import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, read_prefetch, unread_encounter
 from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.hook_request import HOOKS, HookRequest, patient_named
 from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision, Priority
 from glycue.screening.quiet import Quiet, Shown, why_quiet
+from glycue.screening.unread import WARNING_SOURCES, unread_reasons
 from glycue.store import outcomes, records
 from glycue.store.database import Database
 from glycue.thread_pool import without_stalling
@@ -92,7 +94,14 @@ class Service:
             assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
         )
         if assessment.decision is Decision.INSUFFICIENT_DATA:
-            raise InsufficientDataError(" ".join([*assessment.reasons, remedy]).strip())
+            raise _refusal(assessment.reasons, assessment.unread, remedy)
+        # An answer or a stay holds back a lesser card, and not the warning that an unread result would have given.
+        if (
+            assessment.cards
+            and display not in records.CARDS
+            and (hidden := unread_reasons(assessment.unread, WARNING_SOURCES))
+        ):
+            raise _refusal(map(str, hidden), assessment.unread, remedy)
         return [with_model_link(card, assessment, base_url) for card in assessment.cards if display == records.SHOWN]
 
     async def _assess(self, request: HookRequest, base: str | None, visit: Visit) -> tuple[Record, Assessment, str]:
@@ -185,6 +194,12 @@ class Service:
                 f"{len(faults):,} items were refused, {faults[0]} first; any others were kept. An item needs a card, "
                 "an outcome of accepted or overridden, and any outcomeTimestamp as in RFC 3339."
             )
+
+
+def _refusal(reasons: Iterable[str], unread: Collection[str], remedy: str) -> InsufficientDataError:
+    optional = ", ".join(key for key in unread if key not in ALWAYS_ASKED)
+    if_absent = f"If the server never gives {optional}, say so in absent_sources." if optional else ""
+    return InsufficientDataError(" ".join(filter(None, [*reasons, remedy, if_absent])))
 
 
 def _matters_in_acute_care(assessment: Assessment) -> bool:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import Annotated, NamedTuple, Self
 
@@ -168,6 +168,8 @@ class Terminology:
     def __init__(self, local_codes: tuple[LocalCode, ...] = (), more: tuple[tuple[str, Row], ...] = ()) -> None:
         """`more` are rows of other concepts, each with the name of its table."""
 
+        self._made_of = local_codes, more
+
         def table(name: str) -> CodeTable:
             local = (local for local in local_codes if tables_by_concept()[local.concept] == name)
             return CodeTable(
@@ -186,3 +188,12 @@ class Terminology:
         self.races = table("races")
         self.relatives = table("relatives")
         self.default_units = CodeTable(Row(c.unit, c.system, c.code) for c in local_codes if c.unit)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A worker then builds it once for all its tasks, and its caches hold no copy from each.
+        return terminology_for, self._made_of
+
+
+@lru_cache(maxsize=4)
+def terminology_for(local_codes: tuple[LocalCode, ...] = (), more: tuple[tuple[str, Row], ...] = ()) -> Terminology:
+    return Terminology(local_codes, more)

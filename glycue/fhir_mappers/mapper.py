@@ -1,6 +1,6 @@
 """A record of FHIR resources as a chart."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from glycue.chart.builder import ChartBuilder
 from glycue.chart.dates import Now
@@ -19,7 +19,10 @@ from glycue.fhir_mappers.record import Record
 from glycue.predictors.glycemia import ASSAYS
 
 
-def read_chart(record: Record, patient_id: str, now: Now, terminology: Terminology) -> Chart:
+def read_chart(
+    record: Record, patient_id: str, now: Now, terminology: Terminology, absent: Collection[str] = ()
+) -> Chart:
+    """The chart. The `absent` sources are those that the site has said its server lacks."""
     chart = ChartBuilder(patient_id, now, terminology)
     chart.ignored += record.malformed
     chart.unread |= record.withheld | record.unread
@@ -52,6 +55,7 @@ def read_chart(record: Record, patient_id: str, now: Now, terminology: Terminolo
     read_family(reader.resources(fhir.FamilyMemberHistory), reader)
     for key in _of_others_alone(reader):
         chart.unread.setdefault(key, "all that was found names another patient")
+    chart.unread = {key: why for key, why in chart.unread.items() if key not in absent}
     return chart.build()
 
 

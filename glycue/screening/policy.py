@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from glycue.models.model import Model
 from glycue.models.population import Values
+from glycue.screening.assessment import Priority
 from glycue.screening.groups import Group
 
 
@@ -44,6 +45,7 @@ class Policy:
     diabetes_model: Model | None = None
     guideline: Model | None = None
     groups: Mapping[str, Group] = field(default_factory=dict)
+    cards_from: Priority = Priority.NORMAL
 
     @property
     def models_in_use(self) -> tuple[Model, ...]:

@@ -28,9 +28,11 @@ from glycue.screening.prediabetes import follow_up, prediabetic_results
 from glycue.screening.reasons import Doubt, Reason
 from glycue.screening.results import height, meet_criteria, with_note
 from glycue.screening.risk import ModelChoice, estimate_all, explain, lowered_by_red_cells
+from glycue.screening.unread import deciding_sources, unread_reasons
 
 _TOO_SOON_DAYS, _AWAITED_DAYS = 28, 14
 _TEST = (Offer.TEST,)
+_UNLESS_A_RESULT = {Reason.TOO_YOUNG, Reason.TOO_SOON}
 _CLOSED = {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
 
 
@@ -140,7 +142,7 @@ def _as_urgent(advice: Advice, case: Case) -> Advice:
 def required_data_unread(case: Case) -> Ruling | None:
     unread = case.chart.unread
     required = ("patient", "conditions", "hba1c" if case.test is LabTest.HBA1C else "glucose")
-    reasons = [Reason.UNREAD(label=SOURCE_LABELS[key], why=unread[key]) for key in required if key in unread]
+    reasons = unread_reasons(unread, required)
     if case.chart.person.age is None and "patient" not in unread:
         reasons.append(Reason.NO_AGE())
     return Ruling(Decision.INSUFFICIENT_DATA, reasons) if reasons else None
@@ -271,6 +273,15 @@ def _with_guideline(ruling: Ruling, case: Case, guideline: Model) -> Ruling:
     return Ruling(Decision.RECOMMEND, [reason, *reasons], advice, ruling.choice)
 
 
+def _undecided(ruling: Ruling, case: Case) -> Ruling | None:
+    """The ruling in place of one that gives no card, if what could not be read might have given one."""
+    is_closed = any(each.kind not in _UNLESS_A_RESULT for each in _exclusions(case))
+    if is_closed or ruling.decision is Decision.INSUFFICIENT_DATA:
+        return None
+    deciding = deciding_sources(case, ruling.decision, ruling.advice)
+    return Ruling(Decision.INSUFFICIENT_DATA, unread_reasons(case.chart.unread, deciding)) if deciding else None
+
+
 def _consider(finding: str, priority: Priority, weight: float, case: Case, result: Result | None = None) -> Advice:
     action = f"consider {case.test.with_article}"
     return Advice(Topic.SCREEN, priority, sentence_case(finding), action, _TEST, weight, result)
@@ -299,7 +310,8 @@ def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
     if (guideline := policy.guideline) and (left := [case for case in due if not rulings[case].advice]):
         is_due = policy.due_by_guideline([case.values for case in left])
         rulings |= {case: _with_guideline(rulings[case], case, guideline) for case in compress(left, is_due)}
-    modelled = set(due)
+    rulings |= {case: ruling for case in cases if case.chart.unread and (ruling := _undecided(rulings[case], case))}
+    modelled = {case for case in due if rulings[case].decision is not Decision.INSUFFICIENT_DATA}
     assessments = [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]
     for case, each in zip(cases, assessments, strict=True):
         is_hidden = each.prediabetic and each.decision is Decision.RECOMMEND

@@ -177,7 +177,7 @@ def test_a_failed_search_for_body_size_still_gives_a_card_that_names_it(ehr):
 
 def test_a_failure_that_no_card_can_name_is_logged_without_patient_data(caplog):
     with caplog.at_level(logging.DEBUG):
-        assert cards(FakeEhr(patient(25)).open_chart(bodySize=outcome())) == []
+        assert cards(FakeEhr(hba1c(5.2)).open_chart(bodySize=outcome())) == []
     lines = "\n".join(map(JsonLines().format, caplog.records))
     assert "bodySize" in lines
     assert "p1" not in lines

@@ -106,7 +106,10 @@ def test_an_answer_about_the_earlier_record_still_holds(tmp_path):
     site = {"database_url": f"sqlite:///{tmp_path}/store.sqlite3"}
     before = FakeEhr(*of("old", patient(), bmi(34)), patient_id="old", **site)
     before.answer(feedback(*cards(before.open_chart()), "patient-declined"))
-    assert (shown(FakeEhr(MERGED, bmi(34), **site)), shown(FakeEhr(bmi(34), **site))) == ([], ["info"])
+    assert (
+        shown(FakeEhr(MERGED, bmi(34), absent_sources=["earlierRecords"], **site)),
+        shown(FakeEhr(bmi(34), **site)),
+    ) == ([], ["info"])
 
 
 @pytest.mark.parametrize(("key", "own"), [("conditions", condition("I10")), ("hba1c", hba1c(5.2, ago(years=9)))])

@@ -1,0 +1,48 @@
+"""Which of the sources that could not be read might have turned no card into a card."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from glycue.chart.dates import months_before
+from glycue.chart.facts import SOURCE_LABELS
+from glycue.messages import Message
+from glycue.predictors.catalogue import DERIVATIONS, PARTS
+from glycue.screening.assessment import Advice, Decision
+from glycue.screening.case import Case
+from glycue.screening.reasons import Reason
+
+WARNING_SOURCES = frozenset({"hba1c", "glucose", "meterGlucose", "earlierRecords"})
+"""Any of these may hold a high result, which gives a warning even in a child or after a normal test."""
+_OF_SPECIAL_GROUPS = ("medicationRequests", "medicationStatements", "procedures")
+
+
+def deciding_sources(case: Case, decision: Decision, advice: Advice | None) -> set[str]:
+    """The unread sources that might have given a card, to an eligible patient or a child who gets none."""
+    policy = case.policy
+    if advice and advice.priority.rank <= policy.cards_from.rank:
+        return set()
+    deciding = set(WARNING_SOURCES)
+    if decision is Decision.UP_TO_DATE:
+        shortest = min((group.months for group in policy.groups.values() if group.enabled), default=0)
+        if shortest and case.last_tested.day < months_before(case.chart.now.today, shortest) and not case.open_order:
+            deciding.update(_OF_SPECIAL_GROUPS)
+    elif decision is not Decision.NOT_ELIGIBLE:
+        is_too_old = (case.chart.person.age or 0) > policy.rules.max_model_age
+        inputs = {name for model in policy.models_in_use if not is_too_old for name in model.estimator.inputs}
+        deciding.update(_OF_SPECIAL_GROUPS, _sources_of(inputs - policy.unused))
+    return deciding & case.chart.unread.keys()
+
+
+def unread_reasons(unread: Mapping[str, str], keys: Collection[str]) -> list[Message]:
+    """A reason for each of these sources that is unread."""
+    return [
+        Reason.UNREAD(label=label, why=unread[key])
+        for key, label in SOURCE_LABELS.items()
+        if key in keys and key in unread
+    ]
+
+
+def _sources_of(names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        yield PARTS[name].source
+        if name in DERIVATIONS:
+            yield from (PARTS[part].source for part in DERIVATIONS[name].parts)
