@@ -172,9 +172,8 @@ class Known(Struct, frozen=True):
 
     def show(self) -> str:
         """The value as the record has it, such as "6.1 mmol/L"."""
-        if self.name in ASSAYS and (measure := MEASURES.get(self.name)) and not self.recorded_as:
-            unit = self.reported_unit or measure.unit
-            return amount(measure.in_unit(float(self.value), self.reported_unit), unit, exact=True)
+        if self.name in ASSAYS and self.name in MEASURES:
+            return MEASURES[self.name].show(self.value, self.reported_unit, exact=True)
         return self.recorded_as or PREDICTORS[self.name].show(self.value, self.reported_unit)
 
     def __str__(self) -> str:

@@ -69,9 +69,9 @@ class Measure(Predictor):
     def is_plausible(self, value: Numbers) -> Numbers:
         return (self.plausible[0] <= value) & (value <= self.plausible[1])
 
-    def show(self, value: Value, unit: str | None = None) -> str:
+    def show(self, value: Value, unit: str | None = None, *, exact: bool = False) -> str:
         """The value in `unit`, so that a clinician sees the figure that their laboratory reported."""
-        return amount(self.in_unit(float(value), unit), unit or self.unit)
+        return amount(self.in_unit(float(value), unit), unit or self.unit, exact=exact)
 
 
 @dataclass(frozen=True)

@@ -1,50 +1,37 @@
 """The screening rules. The first that fits decides."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
-from glycue.chart.dates import UNDATED, months_before, on, same_draw
-from glycue.chart.facts import SOURCE_LABELS, Chart, Finding, Order, Result
+from glycue.chart.dates import UNDATED, months_before, same_draw
+from glycue.chart.facts import Chart, Finding, Order, Result
 from glycue.messages import Message
 from glycue.models.model import Model
-from glycue.predictors.glycemia import ASSAYS, Range
+from glycue.predictors.glycemia import Range
 from glycue.screening.assessment import (
     Advice,
     Assessment,
     Decision,
     LabTest,
     Offer,
-    OnRecord,
     Priority,
     Topic,
     sentence_case,
 )
 from glycue.screening.case import Case
-from glycue.screening.choice_of_test import hba1c_cautions
 from glycue.screening.policy import Policy
-from glycue.screening.prediabetes import follow_up, prediabetic_results
-from glycue.screening.reasons import Doubt, Reason
+from glycue.screening.prediabetes import follow_up
+from glycue.screening.reasons import Reason
 from glycue.screening.results import height, meet_criteria, with_note
 from glycue.screening.risk import ModelChoice, estimate_all, explain, lowered_by_red_cells
+from glycue.screening.ruling import Ruling, assessment_of
 from glycue.screening.unread import deciding_sources, unread_reasons
 
 _TOO_SOON_DAYS, _AWAITED_DAYS = 28, 14
 _TEST = (Offer.TEST,)
 _UNLESS_A_RESULT = {Reason.TOO_YOUNG, Reason.TOO_SOON}
-_CLOSED = {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}
-
-
-@dataclass
-class Ruling:
-    """What the rule that fits decides."""
-
-    decision: Decision
-    reasons: list[Message]
-    advice: Advice | None = None
-    choice: ModelChoice = field(default_factory=ModelChoice)
-    by_model: bool = False
 
 
 class Ground(NamedTuple):
@@ -312,77 +299,9 @@ def screen(charts: Iterable[Chart], policy: Policy) -> list[Assessment]:
         rulings |= {case: _with_guideline(rulings[case], case, guideline) for case in compress(left, is_due)}
     rulings |= {case: ruling for case in cases if case.chart.unread and (ruling := _undecided(rulings[case], case))}
     modelled = {case for case in due if rulings[case].decision is not Decision.INSUFFICIENT_DATA}
-    assessments = [_assessment(case, rulings[case], is_modelled=case in modelled) for case in cases]
+    assessments = [assessment_of(case, rulings[case], is_modelled=case in modelled) for case in cases]
     for case, each in zip(cases, assessments, strict=True):
         is_hidden = each.prediabetic and each.decision is Decision.RECOMMEND
         if is_hidden and (ruling := _with_follow_up(Ruling(each.decision, []), case)):
-            each.if_held_back = _assessment(case, ruling, is_modelled=False)
+            each.if_held_back = assessment_of(case, ruling, is_modelled=False)
     return assessments
-
-
-def _assessment(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessment:
-    chart = case.chart
-    ignored = {(each.source, each.why, each.lost or ""): each for each in case.ignored}
-    return Assessment(
-        patient=chart.patient_id,
-        as_of=chart.now.today,
-        decision=ruling.decision,
-        test=case.test,
-        grounds=[*ruling.reasons, *_remarks(case, ruling)],
-        estimate=ruling.choice.estimate,
-        predictors=case.predictors,
-        missing=ruling.choice.missing,
-        ignored=[ignored[key] for key in sorted(ignored)],
-        unread={key: chart.unread[key] for key in SOURCE_LABELS if key in chart.unread},
-        advice=ruling.advice,
-        by_model=ruling.by_model,
-        diabetes_estimate=case.diabetes_choice.estimate if is_modelled else None,
-        shows_risk=case.shows_risk,
-        earlier_ids=chart.person.earlier_ids,
-        blood_sugar={assay: chart.results.get(assay, ()) for assay in ASSAYS},
-        trusted_hba1c=[] if chart.unread.keys() & {"conditions", "hba1c"} else case.trusted_hba1c,
-        withdrawn_hba1c=tuple(each.start for each in chart.found("withdrawn_hba1c")),
-        prediabetic=next(iter(prediabetic_results(case)), None) if ruling.decision not in _CLOSED else None,
-        on_record=_on_record(case),
-    )
-
-
-def _on_record(case: Case) -> OnRecord:
-    chart, tests = case.chart, [each for each in case.trusted if ASSAYS[each.concept].diagnostic]
-    diagnoses, referrals = chart.found("prediabetes", "diabetes"), chart.found("prevention_referral")
-    return OnRecord(
-        chart.orders[-1].when if chart.orders else None,
-        # An onset is often dated back to the result.
-        max((max(each.start, each.diagnosed or UNDATED) for each in diagnoses), default=None),
-        referrals[-1].start if referrals else None,
-        tests[-1].when if tests else None,
-        max((each.when for each in tests if each.range in {Range.PREDIABETIC, Range.DIABETIC}), default=None),
-    )
-
-
-def _remarks(case: Case, ruling: Ruling) -> Iterator[Message]:
-    if ruling.decision in _CLOSED:
-        return
-    if ruling.decision is Decision.BELOW_THRESHOLD:
-        yield Reason.NOT_AGAINST_SCREENING()
-    doubt = case.hint.doubt if case.hint and ruling.decision is Decision.RECOMMEND else None
-    is_said = doubt == Doubt.MISLEADS(cause=case.hba1c_misleads)
-    if case.hba1c_misleads and case.test is LabTest.FASTING_GLUCOSE and not is_said:
-        yield Reason.HBA1C_MISLEADS(cause=case.hba1c_misleads)
-    if not ruling.advice or ruling.decision is Decision.UP_TO_DATE:
-        yield from (Reason.UNDATED_HIGH(result=result.describe()) for result in case.undated_high[-1:])
-    if not ruling.advice:
-        return
-    if steroid := case.steroid_behind([*case.unsettled, *filter(None, [ruling.advice.result])]):
-        yield (Reason.ON_A_STEROID if steroid in case.chart.drugs else Reason.THEN_ON_A_STEROID)(
-            drug=steroid.name._replace(stand_in="a steroid")
-        )
-    if case.drugs and ruling.advice.topic is not Topic.SCREEN:
-        yield Reason.ON_A_LOWERING_DRUG(drug=case.drugs[-1].name)
-    if case.test is LabTest.HBA1C:
-        yield from hba1c_cautions(case.chart, case.predictors)
-    if unconfirmed := case.chart.found("diabetes_unconfirmed"):
-        latest = unconfirmed[-1]
-        yield (Reason.CODED_ONCE if latest.of_one_visit else Reason.UNCONFIRMED)(when=on(latest.start))
-    if case.chart.found("diabetes_drug_therapy_status"):
-        yield Reason.DRUG_USE_CODED()

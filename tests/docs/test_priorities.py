@@ -15,48 +15,13 @@ from glycue.workbench.data.nhanes import load_nhanes
 from glycue.workbench.papers import routine_ehr, routine_ehr_diabetes
 from tests import records
 from tests.docs.manual import PAGES
-
-# The glucose is the chemistry panel's, as in the models' fit. The HbA1c and the fasting glucose are held back.
-MEASURED = {
-    "bmi": ("39156-5", "kg/m2"),
-    "sbp": ("8480-6", "mm[Hg]"),
-    "dbp": ("8462-4", "mm[Hg]"),
-    "glucose": ("2345-7", "mg/dL"),
-    "creatinine": ("2160-0", "mg/dL"),
-    "alt": ("1742-6", "U/L"),
-    "total_cholesterol": ("2093-3", "mg/dL"),
-    "hdl": ("2085-9", "mg/dL"),
-    "triglycerides": ("2571-8", "mg/dL"),
-    "hemoglobin": ("718-7", "g/dL"),
-    "mch": ("785-6", "pg"),
-    "wbc": ("6690-2", "10*3/uL"),
-    "lymphocytes": ("731-0", "10*3/uL"),
-}
-RACES = {
-    "white": records.race(records.WHITE),
-    "black": records.race(records.BLACK),
-    "asian": records.race(records.ASIAN),
-    "hispanic": records.race(records.HISPANIC, kind="ethnicity"),
-    "other": records.race(records.WHITE, records.BLACK),
-}
-SMOKING = {"never": "266919005", "former": "8517006", "current": "449868002"}
+from tests.workbench.test_routine_ehr import as_fhir
 
 
 def chart_of(person, pipeline):
-    """A chart with what is known of the models' inputs, measured yesterday, and nothing else."""
-    when = records.ago(days=1)
-    resources = [records.patient(int(person["age"]), person["sex"], extension=[RACES[person["race"]]])]
-    resources += [
-        records.observation(code, person[name], unit, when) for name, (code, unit) in MEASURED.items() if name in person
-    ]
-    if "smoking" in person:
-        resources.append(records.smoking(SMOKING[person["smoking"]], when))
-    if person.get("hypertension"):
-        resources.append(records.condition("I10"))
-    if person.get("antihypertensive"):
-        resources.append(records.prescription("lisinopril"))
+    """A chart with the models' inputs and nothing else. The glucose is the chemistry panel's, as in their fit."""
     record = Record()
-    assert not record.add(json.dumps(records.bundle(*resources)).encode()).problem
+    assert not record.add(json.dumps(records.bundle(*as_fhir(person))).encode()).problem
     return pipeline.chart(record, "p1", pipeline.now(records.TODAY))
 
 
@@ -66,8 +31,7 @@ def assessments_of(people, nhanes):
     unseen = routine_ehr._fitted(earlier)
     models = tuple(unseen if model.id == unseen.id else model for model in pipeline.policy.models)
     policy = replace(pipeline.policy, models=models, diabetes_model=routine_ehr_diabetes.fitted(earlier))
-    known = [{name: value for name, value in row.items() if pd.notna(value)} for row in people.to_dict("records")]
-    assessments = screen([chart_of(person, pipeline) for person in known], policy)
+    assessments = screen([chart_of(person, pipeline) for person in people.to_dict("records")], policy)
     assert all(each.estimate.model is unseen for each in assessments if each.estimate)
     return assessments
 

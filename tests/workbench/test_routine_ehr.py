@@ -44,9 +44,9 @@ def as_fhir(person):
             yield records.observation(code, person[name], unit, records.ago(days=3))
     if pd.notna(person["smoking"]):
         yield records.smoking(SMOKING[person["smoking"]])
-    if person["hypertension"]:
+    if pd.notna(person["hypertension"]) and person["hypertension"]:
         yield records.condition("I10")
-    if person["antihypertensive"]:
+    if pd.notna(person["antihypertensive"]) and person["antihypertensive"]:
         yield records.prescription("314076")
 
 
