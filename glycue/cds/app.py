@@ -19,6 +19,7 @@ from glycue.cards.card import with_app_link
 from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_is_local
 from glycue.cds.observability import Metrics
 from glycue.cds.openapi import describe_api
+from glycue.cds.overload import BUSY, HUNG_UP, DroppedOnHangUp, HungUpError, Queued
 from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, Service
 from glycue.ehr.client import Connections
 from glycue.ehr.issuers import Caller
@@ -138,6 +139,8 @@ def create_app(
     app.mount("/static", STATIC)
     _answer_errors(app, metrics, authenticates=bool(authenticator))
     describe_api(app, authenticates=bool(authenticator))
+    app.add_middleware(Queued, partial(operation_outcome, *BUSY))
+    app.add_middleware(DroppedOnHangUp)
     app.add_middleware(Observed, metrics)
     app.add_middleware(Cors, origins)
     return app
@@ -187,6 +190,8 @@ class Observed:
 
         try:
             await self._app(scope, receive, noting)
+        except HungUpError:
+            status = HUNG_UP
         except Exception:
             log.exception("internal error")
             if not status:

@@ -17,6 +17,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from glycue.cds.app import create_app
+from glycue.cds.http_protocol import HttpConnection
 from glycue.cds.observability import LOG_CONFIG, SHARED_FOLDER
 from glycue.ehr.addresses import is_loopback
 from glycue.errors import GlycueError, SettingsError
@@ -48,6 +49,7 @@ def run(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
+            http=HttpConnection,
             log_config=LOG_CONFIG,
             # Its lines hold addresses, and `Observed` writes ours.
             access_log=False,
@@ -83,7 +85,7 @@ def worker_app() -> FastAPI:
 @contextmanager
 def in_background(app: FastAPI, port: int = 0) -> Iterator[str]:
     """Serve on loopback for the length of the block, which is given the base address."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False))
+    server = uvicorn.Server(uvicorn.Config(app, http=HttpConnection, log_level="warning", proxy_headers=False))
     with socket.create_server(("127.0.0.1", port)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
