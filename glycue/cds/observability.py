@@ -19,7 +19,7 @@ LOG_CONFIG = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "handlers": {"stderr": {"()": "glycue.cds.log_writer.stderr_handler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"glycue": {"level": "INFO"}, "uvicorn.error": {"level": "INFO"}},
 }
