@@ -21,7 +21,7 @@ from glycue.chart.facts import SOURCE_LABELS
 from glycue.chart.terminology import LocalCode, Text
 from glycue.ehr.addresses import BaseUrl, canonical
 from glycue.ehr.issuers import Issuer
-from glycue.ehr.presets import EhrName
+from glycue.ehr.presets import ORACLE_ISSUER, EhrName
 from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
@@ -103,6 +103,7 @@ class Settings(BaseSettings):
     development_without_authentication: bool = False
     database_url: SecretStr | None = None
     monitor_password: Annotated[SecretStr, Field(min_length=16)] | None = None
+    metrics_token: Annotated[SecretStr, Field(min_length=32)] | None = None
     silent: bool = False
     quiet_days: QuietDays = QUIET_DAYS
 
@@ -119,6 +120,12 @@ class Settings(BaseSettings):
             raise ValueError("with issuers, list fhir_servers under the issuer that may name them")
         if len({issuer.iss for issuer in self.issuers}) < len(self.issuers):
             raise ValueError("an issuer is listed twice")
+        for issuer in self.issuers:
+            if not issuer.tenants and (self.ehr == "oracle" or issuer.iss.rstrip("/") == ORACLE_ISSUER):
+                raise ValueError(
+                    f"list your own tenants under the issuer {issuer.iss}: Oracle signs for all its customers as one "
+                    "issuer, so any of them would be let in"
+                )
         if len({canonical(each.iss) for each in self.smart}) < len(self.smart):
             raise ValueError("an iss is listed twice under smart")
         return self

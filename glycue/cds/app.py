@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from glycue.cards.card import with_app_link
-from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_is_local
+from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_is_local, check_metrics_token
 from glycue.cds.observability import Metrics
 from glycue.cds.openapi import describe_api
 from glycue.cds.overload import BUSY, HUNG_UP, DroppedOnHangUp, HungUpError, Queued
@@ -126,7 +126,9 @@ def create_app(
 
     @app.get("/metrics")
     async def counts(request: Request) -> Response:
-        if not authenticator:
+        if authenticator:
+            check_metrics_token(request.headers.get("authorization", ""), settings.metrics_token)
+        else:
             await admit(request)
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import jwt
+from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -21,6 +22,7 @@ from glycue.ehr.keys import ALGORITHMS, KeySet, local_keys
 from glycue.errors import GlycueError, SettingsError
 from glycue.store import tokens
 from glycue.store.database import Database
+from glycue.web.http import is_the_secret
 
 _LONGEST_FACT = 200
 LONGEST_LIFE = 3600
@@ -112,6 +114,14 @@ def _unverified(token: str) -> tuple[dict[str, Any], str]:
     except (jwt.PyJWTError, ValueError, RecursionError):
         pass
     raise RefusedError("malformed")
+
+
+def check_metrics_token(authorization: str, token: SecretStr | None) -> None:
+    if not token:
+        raise RefusedError("metrics_token is not set")
+    scheme, _, given = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not is_the_secret(given.strip().encode("latin-1"), token):
+        raise RefusedError("not the metrics_token")
 
 
 def check_is_local(request: Request, origins: Collection[str], *, any_peer: bool) -> None:

@@ -118,7 +118,7 @@ _ERRORS = {
     412: "There is no age, or a required source could not be read in full.",
     413: "The body is too long.",
     500: "A fault in Glycue.",
-    503: "The database failed, or took too long.",
+    503: "There are too many calls; or the database failed, or took too long.",
 }
 _CALL = {
     "hook": "patient-view",
@@ -150,6 +150,7 @@ def _description(app: FastAPI, authenticates: bool) -> Json:
     feedback = _operation("feedback", "Commits answers to cards.", {}, 400, 413, 503)
     metrics = _operation("metrics", "Counts for Prometheus.", {"text/plain": {"schema": {"type": "string"}}})
     bearer = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT", "description": "As CDS Hooks 2.0 defines it."}
+    token = {"type": "http", "scheme": "bearer", "description": "The setting metrics_token."}
     return {
         "openapi": "3.1.0",
         "info": {"title": app.title, "version": app.version, "description": "Diabetes screening by CDS Hooks."},
@@ -159,9 +160,9 @@ def _description(app: FastAPI, authenticates: bool) -> Json:
             f"{HOOK_PATH}/feedback": {"post": guarded(feedback) | _body(Feedback, {"feedback": [_ANSWER]})},
             "/healthz": {"get": _operation("health", "The process answers.", _content(Status))},
             "/readyz": {"get": _operation("readiness", "The database takes writes.", _content(Status), 503)},
-            "/metrics": {"get": metrics if authenticates else guarded(metrics)},
+            "/metrics": {"get": guarded(metrics, "metrics")},
         },
-        "components": {"schemas": _schemas(), "securitySchemes": {"bearer": bearer}},
+        "components": {"schemas": _schemas(), "securitySchemes": {"bearer": bearer, "metrics": token}},
     }
 
 
@@ -170,12 +171,14 @@ def _operation(name: str, summary: str, content: Json, *errors: int) -> Json:
     return {"operationId": name, "summary": summary, "responses": success | _errors(*errors, 500)}
 
 
-def _guarded(authenticates: bool, operation: Json) -> Json:
+def _guarded(authenticates: bool, operation: Json, scheme: str = "bearer") -> Json:
     if not authenticates:
         return operation | {"responses": operation["responses"] | _errors(403)}
     # The token is noted in the database, so that it is used only once.
-    refusals = {"401": {"description": "The token is missing or refused."}} | _errors(503)
-    return operation | {"responses": operation["responses"] | refusals, "security": [{"bearer": []}]}
+    refusals = {"401": {"description": "The token is missing or refused."}} | (
+        _errors(503) if scheme == "bearer" else {}
+    )
+    return operation | {"responses": operation["responses"] | refusals, "security": [{scheme: []}]}
 
 
 def _errors(*statuses: int) -> Json:

@@ -10,8 +10,9 @@ from glycue.fhir_mappers.decoding import TOO_DENSE, is_too_dense, without_half_c
 from glycue.fhir_mappers.medications import unresolved_references
 from glycue.fhir_mappers.observations import tests_of_blood_sugar
 from glycue.fhir_mappers.prefetch import Pending
-from glycue.fhir_mappers.record import Record
+from glycue.fhir_mappers.record import Page, Record
 from glycue.fhir_mappers.sources import SOURCES, Further
+from glycue.thread_pool import without_stalling
 
 MOST_PAGES = 100
 """The most pages of one search."""
@@ -63,7 +64,7 @@ async def search_further(
             group.create_task(search(labs, further.labs))
             for link in (*further.earlier_records, *further.encounters):
                 group.create_task(search(record, link))
-    record.adopt(tests_of_blood_sugar(labs, terminology))
+    record.adopt(await without_stalling(labs.size, lambda: list(tests_of_blood_sugar(labs, terminology))))
     record.has_all_labs = further.labs not in unfinished and "hba1c" not in labs.withheld
     record.has_earlier_records = unfinished.isdisjoint(further.earlier_records)
 
@@ -75,7 +76,7 @@ async def _search(record: Record, start: Pending, server: FhirServer) -> str | N
     try:
         while link not in visited and len(visited) < MOST_PAGES:
             visited.add(link)
-            page = record.add(await _get(link, server), owed=owed)
+            page = await _add(record, link, server, owed)
             if page.problem:
                 raise FetchError(page.problem)
             if not page.next_url:
@@ -91,10 +92,19 @@ async def _search(record: Record, start: Pending, server: FhirServer) -> str | N
 async def _read(record: Record, reference: str, server: FhirServer) -> None:
     """Fetches one resource, if it can. A drug that stays unresolved is reported when the chart is read."""
     with suppress(FetchError):
-        record.add(await _get(reference, server))
+        await _add(record, reference, server)
 
 
-async def _get(link: str, server: FhirServer) -> bytes:
-    if is_too_dense(json := await server.get(link)):
-        raise FetchError(TOO_DENSE)
-    return without_half_characters(json)
+async def _add(record: Record, link: str, server: FhirServer, owed: int | None = None) -> Page:
+    """Fetches one page into the record. It is decoded apart, since a thread cannot be stopped at the deadline."""
+    json, part = await server.get(link), record.blank()
+
+    def decode() -> Page:
+        if is_too_dense(json):
+            raise FetchError(TOO_DENSE)
+        return part.add(without_half_characters(json), owed=owed)
+
+    page = await without_stalling(len(json), decode)
+    if problem := record.merge(part):
+        raise FetchError(problem)
+    return page

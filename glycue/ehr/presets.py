@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 EhrName = Literal["standard", "epic", "oracle", "sandbox"]
+ORACLE_ISSUER = "https://cds-hooks.cerner.com"
+"""The `iss` in the tokens of all of Oracle's customers."""
 
 
 class Preset(NamedTuple):

@@ -147,6 +147,24 @@ class Record:
         if entry.full_url:
             self._by_full_url[entry.full_url] = resource
 
+    def blank(self) -> "Record":
+        """An empty record of the same searches, to fill on another thread and then `merge`."""
+        return Record(self._asked)
+
+    def merge(self, part: "Record") -> str | None:
+        """Take in all that was added to a `blank`. Returns a problem if that is too much."""
+        if part._entries > MOST_ENTRIES - self._entries:
+            return TOO_MANY
+        self._entries += part._entries
+        self.size += part.size
+        self.withheld |= part.withheld
+        self.malformed += part.malformed
+        self._by_full_url |= part._by_full_url
+        for kind, by_id in part._copies.items():
+            own = self._copies[kind]
+            own |= by_id | {key: own[key] + by_id[key] for key in own.keys() & by_id.keys()}
+        return None
+
     def adopt(self, resources: Iterable[Resource]) -> None:
         """Take in those that are new, of resources that were decoded elsewhere."""
         for resource in resources:

@@ -3,11 +3,14 @@
 import logging
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from hashlib import sha256
+from hmac import compare_digest
 from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -45,6 +48,11 @@ def page(
 def public_url(request: Request, settings: Settings) -> str:
     """The service's address. Without the setting, only requests under a loopback Host are let in."""
     return settings.public_url or str(request.base_url).rstrip("/")
+
+
+def is_the_secret(given: bytes, secret: SecretStr) -> bool:
+    """Whether they are equal. Both are hashed, so that the time taken does not tell the secret's length."""
+    return compare_digest(sha256(given).digest(), sha256(secret.get_secret_value().encode()).digest())
 
 
 def router() -> APIRouter:

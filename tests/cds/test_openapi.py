@@ -19,7 +19,9 @@ def operations(description):
 
 @pytest.fixture(params=["local", "with an issuer"])
 def ehr(request):
-    return FakeEhr() if request.param == "local" else FakeEhr(signer=(signer := Signer()), **signer.settings())
+    if request.param == "local":
+        return FakeEhr()
+    return FakeEhr(signer=(signer := Signer()), metrics_token="m" * 32, **signer.settings())
 
 
 def test_each_operation_answers_its_example_as_described(ehr):
@@ -27,7 +29,8 @@ def test_each_operation_answers_its_example_as_described(ehr):
     assert len(found) == 6
     for method, path, operation in found:
         example = operation["requestBody"]["content"]["application/json"]["example"] if method == "post" else None
-        response = ehr.send(method, path, json=example)
+        scraper = {"headers": {"Authorization": f"Bearer {'m' * 32}"}} if path == "/metrics" else {}
+        response = ehr.send(method, path, json=example, **scraper)
         assert response.status_code == 200, path
         if content := operation["responses"]["200"]["content"].get("application/json"):
             msgspec.json.decode(response.content, type=getattr(openapi, content["schema"]["$ref"].split("/")[-1]))

@@ -92,7 +92,8 @@ def test_kill_9_under_load_loses_no_acknowledged_feedback(database_url):
 
 def test_two_workers_share_their_counts_and_the_tokens_they_have_seen():
     signer = Signer()
-    with serving(*AS_OF, workers=2, **signer.settings()) as server, ThreadPoolExecutor(8) as pool:
+    settings, scraper = signer.settings() | {"metrics_token": "m" * 32}, {"Authorization": f"Bearer {'m' * 32}"}
+    with serving(*AS_OF, workers=2, **settings) as server, ThreadPoolExecutor(8) as pool:
         statuses = Counter()
         while len({line["pid"] for line in server.events("request")}) < 2 or statuses[200] < 5:
             headers = signer.headers(HOOK_PATH)
@@ -101,7 +102,7 @@ def test_two_workers_share_their_counts_and_the_tokens_they_have_seen():
             statuses.update(once)
         until(lambda: len(server.events("request")) == statuses.total())
         for _ in range(6):
-            families = text_string_to_metric_families(server.http.get("/metrics").text)
+            families = text_string_to_metric_families(server.http.get("/metrics", headers=scraper).text)
             found = {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
             totals = {name: x for (name, *labels), x in found.items() if {"shown", "replayed"} & set(labels)}
             assert totals == {"glycue_assessments_total": statuses[200], "glycue_refusals_total": statuses[401]}

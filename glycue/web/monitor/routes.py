@@ -1,14 +1,9 @@
-"""The monitor's page, and who may see it."""
+"""The monitor's page."""
 
-import logging
-from base64 import b64decode
-from hashlib import sha256
-from hmac import compare_digest
 from shlex import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import SecretStr
 
 from glycue.models.registry import PROFILES, fingerprint
 from glycue.pages import rounding
@@ -16,11 +11,10 @@ from glycue.pipeline import Pipeline
 from glycue.store import outcomes, totals
 from glycue.store.database import Database
 from glycue.store.records import Arm
-from glycue.web.http import ProblemError, page, router
+from glycue.web.http import page, router
 from glycue.web.monitor.drift import FEWEST_TESTS
+from glycue.web.monitor.password import PasswordCheck
 from glycue.web.monitor.report import MonitorReport
-
-log = logging.getLogger("glycue")
 
 
 def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRouter:
@@ -28,11 +22,12 @@ def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRout
     judged = {fingerprint(model): model for model in in_use if totals.predicts_the_outcome(model)}
     names = settings.models or PROFILES[settings.profile]
     mode, show_count = Arm.SILENT if settings.silent else Arm.LIVE, rounding.exact if is_open else rounding.rounded
+    password = PasswordCheck(settings.monitor_password)
 
     @routes.get("/monitor")
     async def show(request: Request) -> Response:
         if not is_open:
-            _admit(request, settings.monitor_password)
+            password.admit(request)
         today = pipeline.now().today
         report = MonitorReport(judged, totals.quarters(today), mode, show_count, settings.use_race)
         return page(
@@ -59,24 +54,3 @@ def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRout
         return RedirectResponse("../monitor")
 
     return routes
-
-
-def _admit(request: Request, password: SecretStr | None) -> None:
-    if not password:
-        advice = "To open it, set monitor_password, or GLYCUE_MONITOR_PASSWORD, to 16 characters or more, and restart."
-        raise ProblemError(403, "The monitor is closed", advice)
-    given = _basic_password(header := request.headers.get("authorization", ""))
-    # Hashed, so that the time taken does not tell its length.
-    if not compare_digest(sha256(given).digest(), sha256(password.get_secret_value().encode()).digest()):
-        if header:
-            log.warning("wrong password for the monitor")
-        challenge = {"WWW-Authenticate": 'Basic realm="Glycue monitor", charset="UTF-8"'}
-        raise ProblemError(401, "The monitor needs a password", "Give any user name, and monitor_password.", challenge)
-
-
-def _basic_password(header: str) -> bytes:
-    scheme, _, encoded = header.partition(" ")
-    try:
-        return b64decode(encoded).partition(b":")[2] if scheme.lower() == "basic" else b""
-    except ValueError:
-        return b""
