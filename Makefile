@@ -7,7 +7,7 @@ BIN := .venv/bin
 TOOLS ?= .tools
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo tools test test-slow lint bench bench-load bench-extracts bench-population models r-values constraints
+.PHONY: demo tools test test-slow lint bench bench-load bench-overload bench-extracts bench-population models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
@@ -36,6 +36,9 @@ bench: .venv/dev .venv/peer/installed
 
 bench-load: .venv/dev
 	@$(BIN)/python -m benchmarks.load $(TOOLS)/bin $(DATA)
+
+bench-overload: .venv/dev
+	@$(BIN)/python -m benchmarks.overload
 
 bench-extracts: .venv/dev
 	@$(BIN)/python -m benchmarks.extracts

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -26,9 +26,13 @@ class HttpConnection(HttpToolsProtocol):
     _waited_for: ClassVar[dict[asyncio.AbstractEventLoop, dict["HttpConnection", None]]] = {}
     on_hang_up: Callable[[], object] | None = None
 
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        # Here, since `connection_made` comes a round of the event loop later.
+        HttpConnection.accepted += 1
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        HttpConnection.accepted += 1
         # Those whose callers owe a request or the rest of one, the longest silent first.
         self._owing = self._waited_for.setdefault(self.loop, {})
         self._head_bytes: int | None = 0
