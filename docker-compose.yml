@@ -11,6 +11,9 @@ services:
       GLYCUE_DEVELOPMENT_WITHOUT_AUTHENTICATION: "true"
     ports:
       - 127.0.0.1:8000:8000
+    volumes:
+      # For assessments that wait while the database is down.
+      - home:/home/glycue
     depends_on:
       database:
         condition: service_healthy
@@ -34,4 +37,5 @@ services:
     restart: unless-stopped
 
 volumes:
+  home:
   store:

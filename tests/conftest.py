@@ -64,4 +64,5 @@ def _no_settings_from_outside():
 @pytest.fixture(autouse=True)
 def _a_data_folder_of_its_own(tmp_path_factory, monkeypatch):
     """So that no test reads or writes a real store."""
+    monkeypatch.setenv("XDG_STATE_HOME", f"{tmp_path_factory.getbasetemp()}/backlogs/{uuid4()}")
     monkeypatch.setenv("GLYCUE_DATABASE_URL", f"sqlite:///{tmp_path_factory.getbasetemp()}/stores/{uuid4()}.sqlite3")

@@ -20,7 +20,7 @@ from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_i
 from glycue.cds.observability import Metrics
 from glycue.cds.openapi import describe_api
 from glycue.cds.overload import BUSY, HUNG_UP, DroppedOnHangUp, HungUpError, Queued
-from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, Service
+from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, OnSending, Service
 from glycue.ehr.client import Connections
 from glycue.ehr.issuers import Caller
 from glycue.ehr.presets import PRESETS
@@ -29,7 +29,8 @@ from glycue.errors import InputError, StoreError
 from glycue.hook_request import parse_request
 from glycue.pipeline import Pipeline
 from glycue.settings import Settings, load_settings
-from glycue.store.database import Database, try_writing
+from glycue.store.database import Database
+from glycue.store.recorder import Recorder
 from glycue.thread_pool import without_stalling
 from glycue.web.http import public_url, read_body
 from glycue.web.site import STATIC, pages
@@ -61,13 +62,15 @@ def create_app(
     settings = settings or load_settings()
     connections, database, metrics = Connections(transport), Database(settings.database), Metrics()
     pipeline = Pipeline(settings)
-    service = Service(pipeline, connections, database, metrics)
-    authenticator = Authenticator(settings.issuers, connections, database) if settings.issuers else None
+    recorder = Recorder(database)
+    service = Service(pipeline, connections, recorder, metrics)
+    authenticator = Authenticator(settings.issuers, connections, recorder) if settings.issuers else None
     origins = settings.cors_origins + PRESETS[settings.ehr].cors_origins
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
+        async with recorder.running():
+            yield
         await connections.close()
         database.close()
 
@@ -95,10 +98,11 @@ def create_app(
         caller = await admit(request, HOOK_PATH)
         body = await read_body(request, MOST_BODY_BYTES)
         asked = await without_stalling(len(body), partial(parse_request, body))
-        cards = await service.call(asked, caller, public_url(request, settings))
+        cards, on_sending = await service.call(asked, caller, public_url(request, settings))
         if cards and can_launch(settings.smart, asked.fhir_server, caller.fhir_servers):
             cards = [with_app_link(card, public_url(request, settings) + LAUNCH_PATH) for card in cards]
-        return as_json({"cards": cards})
+        answer = as_json({"cards": cards})
+        return _Recorded(answer, on_sending) if on_sending else answer
 
     # A plain route, which spares each call FastAPI's search for parameters.
     app.add_route(HOOK_PATH, call, ["POST"])
@@ -121,7 +125,7 @@ def create_app(
 
     @app.get("/readyz")
     async def readiness() -> Response:
-        await database.run(try_writing)
+        await recorder.check()
         return as_json({"status": "ready"})
 
     @app.get("/metrics")
@@ -146,6 +150,22 @@ def create_app(
     app.add_middleware(Observed, metrics)
     app.add_middleware(Cors, origins)
     return app
+
+
+class _Recorded(Response):
+    """An answer that is put on record once its caller is known to be there, and before they can read it."""
+
+    def __init__(self, answer: Response, record: OnSending) -> None:
+        super().__init__(answer.body, answer.status_code, answer.headers)
+        self._record = record
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def recording(message: Message) -> None:
+            if message["type"] == "http.response.body":
+                await self._record()
+            await send(message)
+
+        await super().__call__(scope, receive, recording)
 
 
 def _answer_errors(app: FastAPI, metrics: Metrics, *, authenticates: bool) -> None:

@@ -4,7 +4,6 @@ import logging
 import re
 import time
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import Any
 
 import jwt
@@ -20,8 +19,7 @@ from glycue.ehr.client import Connections, FetchError
 from glycue.ehr.issuers import Caller, Issuer
 from glycue.ehr.keys import ALGORITHMS, KeySet, local_keys
 from glycue.errors import GlycueError, SettingsError
-from glycue.store import tokens
-from glycue.store.database import Database
+from glycue.store.recorder import Recorder
 from glycue.web.http import is_the_secret
 
 _LONGEST_FACT = 200
@@ -55,7 +53,7 @@ def _unlisted_origin(origin: str) -> RefusedError:
 
 
 class Authenticator:
-    def __init__(self, issuers: Sequence[Issuer], connections: Connections, database: Database) -> None:
+    def __init__(self, issuers: Sequence[Issuer], connections: Connections, recorder: Recorder) -> None:
         for issuer in issuers:
             try:
                 if not issuer.jwks_url:
@@ -63,8 +61,7 @@ class Authenticator:
             except FetchError as error:
                 raise SettingsError(f"The keys of {issuer.iss} cannot be used: {error}.") from None
         self._issuers = {issuer.iss: (issuer, KeySet(issuer, connections)) for issuer in issuers}
-        self._database = database
-        self._swept = 0
+        self._recorder = recorder
 
     async def caller(self, authorization: str, audiences: Sequence[str]) -> Caller:
         scheme, _, token = authorization.partition(" ")
@@ -93,16 +90,9 @@ class Authenticator:
         tenant = str(claims.get("tenant") or "")
         if issuer.tenants and tenant not in issuer.tenants:
             raise RefusedError("unknown tenant", issuer=iss, tenant=tenant)
-        if not await self._is_first_use(iss, claims["jti"], expires):
+        if not await self._recorder.is_first_use(iss, claims["jti"], expires):
             raise RefusedError("replayed", issuer=iss)
         return Caller(issuer.fhir_servers, iss, tenant)
-
-    async def _is_first_use(self, issuer: str, token_id: str, expires: int) -> bool:
-        """Whether the token is new, by the store. Without the store nobody is let in."""
-        if (now := int(time.time())) > self._swept + _SKEW:
-            self._swept = now
-            await self._database.run(partial(tokens.forget_expired, before=now - _SKEW))
-        return await self._database.run(partial(tokens.is_first_use, issuer=issuer, token_id=token_id, expires=expires))
 
 
 def _unverified(token: str) -> tuple[dict[str, Any], str]:

@@ -14,14 +14,14 @@ from glycue.errors import InputError
 from glycue.fhir_mappers.decoding import UNREADABLE, without_half_characters
 from glycue.screening.assessment import Offer
 from glycue.screening.quiet import ACCEPTED, OTHER
-from glycue.store.records import CardAnswer
+from glycue.store.records import CardAnswer, latest_believable
 
 MOST_ITEMS = 5000
 MOST_BYTES = 8 * 2**20
 """Items are counted only once they are in memory, where tiny ones take thirty times their size."""
 _EPIC_REASON = "com.epic.cdshooks.feedback.overrideReason.reasonCategory"
 _UNDATED = datetime(1970, 1, 1)
-"""The time of an answer that has none, so that it never takes the place of a dated answer."""
+"""The time of an answer that has none, or one in the future, so that it never takes the place of a dated answer."""
 
 
 class Override(Struct):
@@ -79,6 +79,8 @@ def _answer(item: Item, reasons: Collection[str]) -> CardAnswer:
     reason = next((code for code in codes if code in reasons and code != ACCEPTED), OTHER)
     at = item.outcome_timestamp or _UNDATED
     in_utc = at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at
+    if in_utc > latest_believable():
+        in_utc = _UNDATED
     card, ids = _card(item.card), {_card(str(accepted.id)) for accepted in each(item.accepted_suggestions)}
     if item.outcome != ACCEPTED:
         return CardAnswer(card, reason, in_utc)

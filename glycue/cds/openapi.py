@@ -174,7 +174,7 @@ def _operation(name: str, summary: str, content: Json, *errors: int) -> Json:
 def _guarded(authenticates: bool, operation: Json, scheme: str = "bearer") -> Json:
     if not authenticates:
         return operation | {"responses": operation["responses"] | _errors(403)}
-    # The token is noted in the database, so that it is used only once.
+    # The token has to be noted, so that it is used only once.
     refusals = {"401": {"description": "The token is missing or refused."}} | (
         _errors(503) if scheme == "bearer" else {}
     )

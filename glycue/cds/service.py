@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,8 @@ from glycue.cds.observability import Metrics
 from glycue.ehr.client import Connections, FhirServer
 from glycue.ehr.fetch import complete, search_further
 from glycue.ehr.issuers import Caller
-from glycue.errors import GlycueError, InputError
+from glycue.errors import GlycueError, InputError, StoreError
+from glycue.fhir_mappers.patient import person_mark
 from glycue.fhir_mappers.prefetch import ENCOUNTER, ENCOUNTER_TEMPLATE, is_acute, read_prefetch, unread_encounter
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
@@ -26,7 +27,7 @@ from glycue.screening.assessment import Assessment, Decision, Priority
 from glycue.screening.quiet import Quiet, Shown, why_quiet
 from glycue.screening.unread import WARNING_SOURCES, unread_reasons
 from glycue.store import outcomes, records
-from glycue.store.database import Database
+from glycue.store.recorder import Entry, Recorder
 from glycue.thread_pool import without_stalling
 
 SERVICE_ID = "diabetes-screening"
@@ -36,6 +37,8 @@ _DESCRIPTIONS = {
     **dict.fromkeys(HOOKS[1:], "Offers to add an HbA1c to a blood draw, for adults who are due for one."),
     "patient-view": "Offers an HbA1c test for adults who may have undiagnosed prediabetes or diabetes.",
 }
+
+OnSending = Callable[[], Awaitable[None]]
 
 log = logging.getLogger("glycue")
 
@@ -53,9 +56,9 @@ def prefetch_of(pipeline: Pipeline) -> dict[str, str]:
 
 
 class Service:
-    def __init__(self, pipeline: Pipeline, connections: Connections, database: Database, metrics: Metrics) -> None:
+    def __init__(self, pipeline: Pipeline, connections: Connections, recorder: Recorder, metrics: Metrics) -> None:
         self._pipeline, self._settings = pipeline, pipeline.settings
-        self._connections, self._database, self._metrics = connections, database, metrics
+        self._connections, self._recorder, self._metrics = connections, recorder, metrics
         self._fingerprints = {id(model): fingerprint(model) for model in pipeline.policy.models}
 
     def describe(self) -> list[dict[str, Any]]:
@@ -75,7 +78,8 @@ class Service:
             for hook, description in _DESCRIPTIONS.items()
         ]
 
-    async def call(self, request: HookRequest, caller: Caller, base_url: str) -> list[Card]:
+    async def call(self, request: HookRequest, caller: Caller, base_url: str) -> tuple[list[Card], OnSending | None]:
+        """The cards, and what puts them on record as shown."""
         if request.hook not in HOOKS:
             raise InputError(f"This service answers only the hooks {', '.join(HOOKS)}.")
         base = caller.server_for(request.fhir_server)
@@ -87,11 +91,11 @@ class Service:
         if request.user_is_lay or (
             visit.is_ordering and not visit.draw and not (await self._assess(request, None, visit))[1].cards
         ):
-            return []
+            return [], None
         record, assessment, remedy = await self._assess(request, base, visit)
         self._note_unread(assessment, remedy)
-        assessment, display = await self._keep(
-            assessment, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
+        assessment, display, on_sending = await self._keep(
+            assessment, record, request, caller, acute=is_acute(record, request.prefetch or {}, visit.encounter)
         )
         if assessment.decision is Decision.INSUFFICIENT_DATA:
             raise _refusal(assessment.reasons, assessment.unread, remedy)
@@ -102,7 +106,8 @@ class Service:
             and (hidden := unread_reasons(assessment.unread, WARNING_SOURCES))
         ):
             raise _refusal(map(str, hidden), assessment.unread, remedy)
-        return [with_model_link(card, assessment, base_url) for card in assessment.cards if display == records.SHOWN]
+        shown = assessment.cards if display == records.SHOWN else []
+        return [with_model_link(card, assessment, base_url) for card in shown], on_sending
 
     async def _assess(self, request: HookRequest, base: str | None, visit: Visit) -> tuple[Record, Assessment, str]:
         """The record, its assessment, and what a site could do about sources that were not fetched."""
@@ -142,33 +147,59 @@ class Service:
             log.warning("sources not read in full", extra={"sources": assessment.unread, "remedy": remedy})
 
     async def _keep(
-        self, assessment: Assessment, request: HookRequest, caller: Caller, *, acute: bool
-    ) -> tuple[Assessment, str]:
-        """Stores the assessment that stands and any outcome, and returns it with its `display`."""
+        self, assessment: Assessment, record: Record, request: HookRequest, caller: Caller, *, acute: bool
+    ) -> tuple[Assessment, str, OnSending | None]:
+        """The assessment that stands, and its `display`. It is recorded now, or if it has a card when that is sent."""
         key = records.PatientKey(caller.ehr(request.fhir_server), request.context.patient_id)
+        person = person_mark(record, key.patient) if caller.is_unnamed(request.fhir_server) else None
+        earlier, fault = await self._earlier(assessment, key, person)
+        displays = [
+            (each, self._display(each, earlier, acute=acute)) for each in (assessment, assessment.if_held_back) if each
+        ]
+        kept, display = next((each for each in displays if each[1] in records.CARDS), displays[0])
+        if display != records.SHOWN or not _is_warning(kept):
+            try:
+                self._recorder.check_room()
+            except StoreError as error:
+                if display == records.SHOWN:
+                    raise
+                log.error("assessment not recorded", extra={"cause": str(error)})
+                return kept, display, None
+            # It may have been declined, and no cards would read as low risk.
+            if fault and display == records.SHOWN:
+                raise fault
         arm = records.Arm.SILENT if self._settings.silent else records.Arm.LIVE
         occasion = records.Occasion(caller.name, request.hook, arm, is_now=not self._settings.as_of)
-        draws, withdrawn = outcomes.recent_draws(assessment), outcomes.withdrawn_days(assessment)
+        model = self._fingerprints[id(kept.estimate.model)] if kept.estimate else None
+        row = records.row_for(kept, key, occasion, model) | {"display": display, "person": person}
+        row["in_history"] = records.is_new_to(earlier, row)
+        entry = Entry(row, outcomes.recent_draws(assessment), outcomes.withdrawn_days(assessment))
 
-        def keep(connection: Connection) -> tuple[Assessment, str]:
-            outcomes.withdraw(connection, key, withdrawn)
-            outcomes.record(connection, key, draws)
-            patients = (key.patient, *filter(patient_named, assessment.earlier_ids)) if assessment.cards else ()
+        async def add() -> None:
+            await self._recorder.add(entry)
+            self._metrics.assessments(request.hook, kept.decision, display).inc()
+
+        if display == records.SHOWN:
+            return kept, display, add
+        await add()
+        return kept, display, None
+
+    async def _earlier(
+        self, assessment: Assessment, key: records.PatientKey, person: str | None
+    ) -> tuple[list[Shown], StoreError | None]:
+        """The earlier cards that could hold this one back, or why they cannot be read."""
+        if not assessment.cards:
+            return [], None
+        merged = [key._replace(patient=one) for one in filter(patient_named, assessment.earlier_ids)]
+
+        def read(connection: Connection) -> list[Shown]:
             history = partial(records.history, connection, with_silent=self._settings.silent)
-            earlier = [card for one in patients for card in history(key._replace(patient=one))]
-            displays = [
-                (each, self._display(each, earlier, acute=acute))
-                for each in (assessment, assessment.if_held_back)
-                if each
-            ]
-            kept, display = next((each for each in displays if each[1] in records.CARDS), displays[0])
-            model = self._fingerprints[id(kept.estimate.model)] if kept.estimate else None
-            records.add(connection, records.row_for(kept, key, occasion, model), display, earlier)
-            return kept, display
+            return [*history(key, person=person), *(card for one in merged for card in history(one))]
 
-        kept, display = await self._database.run(keep)
-        self._metrics.assessments(request.hook, kept.decision, display).inc()
-        return kept, display
+        try:
+            return await self._recorder.read(read, briefly=_is_warning(assessment)), None
+        except StoreError as error:
+            return [], error
 
     def _display(self, assessment: Assessment, earlier: Sequence[Shown], *, acute: bool) -> str:
         if not assessment.cards:
@@ -183,7 +214,7 @@ class Service:
         """Stores the answers to cards. A client may safely send again whatever was not acknowledged."""
         answers, faults = parse_feedback(body, self._settings.quiet_days)
         today = self._pipeline.now().today
-        kept = await self._database.run(lambda connection: records.answer(connection, answers, caller.name, today))
+        kept = await self._recorder.answer(answers, caller.name, today)
         for each in kept:
             self._metrics.feedback(each.answer).inc()
         if unknown := len(answers) - len(kept):
@@ -200,6 +231,11 @@ def _refusal(reasons: Iterable[str], unread: Collection[str], remedy: str) -> In
     optional = ", ".join(key for key in unread if key not in ALWAYS_ASKED)
     if_absent = f"If the server never gives {optional}, say so in absent_sources." if optional else ""
     return InsufficientDataError(" ".join(filter(None, [*reasons, remedy, if_absent])))
+
+
+def _is_warning(assessment: Assessment) -> bool:
+    """Whether its card is shown whatever the state of the store."""
+    return bool(assessment.advice and assessment.advice.priority in {Priority.HIGH, Priority.URGENT})
 
 
 def _matters_in_acute_care(assessment: Assessment) -> bool:

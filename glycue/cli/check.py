@@ -78,4 +78,6 @@ def _store(settings: Settings) -> tuple[bool, str]:
             database.check()
     except GlycueError as error:
         return False, str(error)
+    if not database.may_exist():
+        return True, f"There is no store yet ({database}). The service will start an empty one."
     return True, f"The store ({database}) can be used."

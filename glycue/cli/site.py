@@ -57,14 +57,21 @@ def explain(
 def purge(
     older_than: Annotated[int, typer.Option(metavar="DAYS", min=0, max=36500, help="Delete what is older than this.")],
     config: Config = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm 0 days, which takes today too.")] = False,
 ) -> None:
-    """Delete old assessments, with their outcomes and the answers to their cards."""
+    """Delete old assessments with their outcomes, but for those whose answer still keeps a card quiet."""
     from contextlib import closing
-    from datetime import timedelta
+    from datetime import date, timedelta
 
     from glycue.settings import load_settings
     from glycue.store import records
     from glycue.store.database import Database
 
-    with closing(Database.existing(load_settings(config).database)) as database:
-        print(f"Deleted {records.purge(database, timedelta(older_than)):,} assessments from the store ({database}).")
+    settings = load_settings(config)
+    with closing(Database.existing(settings.database)) as database:
+        if not (older_than or yes):
+            raise InputError(
+                f"That would delete even today's assessments from the store ({database}). To do so, add --yes."
+            )
+        count = records.purge(database, timedelta(older_than), settings.quiet_days, settings.as_of or date.today())
+        print(f"Deleted {count:,} assessments from the store ({database}). Answers that still hold were kept.")

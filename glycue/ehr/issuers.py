@@ -50,9 +50,13 @@ class Caller(NamedTuple):
         """The listed server that a request names."""
         return next((base for base in self.fhir_servers if canonical(base) == canonical(named or "")), None)
 
+    def is_unnamed(self, named: str | None) -> bool:
+        """Whether a request could be from any of several servers, where one id can be two people's."""
+        return not named and len(self.fhir_servers) != 1
+
     def ehr(self, named: str | None) -> str:
         """The EHR's name in a patient's key. Only a listed server stands alone: any other is the caller's word."""
-        only_one = self.fhir_servers[0] if len(self.fhir_servers) == 1 and not named else None
+        only_one = None if named or self.is_unnamed(named) else self.fhir_servers[0]
         if listed := self.server_for(named) or only_one:
             return _fitted(" ".join(filter(None, (canonical(listed), self.tenant))))
         # The address is hashed, since nobody has vouched for what is in it.

@@ -1,6 +1,7 @@
 """A Patient as the person of a chart, and the links between records that were merged."""
 
 from collections import defaultdict
+from hashlib import sha256
 
 from glycue.chart.builder import ChartBuilder
 from glycue.chart.code_systems import CDC_RACE, CodeableConcept, Coding, each
@@ -30,6 +31,14 @@ def read_patient(patient: Patient, chart: ChartBuilder) -> None:
             if each.code != _OTHER_RACE
         )
         chart.person = chart.person._replace(races_recorded=", ".join(dict.fromkeys(filter(None, names))) or _UNNAMED)
+
+
+def person_mark(record: Record, patient_id: str) -> str | None:
+    """A short hash of the patient's name, birth date and gender, which tells apart two people with one id."""
+    if not (patient := record.find(Patient, f"Patient/{patient_id}")):
+        return None
+    name = b"".join(bytes(patient.name).split())
+    return sha256(ascii((patient_id, name, patient.birth_date, patient.gender)).encode()).hexdigest()[:8]
 
 
 def linked_ids(patient: Patient, kind: str, record: Record) -> list[str]:

@@ -92,7 +92,7 @@ class Patient(Resource):
     identifier: tuple[Identifier, ...] | Identifier | None = None
     extension: tuple[Extension, ...] | Extension | None = None
     name: Raw = Raw()
-    """Only the SMART app reads it."""
+    """Only the SMART app decodes it."""
     gender: str | None = None
     birth_date: DateText = None
     deceased_boolean: bool | None = None

@@ -57,7 +57,7 @@ def _write(entries: Sequence[Row], listed: Collection[str], connection: Connecti
         outcomes.withdraw(connection, key, entry["withdrawn"])
         credited += outcomes.record(connection, key, [Draw(**draw) for draw in entry["draws"]])
     rows = [_as_row(entry, listed) for entry in entries]
-    return Counter(outcomes=credited, assessments=records.add_unless_there(connection, rows))
+    return Counter(outcomes=credited, assessments=len(records.add_unless_there(connection, rows)))
 
 
 def _as_row(entry: Row, listed: Collection[str]) -> Row:

@@ -2,17 +2,19 @@
 
 import asyncio
 import os
+import shutil
 import sqlite3
 import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
+from uuid import uuid4
 
 from sqlalchemy import URL, Connection, inspect, text
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
 
 from glycue.errors import StoreError
 from glycue.store import engines, tokens
@@ -23,10 +25,16 @@ Work = Callable[[Connection], T]
 
 DEADLINE = 3
 """Seconds that a caller waits."""
-_FOR_THE_COMMIT = 0.5
+_FOR_THE_COMMIT = 1 / 6
+"""Of that time."""
+_LEAST_ROOM = 2**20
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _NEWER = "The store was written by a newer Glycue, or by another program. It was left as it is."
 _MIGRATION_LOCK = 0x676C79637565
+
+
+class RejectedError(StoreError):
+    """The store works, and will not take these values."""
 
 
 class Database:
@@ -37,8 +45,12 @@ class Database:
         self._threads = ThreadPoolExecutor(1 if engines.is_sqlite(self.url) else engines.CONNECTIONS, "store")
         self._long_reads = ThreadPoolExecutor(1, "store-reader")
         self._is_current = False
+        self._file = Path(self.url.database) if engines.is_sqlite(self.url) and self.url.database else None
+        self._inode: int | None = None
+        self._reader = engines.engine_for(self.url, patience=0) if self._file else self._engine
         # For an app that is run with no lifespan, and so is never closed.
-        weakref.finalize(self, self._engine.dispose)
+        for engine in (self._engine, self._reader):
+            weakref.finalize(self, engine.dispose)
 
     @classmethod
     def existing(cls, url: str | None) -> Self:
@@ -50,22 +62,34 @@ class Database:
     def __str__(self) -> str:
         return engines.describe(self.url)
 
-    async def run(self, work: Work[T]) -> T:
-        """Runs a transaction off the event loop. It returns only after the commit."""
-        too_late = time.monotonic() + DEADLINE - _FOR_THE_COMMIT
+    async def run(self, work: Work[T], seconds: float | None = None) -> T:
+        """Runs a transaction off the event loop. It returns only after the commit, which it awaits for `seconds`."""
+        seconds = seconds or DEADLINE
+        too_late = time.monotonic() + seconds * (1 - _FOR_THE_COMMIT)
 
         def in_time(connection: Connection) -> T:
             result = work(connection)
-            # Otherwise a card that nobody got would be on record as shown.
+            # Otherwise what its caller was told had failed would be on record.
             if time.monotonic() > too_late:
                 raise StoreError(f"The store ({self}) was too slow.")
             return result
 
         try:
-            async with asyncio.timeout(DEADLINE):
+            async with asyncio.timeout(seconds):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, self.transact, in_time)
         except TimeoutError:
-            raise StoreError(f"The store ({self}) did not answer within {DEADLINE} s.") from None
+            raise StoreError(f"The store ({self}) did not answer within {seconds} s.") from None
+
+    @property
+    def can_read_at_once(self) -> bool:
+        return self._inode is not None
+
+    def read_at_once(self, work: Work[T]) -> T:
+        """Runs a small read of an SQLite file on this thread. No writer holds it up, and a hop would cost more."""
+        with self._plain_errors():
+            self._check_is_same_file()
+            with self._reader.connect() as connection:
+                return work(connection)
 
     async def read_at_length(self, work: Work[T]) -> T:
         """Runs a read with no deadline: one at a time, on a connection of its own, so that no hook waits for it."""
@@ -80,23 +104,43 @@ class Database:
 
     def transact(self, work: Work[T]) -> T:
         with self._plain_errors():
+            self._check_is_same_file()
             if not self._is_current:
                 self._attempt(_migrate)
-                self._is_current = True
+                self._is_current, self._inode = True, self._file.stat().st_ino if self._file else None
             return self._attempt(work)
 
     def check(self) -> None:
         """Raises unless the service could use the store. Nothing is changed, so an older Glycue can go on running."""
+        if not (backlog := engines.backlog_path(self.url)):
+            raise StoreError("A store in memory would forget every answer. Give database_url a file.")
+        if not self.may_exist() and backlog.exists():
+            raise StoreError(f"The store ({self}) is gone. Restore it, or delete {backlog} to start afresh.")
+        self.check_files()
         if self.may_exist():
             with self._plain_errors():
-                return self._attempt(_try_out)
-        if not self.url.database:
-            raise StoreError("A store in memory would forget every answer. Give database_url a file.")
-        file = Path(self.url.database)
-        nearest = next(path for path in (file, *file.parents) if path.exists())
-        if nearest == file or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise StoreError(f"The store ({self}) cannot be made there.")
-        return None
+                self._attempt(_try_out)
+
+    def check_files(self) -> None:
+        """Raises unless the files on this machine can be written, or made, and have room to grow."""
+        if not (backlog := engines.backlog_path(self.url)):
+            return
+        remedy = "" if self._file else " Set XDG_STATE_HOME to a folder that Glycue can write to."
+        for file in filter(None, (self._file, backlog)):
+            with self._plain_errors():
+                nearest = next(path for path in (file, *file.parents) if path.exists())
+                if nearest.is_dir() == (nearest == file) or not os.access(nearest, os.W_OK):
+                    raise StoreError(f"The store ({self}) needs {file}, which cannot be made or written.{remedy}")
+                if shutil.disk_usage(nearest).free < _LEAST_ROOM:
+                    raise StoreError(f"The store ({self}) needs room for {file}, and that disk is full.")
+
+    def _check_is_same_file(self) -> None:
+        # SQLite would go on writing to a file that nobody can open again.
+        if self._file and self._inode is not None:
+            with suppress(FileNotFoundError):
+                if self._file.stat().st_ino == self._inode:
+                    return
+            raise StoreError(f"The store ({self}) was deleted or replaced. Restore it, and restart Glycue.")
 
     def may_exist(self) -> bool:
         return not engines.is_sqlite(self.url) or Path(self.url.database or "").is_file()
@@ -106,7 +150,8 @@ class Database:
         try:
             yield
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
-            raise StoreError(f"The store ({self}) cannot be used: {_cause(error)}") from None
+            kind = RejectedError if isinstance(error, IntegrityError | DataError) else StoreError
+            raise kind(f"The store ({self}) cannot be used: {_cause(error)}") from None
 
     def _attempt(self, work: Work[T], *, again: bool = True) -> T:
         with self._engine.connect() as connection:
@@ -124,6 +169,7 @@ class Database:
     def close(self) -> None:
         self._long_reads.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(wait=engines.is_sqlite(self.url), cancel_futures=True)
+        self._reader.dispose()
         self._engine.dispose()
 
 
@@ -139,8 +185,9 @@ def _revision(connection: Connection) -> str | None:
 
 
 def try_writing(connection: Connection) -> None:
-    """Tries a write that changes nothing, and that fails on a read-only replica."""
-    tokens.forget_expired(connection, before=0)
+    """Adds a row and deletes it, which fails on a full disk or a read-only replica."""
+    tokens.is_first_use(connection, "", name := str(uuid4()), 0)
+    tokens.forget(connection, "", name)
 
 
 def _try_out(connection: Connection) -> None:

@@ -2,11 +2,12 @@
 
 import sqlite3
 from contextlib import suppress
+from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_data_path
+from platformdirs import user_data_path, user_state_path
 from sqlalchemy import URL, Engine, StaticPool, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
@@ -46,21 +47,31 @@ def is_sqlite(url: URL) -> bool:
     return url.drivername == "sqlite"
 
 
+def backlog_path(url: URL) -> Path | None:
+    """Where this machine keeps what waits for that store."""
+    if is_sqlite(url):
+        return Path(f"{url.database}-backlog") if url.database else None
+    place = url.host, url.port, url.username, url.database, *map(url.query.get, ("host", "port", "options"))
+    return user_state_path("glycue", appauthor=False) / f"backlog-{sha256(ascii(place).encode()).hexdigest()[:16]}"
+
+
 def describe(url: URL) -> str:
     if is_sqlite(url):
         return f"SQLite, in {url.database or 'memory'}"
     return f"PostgreSQL, database {url.database} on {url.host or url.query.get('host', 'this host')}"
 
 
-def engine_for(url: URL) -> Engine:
+def engine_for(url: URL, patience: float = PATIENCE) -> Engine:
     """An engine that has not yet connected. Its errors hold no parameters, which are patient data."""
     if is_sqlite(url):
-        return create_engine(url, creator=lambda: _sqlite(url.database), poolclass=StaticPool, hide_parameters=True)
+        return create_engine(
+            url, creator=lambda: connect_sqlite(url.database, patience), poolclass=StaticPool, hide_parameters=True
+        )
     if not find_spec("psycopg"):
         raise MissingExtraError("postgres")
     # Without these, a server that vanishes holds a connection for a quarter of an hour.
-    patience = {"connect_timeout": PATIENCE, "tcp_user_timeout": 5000 * PATIENCE, "keepalives_idle": 5 * PATIENCE}
-    url = url.update_query_dict({name: str(value) for name, value in patience.items() if name not in url.query})
+    limits = {"connect_timeout": PATIENCE, "tcp_user_timeout": 5000 * PATIENCE, "keepalives_idle": 5 * PATIENCE}
+    url = url.update_query_dict({name: str(value) for name, value in limits.items() if name not in url.query})
     engine = create_engine(url, pool_size=CONNECTIONS, max_overflow=0, pool_use_lifo=True, hide_parameters=True)
     event.listen(engine, "connect", _limit_waiting)
     return engine
@@ -72,13 +83,13 @@ def _limit_waiting(connection: Any, _: object) -> None:
     connection.commit()
 
 
-def _sqlite(path: str | None) -> sqlite3.Connection:
+def connect_sqlite(path: str | None, patience: float = PATIENCE) -> sqlite3.Connection:
     if path:
         # Its journals take their permissions from this file.
         Path(path).parent.mkdir(0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             Path(path).touch(0o600, exist_ok=False)
-    connection = sqlite3.connect(path or ":memory:", timeout=PATIENCE, check_same_thread=False)
+    connection = sqlite3.connect(path or ":memory:", timeout=patience, check_same_thread=False)
     try:
         # Workers read while one writes; a commit outlasts a power cut; and what is purged is overwritten.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")

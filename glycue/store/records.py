@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete
 
 from glycue.chart.dates import When
 from glycue.screening.assessment import Assessment, Decision, LabTest, Topic
-from glycue.screening.quiet import Prompt, Quiet, Shown
+from glycue.screening.quiet import OTHER, Prompt, Quiet, Shown
 from glycue.store.database import Database
 from glycue.store.engines import DIALECTS, is_sqlite
 from glycue.store.schema import assessments
@@ -75,6 +75,11 @@ class CardAnswer(NamedTuple):
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def latest_believable() -> datetime:
+    """The latest time that an answer can bear. A day allows for an EHR that has its time zone wrong."""
+    return now() + timedelta(1)
 
 
 def row_for(assessment: Assessment, key: PatientKey, occasion: Occasion, model_sha256: str | None) -> dict[str, Any]:
@@ -139,16 +144,26 @@ def _explanation(assessment: Assessment) -> dict[str, Any]:
     return found | {"ignored": [ignored.source for ignored in assessment.ignored]}
 
 
-_INSERT = assessments.insert()
+_INSERT = {
+    name: each.insert(assessments).on_conflict_do_nothing().returning(_row.uuid) for name, each in DIALECTS.items()
+}
+_SAME_CARD = "ehr", "patient", "person", "day", "alarm", "topic", "display"
 _SHOWN = [_row[name] for name in Shown._fields]
-_HISTORY = select(*_SHOWN).where(_row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history)
+_HISTORY = select(_row.person, *_SHOWN).where(
+    _row.ehr == bindparam("ehr"), _row.patient == bindparam("patient"), _row.in_history
+)
 _REAL_HISTORY = _HISTORY.where(_row.display == SHOWN)
 _said, _when = bindparam("said", type_=Text), bindparam("when", type_=DateTime)
 # Whichever came first, and "accepted" before any reason.
 _WINS_A_TIE = (_row.answered_at == _when) & (_row.answer > _said)
+# An earlier Glycue believed any date.
+_IS_MISDATED = _row.answered_at > bindparam("latest", type_=DateTime)
 _ANSWER = (
     assessments.update()
-    .where(_row.uuid == bindparam("card"), or_(_row.answered_at.is_(None), _row.answered_at < _when, _WINS_A_TIE))
+    .where(
+        _row.uuid == bindparam("card"),
+        or_(_row.answered_at.is_(None), _row.answered_at < _when, _WINS_A_TIE, _IS_MISDATED),
+    )
     .values(
         in_history=True,
         answer=_said,
@@ -165,20 +180,35 @@ _ACCEPT = (
 )
 
 
-def add(connection: Connection, row: Mapping[str, Any], display: str, earlier: Sequence[Shown]) -> None:
+def is_new_to(earlier: Sequence[Shown], row: Mapping[str, Any]) -> bool:
+    """Whether a row's card is the first of its kind on its day, and so belongs in the history."""
     this = row["day"], row["alarm"], row["topic"]
-    is_new = display in CARDS and all((card.day, card.alarm, card.topic) != this for card in earlier)
-    connection.execute(_INSERT, {**row, "display": display, "in_history": is_new})
+    return row["display"] in CARDS and all((card.day, card.alarm, card.topic) != this for card in earlier)
 
 
-def add_unless_there(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> int:
-    insert = DIALECTS[connection.dialect.name].insert(assessments).on_conflict_do_nothing().returning(_row.uuid)
-    return len(connection.execute(insert, rows).all()) if rows else 0
+def add_calls(connection: Connection, rows: Sequence[dict[str, Any]]) -> set[str]:
+    """Adds the rows of hook calls that are not yet there, and returns their uuids."""
+    # Each call took its card for the day's first if the first was still waiting to be recorded.
+    if firsts := [row for row in rows if row["in_history"]]:
+        near = (_row[name].in_({row[name] for row in firsts}) for name in ("ehr", "patient", "in_history", "day"))
+        seen = set(map(tuple, connection.execute(select(*(_row[name] for name in _SAME_CARD)).where(*near))))
+        for row in firsts:
+            card = tuple(row[name] for name in _SAME_CARD)
+            row["in_history"] = card not in seen
+            seen.add(card)
+    return add_unless_there(connection, rows)
 
 
-def history(connection: Connection, key: PatientKey, *, with_silent: bool = False) -> list[Shown]:
-    """A patient's earlier cards. `with_silent` adds those that only silent mode held back."""
-    return [Shown(*row) for row in connection.execute(_HISTORY if with_silent else _REAL_HISTORY, key._asdict())]
+def add_unless_there(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[str]:
+    return set(connection.scalars(_INSERT[connection.dialect.name], rows)) if rows else set()
+
+
+def history(
+    connection: Connection, key: PatientKey, *, with_silent: bool = False, person: str | None = None
+) -> list[Shown]:
+    """A patient's earlier cards, but for any about another `person`. `with_silent` adds those of silent mode."""
+    found = connection.execute(_HISTORY if with_silent else _REAL_HISTORY, key._asdict())
+    return [Shown(*card) for whose, *card in found if not (person and whose) or whose == person]
 
 
 def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | None:
@@ -199,9 +229,8 @@ def answer(connection: Connection, answers: Sequence[CardAnswer], caller: str, t
     cards = set(connection.scalars(select(_row.uuid).where(*theirs)))
     # In one order, so that two batches cannot deadlock.
     if known := sorted(each for each in answers if each.card in cards):
-        connection.execute(
-            _ANSWER, [{"card": card, "said": said, "when": at, "today": today} for card, said, at, _ in known]
-        )
+        clock = {"today": today, "latest": latest_believable()}
+        connection.execute(_ANSWER, [{"card": card, "said": said, "when": at} | clock for card, said, at, _ in known])
     if taken := [{"card": each.card, "offer": f" {offer}"} for each in known for offer in each.offers]:
         connection.execute(_ACCEPT, taken)
     return known
@@ -210,13 +239,18 @@ def answer(connection: Connection, answers: Sequence[CardAnswer], caller: str, t
 def find(connection: Connection, uuid: str) -> dict[str, Any] | None:
     if not (row := connection.execute(select(assessments).where(_row.uuid == uuid)).mappings().first()):
         return None
-    found = {name: value for name, value in row.items() if name != "in_history"}
+    found = {name: value for name, value in row.items() if name not in {"in_history", "person"}}
     return {**msgspec.json.decode(found.pop("explanation")), **found}
 
 
-def purge(database: Database, older_than: timedelta) -> int:
-    """Deletes old assessments and returns how many: a few at a time, so that the service is not locked out."""
-    old = select(_row.uuid).where(_row.at < now() - older_than).limit(_PURGED_AT_ONCE)
+def purge(database: Database, older_than: timedelta, quiet_days: Mapping[str, int], today: date) -> int:
+    """Deletes old assessments, but for those whose answer still holds, and returns how many.
+
+    It takes a few at a time, so that the service is not locked out.
+    """
+    ended = {answer: today - timedelta(min(days, today.toordinal() - 1)) for answer, days in quiet_days.items()}
+    is_over = or_(_row.answered_on.is_(None), _row.answered_on <= case(ended, value=_row.answer, else_=ended[OTHER]))
+    old = select(_row.uuid).where(_row.at < now() - older_than, is_over).limit(_PURGED_AT_ONCE)
     deletion, total = delete(assessments).where(_row.uuid.in_(old)), 0
     while count := database.transact(lambda connection: connection.execute(deletion).rowcount):
         total += count

@@ -64,6 +64,8 @@ assessments = Table(
     # The arm in which it was made, whether or not it can have an outcome.
     Column("mode", Text),
     Column("awaits", Text),
+    # Tells apart people with one id, where the call named no server.
+    Column("person", Text),
     # The latest of each on the chart. None if that part of it could not be read.
     *(Column(name, Date) for name in STEPS),
     Index("assessments_by_patient", "ehr", "patient", "in_history", "day"),

@@ -18,21 +18,21 @@ _INSERT = {
 }
 
 
-def _hashed(name: str | tuple[str, str]) -> str:
+def hashed(name: str | tuple[str, str]) -> str:
     return sha256(ascii(name).encode()).hexdigest()
 
 
 def is_first_use(connection: Connection, issuer: str, token_id: str, expires: int) -> bool:
-    row = {"sha256": _hashed((issuer, token_id)), "expires": expires}
+    row = {"sha256": hashed((issuer, token_id)), "expires": expires}
     return connection.execute(_INSERT[connection.dialect.name], row).first() is not None
 
 
 def used_until(connection: Connection, issuer: str, token_id: str) -> int:
-    return connection.scalar(select(tokens.c.expires).where(tokens.c.sha256 == _hashed((issuer, token_id)))) or 0
+    return connection.scalar(select(tokens.c.expires).where(tokens.c.sha256 == hashed((issuer, token_id)))) or 0
 
 
 def forget(connection: Connection, issuer: str, token_id: str) -> None:
-    connection.execute(delete(tokens).where(tokens.c.sha256 == _hashed((issuer, token_id))))
+    connection.execute(delete(tokens).where(tokens.c.sha256 == hashed((issuer, token_id))))
 
 
 def forget_expired(connection: Connection, before: int) -> None:
@@ -40,12 +40,12 @@ def forget_expired(connection: Connection, before: int) -> None:
 
 
 def _is_live(name: str) -> ColumnElement[bool]:
-    return (sessions.c.sha256 == _hashed(name)) & (sessions.c.expires > int(time.time()))
+    return (sessions.c.sha256 == hashed(name)) & (sessions.c.expires > int(time.time()))
 
 
 def add_session(connection: Connection, name: str, sealed: bytes, expires: int) -> None:
     connection.execute(delete(sessions).where(sessions.c.expires <= int(time.time())))
-    connection.execute(sessions.insert(), {"sha256": _hashed(name), "sealed": sealed, "expires": expires})
+    connection.execute(sessions.insert(), {"sha256": hashed(name), "sealed": sealed, "expires": expires})
 
 
 def find_session(connection: Connection, name: str) -> bytes | None:

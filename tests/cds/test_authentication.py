@@ -111,10 +111,21 @@ def test_jwt_8_a_token_is_good_once_whichever_worker_gets_it(database_url, caplo
     assert [cause_of(call(worker, headers), caplog) for worker in (one, other)] == ["replayed"] * 2
 
 
-def test_jwt_8_without_the_store_nobody_is_let_in(tmp_path):
+def test_jwt_8_without_the_store_tokens_are_still_checked(tmp_path, caplog):
     (tmp_path / "store").write_text("This is no database, but it is long enough to be taken for a damaged one.")
     ehr = FakeEhr(signer=SIGNER, database_url=f"sqlite:///{tmp_path}/store", **SIGNER.settings())
-    refusal(ehr.send("GET", "/cds-services"), 503)
+    headers, forged = SIGNER.headers("/cds-services"), SIGNER.headers("/cds-services", signed=(STRANGER.key, "ES384"))
+    assert ehr.send("GET", "/cds-services", headers=headers).status_code == 200
+    causes = [cause_of(ehr.send("GET", "/cds-services", headers=each), caplog) for each in (headers, forged)]
+    assert causes == ["replayed", "bad signature"]
+
+
+def test_jwt_8_a_token_is_good_once_whichever_machine_gets_it(postgres, tmp_path, monkeypatch, caplog):
+    site, headers = SIGNER.settings() | {"database_url": postgres.new_database()}, SIGNER.headers(HOOK_PATH)
+    (one := FakeEhr(**site)).app.state.database.transact(lambda _: None)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    assert cards(call(one, headers))
+    assert cause_of(call(FakeEhr(**site), headers), caplog) == "replayed"
 
 
 def test_jwt_5_keys_are_tied_to_their_issuer_and_a_jku_is_never_fetched(caplog, httpx_mock):

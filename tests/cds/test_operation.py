@@ -252,10 +252,11 @@ def test_the_logs_of_a_full_run_hold_no_id_name_value_or_token(postgres):
         # The server's own error then quotes the row.
         postgres.sql("ALTER TABLE assessments ADD CHECK (patient = '') NOT VALID", url)
         statuses.append(send(request))
+        until(lambda: server.events("assessment not recorded"))
         server.process.terminate()
         server.process.wait(30)
         log, logged = server.log, len(server.events("request"))
-    assert [each.status_code for each in statuses] == [200, 200, 200, 400, 400, 400, 403, 401, 404, 412, 503]
+    assert [each.status_code for each in statuses] == [200, 200, 200, 400, 400, 400, 403, 401, 404, 412, 200]
     assert logged == 1 + len(statuses)
     secrets = [
         "ZZ",

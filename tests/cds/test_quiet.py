@@ -1,6 +1,6 @@
 """Feedback, and when a card is held back."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 import pytest
@@ -266,3 +266,25 @@ def test_declining_an_hba1c_does_not_hide_the_fasting_glucose_that_called_for_it
     answered(on(0, fasting_glucose(118)), "patient-declined")
     card = answered(on(1, fasting_glucose(118)), "later")
     assert (card["source"]["topic"]["code"], shows(on(2, fasting_glucose(118)))) == ("glycuePrediabetes", [])
+
+
+def test_an_answer_dated_in_the_future_can_be_corrected(on):
+    card = answered(ehr := on(0), "known-diabetes", at="2099-01-01T00:00:00Z")
+    assert shows(ehr) == []
+    ehr.answer(feedback(card, "later"))
+    ehr.answer(feedback(card, "known-diabetes", "2099-01-01T00:00:00Z"))
+    assert stored(ehr, "answer")[0] == ("later",)
+
+
+def test_a_future_date_that_is_already_stored_can_be_corrected(on):
+    card = answered(ehr := on(0), "known-diabetes")
+    ehr.app.state.database.transact(lambda own: own.execute(assessments.update().values(answered_at=datetime.max)))
+    ehr.answer(feedback(card, "later"))
+    assert stored(ehr, "answer") == [("later",)]
+
+
+@pytest.mark.parametrize("other", [{"birthDate": "1966-02-03"}, {"name": [{"family": "Roe"}]}])
+def test_two_people_with_one_id_share_no_quiet_where_no_server_is_named(on, other):
+    [card] = cards((ehr := on(0)).post(ehr.request() | {"fhirServer": None}))
+    ehr.answer(feedback(card, "patient-declined"))
+    assert [shows(each, fhirServer=None) for each in (on(1), on(1, patient() | other))] == [[], ["info"]]

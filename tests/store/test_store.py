@@ -152,6 +152,18 @@ def test_purging_by_age(database, database_url, monkeypatch):
         assert not any(b"long-ago" in file.read_bytes() for file in Path(database.url.database).parent.glob("store.*"))
 
 
+def test_purging_keeps_an_answer_for_as_long_as_it_holds(database, database_url, monkeypatch):
+    [card] = cards((ehr := FakeEhr(bmi(34), database_url=database_url)).open_chart())
+    ehr.answer(feedback(card, "patient-declined"))
+    assert cards(ehr.open_chart()) == []
+    assert "add --yes" in words(run("purge", "--older-than", 0).stderr)
+    for days, left in ((179, "patient-declined"), (180, "[]")):
+        monkeypatch.setenv("GLYCUE_AS_OF", str(TODAY + timedelta(days)))
+        assert "Deleted 1 " in output("purge", "--older-than", 0, "--yes")
+        assert left in everything_in(database)
+    assert cards(ehr.open_chart())
+
+
 def test_a_token_is_remembered_for_its_issuer_until_it_expires(database):
     def use(issuer, expires=100):
         return database.transact(lambda connection: tokens.is_first_use(connection, issuer, "\0\ud800", expires))

@@ -29,7 +29,7 @@ UPDATE assessments SET
 
 
 def upgrade() -> None:
-    for name in ("topic", "priority", "offers", "accepted", "mode", "awaits"):
+    for name in ("topic", "priority", "offers", "accepted", "mode", "awaits", "person"):
         op.add_column("assessments", Column(name, Text))
     for name in _STEPS:
         op.add_column("assessments", Column(name, Date))
