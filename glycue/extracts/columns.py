@@ -1,5 +1,6 @@
 """The columns of Glycue's tables, and the SQL that reads each as a site may have written it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ _REQUIRED = {
 _OTHER_HEADINGS = {
     "patient": ("patient_id", "person_id"),
     "birth_date": ("birthdate", "date_of_birth", "dob"),
-    "death_date": ("deathdate", "date_of_death"),
+    "death_date": ("deathdate", "date_of_death", "dod", "death_datetime", "deceased_date"),
     "sex": ("gender",),
     "record_number": ("mrn",),
     "unit": ("units",),
@@ -28,6 +29,7 @@ _OTHER_HEADINGS = {
     "end": ("end_date", "stop", "stop_date"),
     "system": ("code_system",),
 }
+_OF_DEATH = re.compile(r"death|\bdead|died|deceas|expire|alive|vital_status")
 _DATES = {
     "patients": ("birth_date", "death_date"),
     "results": ("date",),
@@ -35,10 +37,10 @@ _DATES = {
     "medications": ("start", "end"),
     "procedures": ("date", "end"),
 }
-_YEAR_FIRST = r"^\d{4}([-/.]\d|\d{4}|$)"
+_YEAR_FIRST = r"^\d{4}([-/.]\d\d?(\D|$)|$)|^\d{4}[01]\d[0-3]\d(\d{4}|\d{6})?(\D|$)"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
 _NAMED_MONTHS = ("%d/%b/", "%d %b ", "%d %B ", "%d%b", "%b %d, ", "%B %d, ", "%b %d ")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p", " %H:%M:%S/%f", " %I/%M/%S/%n %p")
 _FEW = 0.01
 """The share of a column that may be unreadable before the column is taken to be misread."""
 
@@ -59,10 +61,14 @@ class Columns(NamedTuple):
         return cls(name, rows, headings)
 
     def is_text(self, column: str) -> bool:
-        return (
-            column in self.headings
-            and str(self.rows.types[self.rows.columns.index(self.headings[column])]) == "VARCHAR"
-        )
+        return column in self.headings and self._type(column) == "VARCHAR"
+
+    def is_written(self, column: str) -> bool:
+        """Whether it is there, with text or numbers that may or may not be dates."""
+        return column in self.headings and not self._type(column).startswith(("DATE", "TIMESTAMP"))
+
+    def _type(self, column: str) -> str:
+        return str(self.rows.types[self.rows.columns.index(self.headings[column])])
 
     def raw(self, column: str) -> str:
         return quoted(self.headings[column]) if column in self.headings else "cast(null as varchar)"
@@ -87,6 +93,9 @@ def _lacking(table: Columns) -> Iterator[str]:
     missing = [name for name in _REQUIRED[table.name] if name not in table.headings]
     if table.name != "patients" and table.headings.keys().isdisjoint({"code", "name"}):
         missing.append("code or name")
+    of_death = [heading for name, heading in table.headings.items() if _OF_DEATH.search(name)]
+    if table.name == "patients" and of_death and "death_date" not in table.headings:
+        yield f"patients has {listed(of_death)}, but no death_date, so the dead would be listed."
     if missing:
         yield f"{table.name} has no {listed(missing)}. Its columns are {', '.join(table.rows.columns)}."
 
@@ -95,7 +104,7 @@ class Dates:
     """The SQL that gives each column of dates with the year first, and how many dates cannot be read."""
 
     def __init__(self, tables: Mapping[str, Columns]) -> None:
-        written = [(table, name) for table in tables.values() for name in _DATES[table.name] if table.is_text(name)]
+        written = [(table, name) for table in tables.values() for name in _DATES[table.name] if table.is_written(name)]
         self._others = {(table.name, name) for table, name in written if _has_others(table, name)}
         others = [(table, name) for table, name in written if (table.name, name) in self._others]
         self._order = _order(others)

@@ -1,5 +1,6 @@
 """An extract in DuckDB: its patients, the codes that it uses, and the rows of those that count."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
@@ -13,15 +14,17 @@ from glycue.chart.terminology import Terminology
 from glycue.errors import InputError
 from glycue.extracts.columns import CODING, Columns, Dates, check_columns, values_sql
 from glycue.extracts.facts import Entry, Person, code_in, entry_for, origin
-from glycue.extracts.queries import REQUIRED
+from glycue.extracts.queries import REQUIRED, UNKNOWN_CONCEPTS
 from glycue.extracts.warehouse import Relation
 from glycue.tables import answers
 from glycue.tables.answers import BadCellError
 
-_KEY = (*CODING, "unit", "inpatient", "specimen")
+_KEY = (*CODING, "unit", "inpatient", "specimen", "grace_days")
 _MOST_ENTRIES = 2_000_000
 _ROWS_IN_A_SHARE, _PATIENTS_IN_A_SHARE = 400_000, 5000
 _FEWEST_KNOWN, _MANY_UNREAD = 0.1, 0.2
+_SWALLOWED_ROWS = re.compile(r"\n[^\n,;\t|]{0,80}[,;\t|][^\n]{0,80}\d{4}")
+_IN_POWERS_OF_TEN = r"^\d([.,]\d+)?[eE]\+\d+$"
 _LOOSELY = r"regexp_replace(lower({}), '^0+|\.0$', '', 'g')"
 
 
@@ -30,7 +33,8 @@ class Extract:
 
     def __init__(self, db: duckdb.DuckDBPyConnection, given: Mapping[str, Relation], terminology: Terminology) -> None:
         self.db, self._terminology = db, terminology
-        self.tables = {name: Columns.of(name, rows) for name, rows in given.items()}
+        self.tables = {name: Columns.of(name, rows) for name, rows in given.items() if name != UNKNOWN_CONCEPTS}
+        self.unknown_concepts = int(given[UNKNOWN_CONCEPTS].fetchall()[0][0]) if UNKNOWN_CONCEPTS in given else 0
         check_columns(self.tables)
         self.dates = Dates(self.tables)
         self.entries: list[Entry] = []
@@ -55,12 +59,14 @@ class Extract:
         found = self.db.sql(f"select texts, n from keys_of_{name} order by entry limit {_MOST_ENTRIES + 1}").fetchall()
         if len(found) > _MOST_ENTRIES:
             raise InputError(f"{name} has over {_MOST_ENTRIES:,} different codes and names. Leave out any free text.")
-        for (*coding, unit, setting, specimen), count in found:
+        for (*coding, unit, setting, specimen, grace), count in found:
+            if any(_SWALLOWED_ROWS.search(text or "") for text in coding):
+                raise InputError(f"In {name}, one cell holds several rows. Look for a quote mark that is not closed.")
             try:
                 entry = entry_for(name, code_in(name, coding), unit, setting, len(self.entries), self._terminology)
             except BadCellError as error:
                 raise InputError(f"In {name}, inpatient {error}: {setting[:30]!r}.") from None
-            self.entries.append(entry)
+            self.entries.append(entry._replace(grace_days=int(grace) if grace and grace.isdecimal() else 0))
             self.specimens.append(specimen or "")
             self.rows_of_entry.append(count)
             self.rows[name] += count
@@ -132,7 +138,10 @@ class Extract:
             twins = (
                 f"select id, patient from (from named where place is null) join people on {alike} order by all limit 1"
             )
-            if orphans and (twin := next(iter(self.db.sql(twins).fetchall()), None)):
+            rounded = f"select id from named where regexp_matches(id, '{_IN_POWERS_OF_TEN}') limit 1"
+            if as_a_number := self.db.sql(rounded).fetchall():
+                problems.append(f"{name} has the patient {as_a_number[0][0]!r}. Export ids as text.")
+            elif orphans and (twin := next(iter(self.db.sql(twins).fetchall()), None)):
                 problems.append(f"{name} has the patient {twin[0]!r}, where patients has {twin[1]!r}. Write ids alike.")
             elif named - orphans < _FEWEST_KNOWN * min(named, self.rows["patients"]):
                 problems.append(

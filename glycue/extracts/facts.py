@@ -1,7 +1,9 @@
 """The rows of long tables as a chart. What a code means is worked out once, for all its rows."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 from math import isfinite
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from typing import NamedTuple
 from glycue.chart import code_systems
 from glycue.chart.builder import ChartBuilder
 from glycue.chart.code_systems import CodeableConcept, Coding, code_of
-from glycue.chart.dates import Now, When, first_date
+from glycue.chart.dates import UNDATED, Now, When, first_date, shifted
 from glycue.chart.drugs import Course, DrugIdentity, add_drug
 from glycue.chart.facts import NO_ID, Chart, Finding
 from glycue.chart.findings import (
@@ -40,13 +42,16 @@ _SYSTEMS = {
     **dict.fromkeys(("icd9", "icd9cm"), code_systems.ICD_9_CM),
 }
 _SETTINGS = {
-    **dict.fromkeys(("inpatient", "ip", "imp", "emergency", "emer", "ed", "er", "observation"), True),
-    **dict.fromkeys(("outpatient", "op", "amb", "ambulatory", "office", "clinic"), False),
+    **dict.fromkeys(("inpatient", "ip", "imp", "emergency", "emer", "ed", "er", "observation", "i", "e"), True),
+    **dict.fromkeys(("outpatient", "op", "amb", "ambulatory", "office", "clinic", "o"), False),
 }
 _STANDING = {"diabetes", "diabetes_remission", "prediabetes", "advanced_illness", "excluded", "ckd_stage5_or_esrd"}
 """A table seldom says that a diagnosis is over. These are taken to stand, and any other to lapse as a visit's does."""
 _WHOLE_HISTORY = {"hemoglobin", "mcv", "egfr", "height", *QUESTIONS}
 """Beside the tests of blood sugar, the results that are read however old they are."""
+_BETWEEN_DIAGNOSES = re.compile(r"\s*[,;]\s*(?=[A-Z]?\d\d)|[\s|/]+(?=[A-Z]\d\d|\d{3}\.)")
+_PLACEHOLDER = re.compile(r"0|1[0-8]|1900")
+"""What databases write for no date, such as 1900-01-01."""
 _BLOOD_PRESSURE = "bp_panel"
 _when = lru_cache(maxsize=2**16)(first_date)
 
@@ -65,6 +70,8 @@ class Entry(NamedTuple):
     """Of a diagnosis or a procedure. None if it is not known what the diagnosis is."""
     drug: DrugIdentity | None = None
     ucum: str | None = None
+    grace_days: int = 0
+    """How long a drug is taken to outlast its end."""
 
     @property
     def counts(self) -> bool:
@@ -96,13 +103,14 @@ def code_in(table: str, coding: Sequence[str | None]) -> CodeableConcept:
     """The concept of a row, given the columns of `CODING`."""
     system, code, name, source_system, source_code = coding
     # OMOP's query gives the source's code in both places where there is no standard one.
-    pairs = dict.fromkeys(
-        [(system or (source_system if code == source_code else None), code), (source_system, source_code)]
-    )
+    system = system or (source_system if code == source_code else None)
+    codes = _BETWEEN_DIAGNOSES.split(code) if code and table == "diagnoses" else [code]
+    pairs = dict.fromkeys([*((system, own) for own in codes), (source_system, source_code)])
     codings = tuple(_coding(table, own_system, own) for own_system, own in pairs if own)
     if not codings and name and table == "results":
         codings = (Coding(LOCAL, name),)
-    return CodeableConcept(codings, name)
+    is_just_the_code = name == code and any(code_of(each, is_diagnosis=True).is_standard for each in codings)
+    return CodeableConcept(codings, None if is_just_the_code else name)
 
 
 def _coding(table: str, system: str | None, code: str) -> Coding:
@@ -159,12 +167,14 @@ def read_chart(
 ) -> Chart:
     chart = ChartBuilder(person.patient, now, terminology)
     details = _details(person.sex, person.race, person.ethnicity, terminology)
-    died = first_date(person.death_date) if person.death_date else None
+    died = first_date(person.death_date) if person.death_date and not _PLACEHOLDER.match(person.death_date) else None
     chart.set_person(f"patients/{NO_ID}", first_date(person.birth_date), *details, died)
     for place, day, end, number, text in rows:
         entry, when = entries[place], _when(day)
         if not (concept := entry.concept):
-            (_add_drug if entry.drug else _add_finding)(chart, entry, when, _when(end))
+            (_add_drug if entry.drug else _add_finding)(
+                chart, entry, when, _when(None if not end or _PLACEHOLDER.match(end) else end)
+            )
         elif concept in QUESTIONS:
             add_answer(chart, concept, _answer(entry, text if number is None else f"{number:.0f}"), when, entry.source)
         elif concept == _BLOOD_PRESSURE:
@@ -205,5 +215,7 @@ def _add_finding(chart: ChartBuilder, entry: Entry, start: When, end: When) -> N
 
 
 def _add_drug(chart: ChartBuilder, entry: Entry, start: When, end: When) -> None:
-    course = Course(start, end, True, entry.inpatient, is_completed=True, supply_ends=end)
+    has_room = end is not UNDATED and (date.max - end.day).days > entry.grace_days > 0
+    last = _when(shifted(end.day, entry.grace_days).isoformat()) if has_room else end
+    course = Course(start, last, True, entry.inpatient, is_completed=True, supply_ends=end)
     add_drug(chart, entry.drug or DrugIdentity(), course, entry.source)

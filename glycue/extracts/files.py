@@ -18,6 +18,8 @@ from glycue.tables.table import HEADER_WITHIN
 from glycue.tables.text_files import open_text
 from glycue.tables.xlsx_files import rows_of_the_table
 
+# A blank line, or what SQL Server puts under the header and after the last row.
+_NO_ROW = re.compile(r"[-,;|\s]*$|\(\d+ rows? affected\)|Completion time: ")
 _DELIMITERS = ",;\t|"
 _NULLS = ["", "NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan", "NaT", "None"]
 
@@ -28,7 +30,7 @@ def relation_for(paths: list[Path], db: duckdb.DuckDBPyConnection, copy: Path) -
     if others:
         raise InputError(f"Both {path.name} and {others[0].name} are in {path.parent}. Keep the one that is current.")
     if path.is_dir() or (suffix := path.suffix.lower()) == ".parquet":
-        parts = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
+        parts = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
         # DuckDB would take a bracket or a star in a name for a pattern.
         return db.read_parquet([re.sub(r"[\[*?]", r"[\g<0>]", str(part)) for part in parts], union_by_name=True)
     if suffix == ".xls":
@@ -37,17 +39,20 @@ def relation_for(paths: list[Path], db: duckdb.DuckDBPyConnection, copy: Path) -
         delimiter, header = _copy_sheet(path, copy) if suffix == ".xlsx" else _copy_text(path, copy)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path.name} cannot be read to its end: {error}") from None
-    return read_text(db, copy, header, delimiter, _NULLS)
+    # OMOP's vocabulary comes with tabs, and its quote marks are only text.
+    with copy.open("rb") as file:
+        is_vocabulary = copy.stem == "concept" and delimiter == "\t" and file.read(1) != b'"'
+    return read_text(db, copy, header, delimiter, _NULLS, quote="" if is_vocabulary else '"')
 
 
 def read_text(
-    db: duckdb.DuckDBPyConnection, path: Path, header: list[str], delimiter: str, nulls: list[str]
+    db: duckdb.DuckDBPyConnection, path: Path, header: list[str], delimiter: str, nulls: list[str], quote: str = '"'
 ) -> duckdb.DuckDBPyRelation:
     """A CSV file with every column as text, so that a code or an id keeps its zeros. Nothing about it is guessed."""
     names = [name.strip() or f"column{place}" for place, name in enumerate(header)]
     if len({name.lower() for name in names}) < len(names):
         raise InputError(f"Two columns of {path.stem} have the same heading. Rename one.")
-    dialect: dict[str, Any] = {"sep": delimiter, "quotechar": '"', "escapechar": '"', "na_values": nulls}
+    dialect: dict[str, Any] = {"sep": delimiter, "quotechar": quote, "escapechar": quote, "na_values": nulls}
     return db.read_csv(str(path), header=True, auto_detect=False, columns=dict.fromkeys(names, "varchar"), **dialect)
 
 
@@ -63,7 +68,7 @@ def _copy_text(path: Path, copy: Path) -> tuple[str, list[str]]:
         }
         delimiter = max(rows, key=lambda mark: _headings(rows[mark][_header_at(rows[mark], path)]))
         start = _header_at(rows[delimiter], path)
-        target.writelines(filterfalse(str.isspace, chain(lines[start:], text)))
+        target.writelines(filterfalse(_NO_ROW.match, chain(lines[start:], text)))
     return delimiter, rows[delimiter][start]
 
 

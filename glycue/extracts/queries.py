@@ -12,10 +12,13 @@ from glycue.tables.problems import listed
 
 REQUIRED, OPTIONAL = ("patients", "results", "diagnoses"), ("medications", "procedures")
 TABLES = (*REQUIRED, *OPTIONAL)
+UNKNOWN_CONCEPTS = "unknown_concepts"
+"""One of OMOP's queries, which counts the rows whose concept is not in its table."""
 OMOP_REQUIRED = ("person", "concept", "measurement", "condition_occurrence")
 _OMOP_OPTIONAL = {"medications": "drug_exposure", "procedures": "procedure_occurrence"}
 POSTGRESQL = ("postgresql://", "postgres://")
 _NAME = re.compile(r"([^.~][^.]*)\.(parquet|xlsx?|(csv|tsv|txt)(\.gz)?)")
+_PART = re.compile(r"[-_ (]*(part|pt)?[-_ ]*\d[-\d_ )]*$")
 _MOST_BYTES = 2**20
 _WHY_REQUIRED = "Without it a worklist could offer tests to known diabetics, or miss high results."
 
@@ -27,9 +30,15 @@ def tables_in(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir()):
         name = _NAME.fullmatch(path.name.lower())
-        if name or (path.is_dir() and not path.name.startswith(".") and any(path.glob("*.parquet"))):
+        if name or _holds_parts(path):
             found.setdefault(name[1] if name else path.name.lower(), []).append(path)
     return found
+
+
+def _holds_parts(path: Path) -> bool:
+    """Whether it is a folder of Parquet files, and not that of a run's results."""
+    is_output = (path / "assessments.parquet").exists() or any(path.glob(".glycue-*"))
+    return not (is_output or path.name.startswith(".")) and any(path.rglob("*.parquet"))
 
 
 def is_an_extract(source: str) -> bool:
@@ -63,6 +72,12 @@ def built_in_queries(tables: Collection[str], source: str) -> dict[str, str]:
         raise InputError(
             f"{source} has no table {listed(missing)}. {_WHY_REQUIRED} "
             "If your tables have other names or columns, give --queries."
+        )
+    own = {*TABLES, *OMOP_REQUIRED, *_OMOP_OPTIONAL.values(), "observation"}
+    if parts := [name for name in tables if name not in own and _PART.sub("", name) in own]:
+        raise InputError(
+            f"{source} has {listed(sorted(parts))}, which may be part of a table, and would not be read. "
+            "Join the parts, in one file or with --queries, or move it away."
         )
     return (
         _for_omop(tables) if is_omop(tables) else {name: f"select * from {name}" for name in TABLES if name in tables}

@@ -65,7 +65,11 @@ def _from_files(
                 raise InputError(f"The query for {name} must be one select.")
             tables[name] = db.sql(query)
         except duckdb.Error as error:
-            hint = f"The tables in {folder} are {', '.join(found)}, and the columns of a CSV file are text."
+            hint = (
+                f"The tables in {folder} are {', '.join(found)}, and the columns of a CSV file are text."
+                if own
+                else "An OMOP table needs all its columns. Add any that it lacks, even if it is empty."
+            )
             raise InputError(f"The query for {name} failed: {error}\n{hint}") from None
     return tables
 
@@ -77,6 +81,9 @@ def _with_whole_ids(table: Relation) -> Relation:
         for name, kind in zip(table.columns, map(str, table.types), strict=True)
         if name.lower().endswith(("_id", "_of_birth")) and kind in ("VARCHAR", "DOUBLE")
     }
+    # An empty column of text has no type of its own.
+    texts = (name for name in table.columns if name.lower().endswith("_source_value"))
+    mended |= {name: f"cast({quoted(name)} as varchar)" for name in texts}
     return table.project(", ".join(f"{mended.get(name, quoted(name))} as {quoted(name)}" for name in table.columns))
 
 

@@ -16,7 +16,7 @@ from glycue.chart.dates import months_before
 from glycue.chart.terminology import Terminology
 from glycue.extracts.extract import Extract
 from glycue.extracts.facts import Entry, Person, Row, read_chart
-from glycue.extracts.queries import OPTIONAL
+from glycue.extracts.queries import OPTIONAL, TABLES, is_omop, tables_in
 from glycue.extracts.survey import survey_of
 from glycue.extracts.warehouse import opened
 from glycue.mapping.evidence import Survey
@@ -60,6 +60,7 @@ class LongTables:
             extract.load_patients(columns)
             tally.counts.update({"absent patients": extract.count_orphans(), "bad dates": extract.dates.unreadable})
             tally.resources.update(extract.rows)
+            tally.counts["unknown concepts"] = extract.unknown_concepts
             survey = survey_of(extract, terminology)
             months = max(
                 *task.pipeline.policy.look_backs.values(), *(each.look_back or 0 for each in PREDICTORS.values())
@@ -77,11 +78,19 @@ class LongTables:
             "Patients with rows in another table but none in patients, who were not assessed": tally.counts[
                 "absent patients"
             ],
+            "Diagnoses and results whose concept is not in the concept table, and may be lost": tally.counts[
+                "unknown concepts"
+            ],
             "Dates that could not be read, whose rows count as undated": tally.counts["bad dates"],
             "Left out of validation.csv for a diagnosis or a drug with no date": tally.counts["undated"],
         }
+        is_plain = (
+            not self._queries and Path(self._source).is_dir() and not is_omop(files := tables_in(Path(self._source)))
+        )
+        others = sorted(files.keys() - set(TABLES)) if is_plain else []
+        unread = [f"Not read, as no table of Glycue's has that name: {', '.join(others)}."] if others else []
         absent = ", ".join([*(name for name in OPTIONAL if not tally.resources[name]), "orders"])
-        return [*in_words(counted), f"The extract has no {absent}. Everyone is taken to have none."], False
+        return [*in_words(counted), *unread, f"The extract has no {absent}. Everyone is taken to have none."], False
 
 
 @dataclass(frozen=True)

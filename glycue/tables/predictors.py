@@ -77,10 +77,20 @@ class TablePredictors:
         for assay in (assay for assay in assays if assay in self.layout):
             read = dict(self.layout.read)
             with suppress(TableError):
-                found[RowNote.DIABETIC_RANGE(name=assay)] = self.ranges(assay) == Range.DIABETIC.value
+                found[RowNote.DIABETIC_RANGE(name=assay)] = self._ranges_in_any_unit(assay) == Range.DIABETIC.value
                 read = self.layout.read
             self.layout.read = read
         return where(found, np.True_)
+
+    def _ranges_in_any_unit(self, assay: str) -> Column:
+        """As `ranges`, but an HbA1c that cannot be in % is in mmol/mol, as in a chart."""
+        try:
+            return self.ranges(assay)
+        except TableError:
+            column, unit = self.layout.column(assay)
+            if unit or assay != "hba1c":
+                raise
+            return column.ranges(assay, "mmol/mol")
 
     def _stands_in(self, name: str) -> bool:
         return GIVEN_BY.get(name, "") in self.layout

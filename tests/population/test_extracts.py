@@ -102,8 +102,20 @@ def test_a_folder_of_long_tables(run):
         each_file(lambda text: "\ufeffExtract of 1 June,,,\n,,,\n" + text + "  \n"),
         each_file(lambda text: text.replace("patient,", "Patient ID,").replace("birth_date,sex", "DOB,Gender")),
         each_file(lambda text: text.replace("ICD10CM", "ICD-10-CM").replace("LOINC", "http://loinc.org")),
+        each_file(lambda text: text.replace("\n", "\n---,---,---\n", 1) + "\n(3 rows affected)\n"),
         {f"{name.upper()}.gz": gzip.compress(text.encode()) for name, text in CLEAN.items()},
-        *map(with_dates, ("%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y", "%Y%m%d", "%m/%d/%Y 12:00 AM")),
+        *map(
+            with_dates,
+            (
+                "%m/%d/%Y",
+                "%d.%m.%Y",
+                "%d-%b-%Y",
+                "%Y%m%d",
+                "%m/%d/%Y 12:00 AM",
+                "%b %d %Y 12:00AM",
+                "%m/%d/%Y 00:00:00.000",
+            ),
+        ),
     ],
 )
 def test_files_as_they_are_really_saved_give_the_same_results(run, files):
@@ -142,6 +154,14 @@ def changed(name, old, new):
         (changed("diagnoses", "003", "3"), "diagnoses has the patient '3', where patients has '003'"),
         (changed("diagnoses", "00", "mrn"), "Hardly any patient of diagnoses"),
         (changed("diagnoses", "003,2015", ",2015"), "diagnoses with no patient"),
+        (changed("diagnoses", "003", "3e+00"), "Export ids as text"),
+        (changed("patients", "payer", "Deceased"), "no death_date"),
+        (CLEAN | {"diagnoses_2.csv": CLEAN["diagnoses.csv"]}, "may be part of a table"),
+        (
+            CLEAN | {"diagnoses.csv": 'patient,date,name\n001,2015-06-20,"a\n003,2015-06-20,T2DM\n1,2015,2"\n'},
+            "several rows",
+        ),
+        (changed("results", "2024-03-04", "1710460800000"), "cannot be read as dates"),
         (changed("patients", "002", "001"), "two birth dates or sexes"),
         (changed("patients", ",male", ",1"), "sex is not male or female for 2 people"),
         (changed("results", "2024-03-04", "03/04/2024"), "whether the day or the month is first"),
@@ -152,6 +172,29 @@ def changed(name, old, new):
 def test_what_could_be_misread_is_refused_with_its_cause(run, files, said):
     with pytest.raises(InputError, match=re.escape(said)):
         run(files)
+
+
+@pytest.mark.parametrize(
+    "cells", ['ICD10CM,"I10, E11.9",', "ICD10CM,I10;E119,", ",I10 E11.9,", ",E11.9,E11.9", ",250.00,250.00"]
+)
+def test_diabetes_is_found_however_its_code_is_written(run, cells):
+    results = run(CLEAN | {"diagnoses.csv": f"patient,date,system,code,name\n003,2015-06-20,{cells}\n"})
+    assert results.decisions["003"] == "not-eligible"
+
+
+def test_a_placeholder_is_no_date_and_another_file_is_named(run):
+    files = {
+        "patients.csv": CLEAN["patients.csv"]
+        .replace("record_number", "dod")
+        .replace("0042", "1900-01-01")
+        .replace("0043", "")
+        .replace("0044", ""),
+        "medications.csv": "patient,start,end,name\n002,2024-01-05,1900-01-01,insulin glargine\n",
+        "meds.csv": "patient\n",
+    }
+    results = run(CLEAN | files)
+    assert (results.decisions["001"], results.decisions["002"]) == ("recommend", "not-eligible")
+    assert "has that name: meds." in results.said
 
 
 def test_an_unknown_column_for_by_is_refused_with_those_there_are(run):
@@ -255,6 +298,46 @@ def test_omop_as_parquet_with_only_source_concepts_and_the_fewest_tables(omop, f
     (tmp_path / "CONDITION_OCCURRENCE.parquet").unlink()
     with pytest.raises(InputError, match="no table condition_occurrence"):
         screened(tmp_path, tmp_path / "out")
+
+
+def test_omop_as_sites_fill_it(omop, from_files, tmp_path):
+    tables = {path.name.partition(".")[0]: pd.read_csv(path, dtype=str) for path in omop.glob("*.gz")}
+    unmapped, historic, high, *_ = from_files.listed
+
+    def add(table, person, **cells):
+        row = tables[table].iloc[0].to_dict() | {"person_id": person} | cells
+        tables[table] = pd.concat([tables[table], pd.DataFrame([row])])
+
+    add(
+        "CONDITION_OCCURRENCE",
+        unmapped,
+        condition_concept_id="0",
+        condition_source_concept_id="0",
+        condition_source_value="E11.9",
+    )
+    add("CONDITION_OCCURRENCE", high, condition_concept_id="999999999")
+    add("OBSERVATION", historic, observation_concept_id="1340204", value_as_concept_id="201826")
+    hba1c = {"measurement_concept_id": "3004410", "measurement_source_concept_id": "0", "unit_concept_id": "8554"}
+    add(
+        "MEASUREMENT",
+        high,
+        **hba1c,
+        measurement_datetime="2022-10-14",
+        value_as_number=None,
+        value_source_value="9.1",
+        value_as_concept_id="201826",
+    )
+    tables["DRUG_EXPOSURE"]["drug_exposure_end_date"] = tables["DRUG_EXPOSURE"]["drug_exposure_end_date"].str.replace(
+        "-", ""
+    )
+    vocabulary = tables.pop("CONCEPT").fillna("")
+    vocabulary.iloc[1, 1] = '"Big" needle'
+    (tmp_path / "CONCEPT.csv").write_text("\n".join(map("\t".join, [vocabulary.columns, *vocabulary.to_numpy()])))
+    for name, table in tables.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    found = screened(tmp_path, tmp_path / "out", as_of=OMOP_DAY)
+    assert [found.decisions[each] for each in (unmapped, historic, high)] == ["not-eligible", "not-eligible", "confirm"]
+    assert "not in the concept table" in found.said
 
 
 @pytest.mark.parametrize(

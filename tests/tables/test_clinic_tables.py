@@ -78,12 +78,21 @@ def test_diagnosed_diabetes_gets_no_risk_and_a_diabetic_result_is_named(everyone
         ("Pregnant?", "Y", False),
         ("Problem List", "Asthma; Type 2 diabetes mellitus", False),
         ("Dx 2", "I10, E11.9", False),
+        ("Diagnoses", "I10 E11.9", False),
+        ("Problem List", "HTN/DM", False),
+        ("Problem List", "HTN; r/o DM", True),
+        ("Diabetes Dx Date", "2019-01-02", False),
         ("Problem List", "Family history of diabetes; Prediabetes; Diabetes insipidus", True),
         ("Dx 1", "Diabetes, gestational", True),
     ],
 )
 def test_who_is_left_out(heading, cell, is_scored):
     assert (risks([{"age": 40, heading: cell}]) != [None]) == is_scored
+
+
+def test_a_high_hba1c_is_noted_though_its_unit_is_not_given():
+    rows = glycue.score([{"age": 50, "HbA1c": 75}, {"age": 50, "HbA1c": 38}], "routine-ehr")
+    assert ["diabetic range" in row["note"] for row in rows] == [True, False]
 
 
 def test_birth_dates_and_heights_are_read():
