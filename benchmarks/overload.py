@@ -82,7 +82,9 @@ async def measure(server, observations):
     body = charts.made_up(server.templates(), observations)
     callers, megabytes = Callers(server, body), []
     await callers.call(0)
+    cpu = [server.cpu_seconds()]
     capacity = await callers.capacity()
+    cpu.append(server.cpu_seconds())
 
     async def watch_memory():
         for _ in range(OVERLOAD_SECONDS * 10):
@@ -91,6 +93,7 @@ async def measure(server, observations):
 
     watching, start = asyncio.create_task(watch_memory()), time.monotonic()
     during = await callers.at(3 * capacity, OVERLOAD_SECONDS, start)
+    cpu.append(server.cpu_seconds())
     after = await callers.at(capacity / 2, AFTER_SECONDS, end := start + OVERLOAD_SECONDS)
     during, after, _ = await asyncio.gather(*during), await asyncio.gather(*after), await watching
     completed = sum(call.status == 200 and call.ended <= end for call in during) / OVERLOAD_SECONDS
@@ -100,6 +103,7 @@ async def measure(server, observations):
         f"{len(body) / 1000:,.0f}",
         f"{capacity:.0f}",
         f"{completed / capacity:.0%}",
+        f"{completed * OVERLOAD_SECONDS / (cpu[2] - cpu[1]) / (capacity * CAPACITY_SECONDS / (cpu[1] - cpu[0])):.0%}",
         f"{sum(call.status == 503 for call in during):,}",
         f"{sum(call.status not in (200, 503) for call in during):,}",
         f"{max(call.ended - call.due for call in during):.2f}",
@@ -110,8 +114,10 @@ async def measure(server, observations):
 
 
 def main():
-    print("| chart kB | capacity a second | completed | refused | lost | slowest s | MB | normal after s | load |")
-    print("|--:" * 9 + "|")
+    print(
+        "| kB | capacity a second | completed | for its CPU | refused | lost | slowest s | MB | normal after s | load |"
+    )
+    print("|--:" * 10 + "|")
     for observations in OBSERVATIONS:
         with (
             tempfile.TemporaryDirectory() as folder,

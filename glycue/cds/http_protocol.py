@@ -4,9 +4,10 @@ import asyncio
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from functools import cache
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -23,7 +24,7 @@ class HttpConnection(HttpToolsProtocol):
 
     accepted = 0
     """How many this process has accepted."""
-    _waited_for: ClassVar[dict[asyncio.AbstractEventLoop, dict["HttpConnection", None]]] = {}
+    _waited_for: ClassVar[MutableMapping[object, dict["HttpConnection", None]]] = WeakKeyDictionary()
     on_hang_up: Callable[[], object] | None = None
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
@@ -36,6 +37,7 @@ class HttpConnection(HttpToolsProtocol):
         # Those whose callers owe a request or the rest of one, the longest silent first.
         self._owing = self._waited_for.setdefault(self.loop, {})
         self._head_bytes: int | None = 0
+        self._unsent, self._is_last = 0, False
         self._wait_until(time.monotonic() + _PATIENCE)
         self._timer = self.loop.call_later(_PATIENCE, self._close_if_stalled)
         if len(self.connections) > _most_connections():
@@ -62,12 +64,20 @@ class HttpConnection(HttpToolsProtocol):
         self._head_bytes = None
         self.scope[SCOPE_KEY] = self  # type: ignore[literal-required]
         super().on_headers_complete()
+        if self.cycle:
+            # Closing on a caller who is still sending would reset the connection, and lose an early refusal.
+            self._is_last, self.cycle.keep_alive = not self.cycle.keep_alive, True
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self._head_bytes = 0
+        if self._is_last:
+            self.shutdown()
         if self.cycle and not self.cycle.response_complete:
             self._owing.pop(self, None)
+            if not self.pipeline:
+                # A hang-up is noticed only while reading.
+                self.flow.resume_reading()
 
     def on_response_complete(self) -> None:
         if self.cycle.response_complete or self.cycle.more_body:
@@ -93,13 +103,11 @@ class HttpConnection(HttpToolsProtocol):
         self._owing[self] = None
 
     def _close_if_stalled(self) -> None:
-        now = time.monotonic()
-        if self.flow.write_paused:
-            # The caller is not reading its answer, and has until the next look to do so.
-            if self not in self._owing:
-                self._wait_until(now + _PATIENCE)
-        elif self not in self._owing or self.flow.read_paused:
-            self._due = now + _PATIENCE
+        now, unsent = time.monotonic(), self.transport.get_write_buffer_size()
+        is_reading_its_answer = unsent != self._unsent
+        waits_for_glycue = not unsent and (self not in self._owing or self.flow.read_paused)
+        if is_reading_its_answer or waits_for_glycue:
+            self._due, self._unsent = now + _PATIENCE, unsent
         if self._due <= now:
             self._close()
         else:

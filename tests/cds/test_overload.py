@@ -12,6 +12,7 @@ from http.client import HTTPResponse
 
 import httpx
 import psutil
+import pytest
 from fastapi import FastAPI, Request, Response
 from starlette.routing import Route
 
@@ -45,11 +46,13 @@ def statuses(server):
     return [line["status"] for line in server.events("request")]
 
 
-def test_a_call_is_dropped_when_its_caller_hangs_up():
+@pytest.mark.parametrize("padding", [0, 2**20 + 200_000])
+def test_a_call_is_dropped_when_its_caller_hangs_up(padding):
     fhir = FhirServer()
     fhir.fault = "slow"
     with in_background(fhir.app) as base, serving(*AS_OF, fhir_servers=base, fetch_timeout=5) as server:
-        with connect(server, posted(json.dumps(json.loads(REQUEST) | {"prefetch": None, "fhirServer": base}))):
+        body = json.dumps(json.loads(REQUEST) | {"prefetch": None, "fhirServer": base})
+        with connect(server, posted(body + " " * padding)):
             assert fhir.asked.wait(30)
         until(lambda: statuses(server))
         fhir.released.set()
@@ -141,6 +144,29 @@ def test_idle_and_half_sent_connections_are_closed_but_not_a_slow_upload_or_a_sl
             time.sleep(0.1)
         assert answer(slow)[::2] == (200, 15 * 2**14)
         assert all(map(is_closed, stalled))
+
+
+def test_a_slow_download_goes_on_and_one_that_is_not_read_is_closed(monkeypatch):
+    monkeypatch.setattr(http_protocol, "_PATIENCE", 0.5)
+    app, size = FastAPI(), 2**25
+    app.add_route("/", lambda _: Response(bytes(size)), ["POST"])
+    with in_background(app) as base, socket.socket() as slow, socket.socket() as deaf:
+        for caller in (slow, deaf):
+            caller.connect(("127.0.0.1", httpx.URL(base).port))
+            caller.sendall(posted("", "/"))
+        (response := HTTPResponse(slow)).begin()
+        with response:
+            for _ in range(32):
+                assert len(response.read(size // 32)) == size // 32
+                time.sleep(0.06)
+        assert len(deaf.recv(size, socket.MSG_WAITALL)) < size
+
+
+def test_a_refusal_reaches_a_caller_who_sends_all_first_and_asks_for_the_connection_to_close():
+    request = posted(" " * 2**25, "/none").replace(b"Host:", b"Connection: close\r\nHost:")
+    with in_background(FastAPI()) as base, socket.create_connection(("127.0.0.1", httpx.URL(base).port), 4) as caller:
+        caller.sendall(request)
+        assert (answer(caller)[0], is_closed(caller)) == (404, True)
 
 
 def test_more_stalled_posts_than_the_process_has_files_do_not_stop_the_hook(tmp_path):
