@@ -1,7 +1,6 @@
 """A site's settings, from a TOML file and GLYCUE_* variables. The variables win."""
 
 import os
-import tomllib
 from collections.abc import Collection, Mapping
 from datetime import date
 from difflib import get_close_matches
@@ -25,7 +24,7 @@ from glycue.ehr.presets import ORACLE_ISSUER, EhrName
 from glycue.ehr.registrations import Origin, Registration
 from glycue.errors import SettingsError
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
-from glycue.files import read_limited
+from glycue.files import parse_toml, read_limited
 from glycue.models.model import Model
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Priority
@@ -189,7 +188,7 @@ def hidden_inputs(without: Collection[str] | None) -> Collection[str]:
 def _read(path: Path) -> dict[str, Any]:
     try:
         text = TextIOWrapper(BytesIO(read_limited(path, MOST_SETTINGS_BYTES)), "utf-8-sig").read()
-        values = tomllib.loads(text)
+        values = parse_toml(text)
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error}") from None
     except UnicodeError:

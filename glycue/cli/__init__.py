@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +17,7 @@ from glycue.cli.map import map_codes
 from glycue.cli.options import AsOf, Config
 from glycue.cli.score import score
 from glycue.cli.screen import screen
+from glycue.cli.signals import cleaning_up_when_stopped
 from glycue.errors import GlycueError
 
 app = typer.Typer(
@@ -143,6 +144,8 @@ def main() -> None:
         # Output sent to a file on Windows is in a code page that lacks some characters.
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        # The server has its own way to stop.
+        with nullcontext() if sys.argv[1:2] == ["serve"] else cleaning_up_when_stopped():
+            app()
     except (GlycueError, OSError) as error:
         sys.exit(f"glycue: {error}")

@@ -38,7 +38,7 @@ def conformance(
 ) -> None:
     """Check any CDS Hooks service against the specification."""
     from glycue.conformance.client import Client
-    from glycue.conformance.report import CheckStatus, write_junit
+    from glycue.conformance.report import JUNIT, CheckStatus, write_junit
     from glycue.conformance.requests import read_request
     from glycue.conformance.run import run_checks
     from glycue.conformance.security import as_origin
@@ -57,7 +57,7 @@ def conformance(
     requests = [read_request(path) for path in request or ()]
     origin = as_origin(origin) if origin else None
     if junit:
-        check_target(junit, key, *request or ())
+        check_target(junit, JUNIT, key, *request or ())
     with Client(url, signer, audience_base=audience_base, timeout=timeout) as client:
         report = run_checks(client, service_ids=service or (), requests=requests, origin=origin, strict=strict)
     if junit:

@@ -19,14 +19,15 @@ def map_codes(
 ) -> None:
     """Find a site's own codes that matter, and propose local_codes for them."""
     from glycue.cli.terminal import show_findings
-    from glycue.mapping.settings_file import check_replaceable
+    from glycue.files import check_target
+    from glycue.mapping.settings_file import PROPOSALS
     from glycue.population.job import Choices, map_export
     from glycue.settings import CONFIG_VARIABLE, load_settings
 
     if source.lower().startswith(("http://", "https://")):
         raise InputError("glycue map reads files. Run glycue screen on the server, and give the export that it saves.")
     in_force = config or os.environ.get(CONFIG_VARIABLE)
-    check_replaceable(out, Path(in_force) if in_force else None)
+    check_target(out, PROPOSALS, queries, Path(in_force) if in_force else None)
     findings = map_export(source, out, load_settings(config), Choices(queries=queries, workers=workers))
     use = f"add it to the end of {in_force}" if in_force else f"give it to glycue screen or serve as --config {out}"
     show_findings(findings, [out], [f"Check each proposal against the evidence above it, and then {use}."])

@@ -1,6 +1,7 @@
 """The command `glycue screen`."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -69,10 +70,10 @@ def screen(
     if (tenant or new_ehr) and not ehr:
         raise InputError("--tenant and --new-ehr apply only with --ehr.")
     name, answers = _in_the_store(ehr, tenant, settings, is_new=new_ehr) if ehr else (None, {})
-    out.mkdir(0o700, parents=True, exist_ok=True)
+    download = None
     if source.lower().startswith(("http://", "https://")):
         check_groups(by or (), GROUPS)
-        _download(source, out / "export", client_id, key, kid, scope, token_url)
+        download = partial(_download, source, out / "export", client_id, key, kid, scope, token_url)
         source = str(out / "export")
     elif client_id or key or kid or scope or token_url:
         raise InputError(
@@ -94,7 +95,7 @@ def screen(
         ehr=name,
     )
     show_findings(
-        screen_export(source, out, settings, choices),
+        screen_export(source, out, settings, choices, download),
         [out / name for name in ("worklist.xlsx", "worklist.csv", "follow-up.csv", "summary.html")],
     )
 

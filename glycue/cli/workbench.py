@@ -164,6 +164,7 @@ def fit(
     """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it."""
     from glycue import workbench
     from glycue.cli.display import show_model
+    from glycue.models.registry import MODEL_FILE
     from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
     from glycue.workbench.papers.catalogue import SHIPPED
     from glycue.workbench.papers.shipping import Sources
@@ -174,7 +175,7 @@ def fit(
     if method in SHIPPED and not table:
         allowed = {"method", "out", "nhanes", "chinese_cohort"}
         _refuse(context.params, context.params.keys() - allowed, f"rebuilding {method}")
-        check_target(out)
+        check_target(out, MODEL_FILE, chinese_cohort)
         workbench.save_model(model := SHIPPED[method](Sources(nhanes, chinese_cohort)), out)
         show_model(model)
         return
@@ -253,18 +254,20 @@ def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
 
 
 def _report_files(report: Path, *sources: Path | None) -> list[Path]:
-    from glycue.workbench.reports.files import report_paths
+    from glycue.workbench.reports.files import REPORT, REPORT_JSON, report_paths
 
-    for path in (paths := report_paths(report)):
-        check_target(path, *sources)
+    for path, kind in zip(paths := report_paths(report), (REPORT, REPORT_JSON), strict=True):
+        check_target(path, kind, *sources)
     return list(paths)
 
 
 def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[Path]:
     """The checked paths of the model file, the report and its JSON."""
+    from glycue.models.registry import MODEL_FILE
+
     if out.suffix.lower() != ".json":
         raise InputError(f"{out}: a model file's name must end in .json.")
-    check_target(out, *sources)
+    check_target(out, MODEL_FILE, *sources)
     reports = _report_files(report or out.with_name(f"{out.stem}-report.html"), *sources)
     if out.resolve() == reports[1].resolve():
         raise InputError(f"The report's JSON would overwrite {out}. Give the report another name.")

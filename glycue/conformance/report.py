@@ -12,7 +12,9 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from glycue.cards.detail import printable
 from glycue.conformance.catalogue import CHECKS, Check
-from glycue.files import replacing
+from glycue.files import FileKind, replacing, starts_with
+
+JUNIT = FileKind("a JUnit report of glycue conformance", starts_with(rb'<\?xml.*<testsuite name="CDS Hooks"'))
 
 _JWT = re.compile(r"eyJ[\w.-]{8,}")
 _MOST_PROBLEMS = 5
@@ -112,5 +114,5 @@ def write_junit(report: Report, path: Path) -> None:
             # JUnit has no warnings.
             SubElement(case, "system-out").text = f"{result.outcome}: {notes}"
     indent(root)
-    with replacing(path) as draft:
+    with replacing(path, JUNIT) as draft:
         ElementTree(root).write(draft, "utf-8", xml_declaration=True)

@@ -60,13 +60,13 @@ def download_export(
 ) -> None:
     with closing(BulkSession(address.base, credentials, say)) as session:
         try:
-            _resume_or_start(session, address, types, ExportFolder(path))
+            _resume_or_start(session, address, types, folder := ExportFolder(path))
         except _LostError as error:
             raise ExportError(f"{error} Run the same command again: it starts a new export if need be.") from None
         except _UnreadError as error:
             raise ExportError(
                 f"{error} The export was left on the server. Run the same command to try it again. "
-                f"Deleting {path} gives it up for a new one, and some servers allow only one a day."
+                f"Deleting {folder.path} gives it up for a new one, and some servers allow only one a day."
             ) from None
     say(f"The download is done. To screen it again without a new export, give {path} as SOURCE.")
 
@@ -159,7 +159,7 @@ def _download(session: BulkSession, manifest: Manifest, address: ExportAddress, 
     def fetch(place: int) -> None:
         url, which = urls[place], f"file {place + 1} of {len(urls)}"
         if not (path := folder.path / names[url]).exists():
-            with replacing(path, private=True) as draft:
+            with replacing(path, None, private=True) as draft:
                 accept, with_token = {"Accept": "application/fhir+ndjson"}, manifest.requires_access_token
                 answer = session.request("GET", url, accept, with_token=with_token, save_to=draft)
                 if answer.status_code != httpx.codes.OK:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path
+from posixpath import basename, dirname
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote
 
@@ -20,6 +21,7 @@ MANIFEST = "manifest.json"
 REQUIRED_TYPES = ("Patient", "Condition", "Observation")
 """No export can be screened without them."""
 _UNDER_WAY, _OURS = ".export-under-way.json", ".downloaded-by-glycue"
+_INCOMING = ".incoming"
 
 
 class ExportAddress(NamedTuple):
@@ -110,17 +112,23 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def is_unfinished(names: Collection[str]) -> bool:
-    return _UNDER_WAY in names
+def is_unfinished(paths: Collection[str]) -> bool:
+    """Whether these are the files of a download that was interrupted. A new one does not spoil the last."""
+    return any(basename(path) == _UNDER_WAY and basename(dirname(path)) != _INCOMING for path in paths)
 
 
 class ExportFolder:
-    """The folder that an export is downloaded into, with the note that lets an interrupted one go on."""
+    """The folder that an export is downloaded into, with the note that lets an interrupted one go on.
+
+    While it holds an earlier export, a new one goes into a hidden subfolder until every file has arrived.
+    """
 
     def __init__(self, path: Path) -> None:
         if path.exists() and any(path.iterdir()) and not (path / _OURS).exists():
             raise ExportError(f"{path} holds files that Glycue did not download. Move them, or choose another --out.")
-        self.path = path
+        has_earlier = (path / MANIFEST).exists() and not (path / _UNDER_WAY).exists()
+        self._final = path
+        self.path = path / _INCOMING if has_earlier or (path / _INCOMING).exists() else path
 
     def status_of(self, kick_off: str) -> str | None:
         """The status address of that export, if it is the one under way here."""
@@ -139,15 +147,26 @@ class ExportFolder:
         self.write(_UNDER_WAY, {"kick_off": kick_off, "status": status})
 
     def mark_finished(self) -> None:
-        (self.path / _UNDER_WAY).unlink()
+        if self.path != self._final:
+            # The note keeps a mix of the two exports from being screened, should this be interrupted.
+            shutil.copy(self.path / _UNDER_WAY, self._final / _UNDER_WAY)
+            _keep_only(self._final, [_INCOMING])
+            for name in {path.name for path in self.path.iterdir()} - {_UNDER_WAY}:
+                (self.path / name).replace(self._final / name)
+            shutil.rmtree(self.path)
+        (self._final / _UNDER_WAY).unlink()
 
     def write(self, name: str, document: object) -> None:
-        with replacing(self.path / name, private=True) as draft:
+        with replacing(self.path / name, None, private=True) as draft:
             draft.write_bytes(msgspec.json.encode(document))
 
     def keep_only(self, names: Collection[str]) -> None:
-        for name in {path.name for path in self.path.iterdir()} - {*names, _OURS, _UNDER_WAY}:
-            if (path := self.path / name).is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+        _keep_only(self.path, names)
+
+
+def _keep_only(folder: Path, names: Collection[str]) -> None:
+    for name in {path.name for path in folder.iterdir()} - {*names, _OURS, _UNDER_WAY}:
+        if (path := folder / name).is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -52,14 +52,14 @@ def client_assertion(client_id: str, key: PrivateKey, kid: str | None, token_url
 
 def write_key_pair(private: Path) -> Path:
     """Makes a key, and returns the file of its public JWK Set."""
-    check_target(private)
+    check_target(private, None)
     public = private.with_name(f"{private.stem}.public.json")
     for path in (private, public):
         if path.exists():
             raise InputError(f"{path} exists already. Choose another name for the new key.")
     key = ec.generate_private_key(ec.SECP384R1())
     labels = {"kid": str(uuid4()), "alg": "ES384", "use": "sig"}
-    with replacing(private, private=True) as secret, replacing(public) as shared:
+    with replacing(private, None, private=True) as secret, replacing(public, None) as shared:
         secret.write_text(json.dumps(ECAlgorithm.to_jwk(key, as_dict=True) | labels, indent=2))
         shared.write_text(json.dumps({"keys": [ECAlgorithm.to_jwk(key.public_key(), as_dict=True) | labels]}, indent=2))
     return public

@@ -124,13 +124,17 @@ class Extract:
             yield f"In patients, {column} {why} for {unread.total():,} people, such as {examples}."
 
     def count_orphans(self) -> int:
-        """How many patients have rows, and no row in `patients`. Refuses ids that were written in two ways."""
+        """How many patients have rows, and no row in `patients`. Refuses ids that were written in two ways.
+
+        It makes the tables `in_NAME`, of the patients who have any row there.
+        """
         problems, total, has_gaps = [], 0, {}
         for name in self.facts:
             ids = f"select distinct {self.tables[name].text('patient')} as id from given_{name}"
             self.db.execute(
                 f"create or replace table named as select id, place from ({ids}) left join people on id = patient"
             )
+            self.db.execute(f"create table in_{name} as select place from named where place is not null")
             [(named, orphans, has_gaps[name])] = self.db.sql(
                 "select count(id), count(id) - count(place), bool_or(id is null) from named"
             ).fetchall()
@@ -164,7 +168,8 @@ class Extract:
         patients, rows = self.rows["patients"], sum(self.rows_of_entry[place] for place in kept)
         size = max(1, min(_PATIENTS_IN_A_SHARE, patients * _ROWS_IN_A_SHARE // max(rows, 1)))
         self.db.execute("set partitioned_write_max_open_files = 400; set partitioned_write_flush_threshold = 1000000")
-        shares = {"patients": f"select *, place // {size} as share from people"}
+        has_rows = ", ".join(f"place in (from in_{name}) as has_{name}" for name in ("diagnoses", "results"))
+        shares = {"patients": f"select *, {has_rows}, place // {size} as share from people"}
         for name in self.facts:
             shares[name] = (
                 f"select place, entry, day, last_day, number, text, place // {size} as share from rows_of_{name} "

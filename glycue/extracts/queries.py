@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from glycue.errors import InputError
-from glycue.files import read_limited
+from glycue.files import parse_toml, read_limited
 from glycue.tables.problems import listed
 
 REQUIRED, OPTIONAL = ("patients", "results", "diagnoses"), ("medications", "procedures")
@@ -16,6 +16,7 @@ UNKNOWN_CONCEPTS = "unknown_concepts"
 """One of OMOP's queries, which counts the rows whose concept is not in its table."""
 OMOP_REQUIRED = ("person", "concept", "measurement", "condition_occurrence")
 _OMOP_OPTIONAL = {"medications": "drug_exposure", "procedures": "procedure_occurrence"}
+ASSESSMENTS_FILE = "assessments.parquet"
 POSTGRESQL = ("postgresql://", "postgres://")
 _NAME = re.compile(r"([^.~][^.]*)\.(parquet|xlsx?|(csv|tsv|txt)(\.gz)?)")
 _PART = re.compile(r"[-_ (]*(part|pt)?[-_ ]*\d[-\d_ )]*$")
@@ -37,7 +38,7 @@ def tables_in(folder: Path) -> dict[str, list[Path]]:
 
 def _holds_parts(path: Path) -> bool:
     """Whether it is a folder of Parquet files, and not that of a run's results."""
-    is_output = (path / "assessments.parquet").exists() or any(path.glob(".glycue-*"))
+    is_output = (path / ASSESSMENTS_FILE).exists() or any(path.glob(".glycue-*"))
     return not (is_output or path.name.startswith(".")) and any(path.rglob("*.parquet"))
 
 
@@ -52,7 +53,7 @@ def is_an_extract(source: str) -> bool:
 def read_queries(path: Path) -> dict[str, str]:
     """A site's own queries, by table."""
     try:
-        queries = tomllib.loads(read_limited(path, _MOST_BYTES).decode("utf-8-sig"))
+        queries = parse_toml(read_limited(path, _MOST_BYTES).decode("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
     if odd := [name for name, query in queries.items() if name not in TABLES or not isinstance(query, str)]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from glycue.errors import InputError
-from glycue.files import check_target, replacing
+from glycue.files import FileKind, replacing, starts_with
 from glycue.mapping.proposal import Proposal
 
 _HEADER = """\
@@ -19,21 +18,19 @@ _SEAL = b"# glycue map replaces this file only while it is unedited: "
 _LONGEST_QUOTE, _MOST_NAMES = 100, 3
 
 
-def check_replaceable(path: Path, config: Path | None) -> None:
-    """Refuses a file that holds anything but what `write_settings` left there."""
-    check_target(path, config)
-    content = path.read_bytes() if path.exists() else b""
-    if content and content != _sealed(content.partition(b"\n")[2]):
-        raise InputError(
-            f"{path} has been edited, or is not from glycue map, so it is left as it is. Choose another --out. "
-            f"With --config {path}, the codes that it maps are left out of the new file."
-        )
+def _is_unedited(path: Path) -> bool:
+    return starts_with(_SEAL)(path) and (content := path.read_bytes()) == _sealed(content.partition(b"\n")[2])
+
+
+PROPOSALS = FileKind(
+    "an unedited file from glycue map",
+    _is_unedited,
+    "Choose another --out. If you give this one as --config, the codes that it maps are left out of the new file.",
+)
 
 
 def write_settings(proposals: Sequence[Proposal], path: Path) -> None:
-    # It may have been edited during a long run.
-    check_replaceable(path, None)
-    with replacing(path, private=True) as draft:
+    with replacing(path, PROPOSALS, private=True) as draft:
         draft.write_bytes(_sealed(settings_text(proposals).encode()))
 
 

@@ -18,6 +18,7 @@ Cuts = tuple[float, ...]
 MOST_NODES = 20
 _MOST_BANDS = 128
 _ROWS_AT_ONCE = 1000
+_MOST_WORK = 2**30
 _SEXES = CHOICES["sex"].levels
 
 
@@ -85,6 +86,7 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
             TopologicalSorter(graph).prepare()
         except CycleError:
             raise ValueError("the arcs of a network form no cycle") from None
+        require(self._work <= _MOST_WORK, "the network is too dense to explain a risk in time, and needs fewer arcs")
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -165,3 +167,18 @@ class Network(Strict, tag_field="kind", tag="network", dict=True, frozen=True):
     def _order(self) -> Any:
         factors = self._factors(np.zeros((_ROWS_AT_ONCE, len(self.nodes)), int))
         return np.einsum_path(*factors, optimize=("greedy", 2**40))[0]
+
+    @property
+    def _work(self) -> int:
+        """About how many products it takes to explain one risk: a sum for each coalition of nodes near the outcome."""
+        sizes = [node.size for node in self.nodes]
+        families, work = [set(axes) for _, axes in self.tables], 0
+        left, parents = set(range(len(sizes))), families[-1]
+        near = set().union(*(each for each in families if each & parents))
+        while left:
+            joined = {place: set().union(*(each for each in families if place in each)) for place in left}
+            cost, place = min((prod(sizes[axis] for axis in axes), place) for place, axes in joined.items())
+            families = [*(each for each in families if place not in each), joined[place] - {place}]
+            left.remove(place)
+            work += cost
+        return work * max(1 << len(near), _ROWS_AT_ONCE)

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from glycue.errors import ModelError
-from glycue.files import read_limited, replacing
+from glycue.files import FileKind, has_keys, read_limited, replacing
 from glycue.models.model import FORMAT, Model
 
 PROFILES = {
@@ -21,6 +21,7 @@ PROFILES = {
 }
 MOST_MODEL_BYTES = 256 * 2**20
 """Nearest neighbours keep every row that they were fitted on."""
+MODEL_FILE = FileKind("a model file", has_keys("id", "card", "parameters"))
 _SMALLEST, _LARGEST = 1e-30, 1e12
 _FILES = Path(__file__).parent / "files"
 
@@ -83,5 +84,5 @@ def fingerprint(model: Model) -> str:
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:
-    with replacing(Path(path), private=model.holds_patients) as draft:
+    with replacing(Path(path), MODEL_FILE, private=model.holds_patients) as draft:
         draft.write_bytes(as_json(model))

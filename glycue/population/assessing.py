@@ -19,6 +19,7 @@ from glycue.chart.notes import FOR_A_SITE_TO_MEND
 from glycue.messages import Message
 from glycue.pipeline import Pipeline
 from glycue.population.cautions import caution_for
+from glycue.population.lost_data import Sign, signs_in
 from glycue.population.past_tests import is_undatable, screening_tests
 from glycue.predictors.catalogue import CHOICES, MEASURES, PREDICTORS
 from glycue.screening.assessment import Assessment, Estimate, Priority, Topic
@@ -81,6 +82,8 @@ class RunTally:
     """By what is predicted, and band."""
     missing: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
+    signs: Counter[tuple[Sign, bool]] = field(default_factory=Counter)
+    """By sign of lost data, and whether they show it, the patients who count for it."""
     bad_lines: list[BadLine] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     """The names of files that were passed over."""
@@ -108,6 +111,9 @@ class SourcePatient(NamedTuple):
     chart_on: Callable[[Now], Chart]
     groups: Mapping[str, str | None] = {}
     """Their value in each column of `Task.by`. One that is left out is unknown."""
+    has_diagnoses: bool = True
+    has_results: bool = True
+    """Whether the source has any for them, even of no use to Glycue."""
 
 
 Share = Callable[[RunTally], Iterator[SourcePatient]]
@@ -145,11 +151,14 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             from glycue.population.storing import entries_for
 
             entries += entries_for(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
-        for (number, chart_on, given), chart, found in zip(batch, charts, screened, strict=True):
+        for (number, chart_on, given, has_diagnoses, has_results), chart, found in zip(
+            batch, charts, screened, strict=True
+        ):
             groups = {name: (given.get(name) or "").strip() or None for name in task.by}
             assessed.append(_assessed_row(found, number) | {"guideline_due": found.patient in by_guideline} | groups)
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
+            tally.signs.update(signs_in(found, has_diagnoses=has_diagnoses, has_results=has_results))
             if task.first_tests:
                 own = list(screening_tests(chart, chart_on, task.pipeline, with_draw=task.with_draw))
                 tests += [row | groups for row in own]

@@ -1,13 +1,16 @@
 """Running tasks with Dask, on this machine's cores or on a cluster, with a folder that they share."""
 
 import gc
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
-from multiprocessing import get_context
-from tempfile import TemporaryDirectory
+from multiprocessing import Pipe, get_context
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from threading import Thread
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -22,6 +25,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from glycue.errors import GlycueError, InputError
+from glycue.files import WORK_PREFIX, work_folder
 
 Job = Callable[[], Any]
 Compute = Callable[[Sequence[Job], Callable[[], None]], list[Any]]
@@ -47,22 +51,22 @@ class Engine(NamedTuple):
 def start_engine(inside: str, scheduler: str | None, workers: int | None) -> Iterator[Engine]:
     """Starts the workers, with a folder `inside` that one, which is deleted at the end."""
     pool = _cluster(scheduler) if scheduler else _this_machine(workers or CPU_COUNT)
-    with _work_folder(inside) as (fs, folder), pool as compute:
+    with _shared_folder(inside) as (fs, folder), pool as compute:
         yield Engine(fs, folder, compute)
 
 
 @contextmanager
-def _work_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
+def _shared_folder(inside: str) -> Iterator[tuple[AbstractFileSystem, str]]:
     try:
         fs, parent = url_to_fs(inside)
     except (ValueError, ImportError) as error:
         raise InputError(f"Cannot work in {inside}: {error}") from None
     if isinstance(fs, LocalFileSystem):
         fs.makedirs(parent, exist_ok=True)
-        with TemporaryDirectory(prefix=".glycue-work-", dir=parent) as folder:
-            yield fs, folder
+        with work_folder(Path(parent)) as local:
+            yield fs, local.as_posix()
         return
-    fs.makedirs(folder := f"{parent}/.glycue-work-{uuid4().hex}")
+    fs.makedirs(folder := f"{parent}/{WORK_PREFIX}{uuid4().hex}")
     try:
         yield fs, folder
     finally:
@@ -87,9 +91,25 @@ def _this_machine(workers: int) -> Iterator[Compute]:
         except BrokenProcessPool:
             raise GlycueError("A worker was killed, perhaps for want of memory. Try fewer --workers.") from None
 
+    lifeline, held = Pipe(duplex=False)
+    with lifeline, held, ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (lifeline,)) as pool:
+        try:
+            yield compute
+        except BaseException:
+            held.close()
+            raise
+
+
+def _start_worker(lifeline: Connection) -> None:
+    """Sets a worker up to end as soon as the command closes the pipe, or is killed."""
+
+    def end_with_the_command() -> None:
+        wait([lifeline])
+        os._exit(1)
+
     # Collecting at Python's usual pace takes a fifth of the time, and finds next to nothing.
-    with ProcessPoolExecutor(workers, get_context("spawn"), gc.set_threshold, (_OBJECTS_BETWEEN_COLLECTIONS,)) as pool:
-        yield compute
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    Thread(target=end_with_the_command, daemon=True).start()
 
 
 @contextmanager

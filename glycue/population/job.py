@@ -1,6 +1,6 @@
 """Whole runs: screening a source, from reading it to recording the results, and mapping its codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -9,7 +9,7 @@ from typing import Protocol
 
 from glycue.chart.terminology import Terminology
 from glycue.errors import InputError, StoreError
-from glycue.extracts.queries import is_an_extract, read_queries
+from glycue.extracts.queries import is_an_extract, read_queries, tables_in
 from glycue.mapping.evidence import Survey
 from glycue.mapping.ranking import ranked_proposals
 from glycue.mapping.settings_file import write_settings
@@ -19,7 +19,9 @@ from glycue.population.assessing import ENTRIES, RunTally, Share, Task, assess_s
 from glycue.population.engine import Engine, start_engine
 from glycue.population.fhir import FhirExport
 from glycue.population.groups import from_the_source
+from glycue.population.lost_data import Wholeness, check_for_lost_data
 from glycue.population.outputs import AssessedShares, write_outputs
+from glycue.population.results_folder import claimed
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
 
@@ -53,26 +55,38 @@ class Source(Protocol):
     def read(self, task: Task, engine: Engine) -> tuple[list[Share], RunTally, Survey]:
         """Its patients in shares, and the tally to which each share's is then added."""
 
-    def cautions(self) -> tuple[list[str], bool]:
-        """Once all are assessed: what a reader of the worklist should know, and whether errors were accepted."""
+    def wholeness(self) -> Wholeness:
+        """What is known of it once all are assessed."""
 
 
 def _source(source: str, out: Path, folder: Path, choices: Choices) -> Source:
     """The source of a run that writes to `out`, which is or is in `folder`."""
     if not (choices.queries or is_an_extract(source)):
         return FhirExport(source, out, choices.record_number_system, choices.accept_errors)
-    if choices.record_number_system or choices.accept_errors:
-        raise InputError(
-            "--record-number and --accept-errors apply only to FHIR. In tables, name a column record_number."
-        )
+    if choices.record_number_system:
+        raise InputError("--record-number applies only to FHIR. In tables, name a column record_number.")
     # Only such a run waits for DuckDB to load.
     from glycue.population.long_tables import LongTables
 
     return LongTables(source, read_queries(choices.queries) if choices.queries else None, folder)
 
 
-def screen_export(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
-    """Screens everyone in a FHIR export or an extract into `out`, and returns what to tell the user."""
+def screen_export(
+    source: str, out: Path, settings: Settings, choices: Choices, download: Callable[[], None] | None = None
+) -> list[str]:
+    """Screens everyone in a FHIR export or an extract into `out`, and returns what to tell the user.
+
+    `download` fills `source` first, once no other run can write to `out`.
+    """
+    tables = tables_in(Path(source)).values() if Path(source).is_dir() else ()
+    inputs = [Path(source), *(path for paths in tables for path in paths)]
+    with claimed(out, inputs, with_validation=choices.validation_table):
+        if download:
+            download()
+        return _screen(source, out, settings, choices)
+
+
+def _screen(source: str, out: Path, settings: Settings, choices: Choices) -> list[str]:
     patients = _source(source, out, out, choices)
     # Workers have no use for the secrets.
     pipeline = Pipeline(settings.model_copy(update={"database_url": None, "issuers": ()}))
@@ -84,7 +98,7 @@ def screen_export(source: str, out: Path, settings: Settings, choices: Choices) 
     with start_engine(choices.work or str(out), choices.scheduler, choices.workers) as engine:
         shares, tally, survey = patients.read(task, engine)
         assessed = _assess(shares, task, tally, engine)
-        said, has_errors = patients.cautions()
+        said, has_errors = check_for_lost_data(patients.wholeness(), tally.signs, accept_errors=choices.accept_errors)
         proposals = ranked_proposals(survey)
         listed, findings = write_outputs(
             out,

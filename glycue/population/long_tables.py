@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,12 @@ from glycue.extracts.facts import Entry, Person, Row, read_chart
 from glycue.extracts.queries import OPTIONAL, TABLES, is_omop, tables_in
 from glycue.extracts.survey import survey_of
 from glycue.extracts.warehouse import opened
+from glycue.files import work_folder
 from glycue.mapping.evidence import Survey
 from glycue.population.assessing import RunTally, Share, SourcePatient, Task, in_words
 from glycue.population.engine import Engine
 from glycue.population.groups import check_groups
+from glycue.population.lost_data import Unproved, Wholeness
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.answers import words
 
@@ -39,10 +40,10 @@ class LongTables:
     @contextmanager
     def _extract(self, terminology: Terminology) -> Iterator[tuple[Extract, Path]]:
         with (
-            TemporaryDirectory(prefix=".glycue-work-", dir=self._scratch_in) as scratch,
-            opened(self._source, self._queries, Path(scratch)) as (db, tables),
+            work_folder(self._scratch_in) as scratch,
+            opened(self._source, self._queries, scratch) as (db, tables),
         ):
-            yield Extract(db, tables, terminology), Path(scratch)
+            yield Extract(db, tables, terminology), scratch
 
     def survey(self, terminology: Terminology, engine: Engine) -> tuple[Survey, list[str]]:
         with self._extract(terminology) as (extract, _):
@@ -72,7 +73,7 @@ class LongTables:
         reader = _Reader(engine.fs, shared, extract.facts, entries, terminology, task.by)
         return [partial(reader.patients, share) for share in range(count)], tally, survey
 
-    def cautions(self) -> tuple[list[str], bool]:
+    def wholeness(self) -> Wholeness:
         tally = self._tally
         counted = {
             "Patients with rows in another table but none in patients, who were not assessed": tally.counts[
@@ -90,7 +91,8 @@ class LongTables:
         others = sorted(files.keys() - set(TABLES)) if is_plain else []
         unread = [f"Not read, as no table of Glycue's has that name: {', '.join(others)}."] if others else []
         absent = ", ".join([*(name for name in OPTIONAL if not tally.resources[name]), "orders"])
-        return [*in_words(counted), *unread, f"The extract has no {absent}. Everyone is taken to have none."], False
+        said = [*in_words(counted), *unread, f"The extract has no {absent}. Everyone is taken to have none."]
+        return Wholeness(said, Unproved.EXTRACT())
 
 
 @dataclass(frozen=True)
@@ -109,14 +111,20 @@ class _Reader:
         places, parts = people["place"].to_numpy(), [part for name in self.tables for part in self._parts(name, share)]
         facts = pa.concat_tables(parts).sort_by("place") if parts else pa.table(dict.fromkeys(("place", *_ROW), ()))
         bounds = np.searchsorted(facts["place"].to_numpy(), [*places, places[-1] + 1]).tolist()
-        details = zip(*(people[name].to_pylist() for name in ("record_number", "groups", *Person._fields)), strict=True)
-        for at, (number, groups, *person) in enumerate(details):
+        details = zip(
+            *(
+                people[name].to_pylist()
+                for name in ("record_number", "groups", "has_diagnoses", "has_results", *Person._fields)
+            ),
+            strict=True,
+        )
+        for at, (number, groups, has_diagnoses, has_results, *person) in enumerate(details):
             if not at % _READ_AT_ONCE:
                 first, last = bounds[at], bounds[min(at + _READ_AT_ONCE, len(places))]
                 rows: list[Row] = list(zip(*(facts[name][first:last].to_pylist() for name in _ROW), strict=True))
             own = rows[bounds[at] - first : bounds[at + 1] - first]
             chart_on = partial(read_chart, Person(*person), own, self.entries, self.terminology)
-            yield SourcePatient(number, chart_on, dict(zip(self.by, groups, strict=True)))
+            yield SourcePatient(number, chart_on, dict(zip(self.by, groups, strict=True)), has_diagnoses, has_results)
 
     def _parts(self, table: str, share: int) -> list[pa.Table]:
         folder = f"{self.folder}/{table}/share={share}"

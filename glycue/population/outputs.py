@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
+from glycue.extracts.queries import ASSESSMENTS_FILE
 from glycue.files import replacing
 from glycue.mapping.proposal import Proposal
 from glycue.population.assessing import (
@@ -25,6 +26,7 @@ from glycue.population.assessing import (
     resource_id,
 )
 from glycue.population.card_rates import card_rates
+from glycue.population.results_folder import RESULTS, VALIDATION, remove_old_validation
 from glycue.population.summary import findings_of, summary_page, what_was_seen
 from glycue.population.worklist import rank_worklist
 from glycue.population.worklist_files import write_follow_up, write_worklist
@@ -78,26 +80,28 @@ def write_outputs(
     with ExitStack() as all_or_none:
 
         def draft(name: str) -> Path:
-            return all_or_none.enter_context(replacing(out / name, private=True))
+            return all_or_none.enter_context(replacing(out / name, RESULTS[name], private=True))
 
-        shares.join_assessments(assessed := draft("assessments.parquet"), task.with_groups(ASSESSED_SCHEMA))
+        shares.join_assessments(assessed := draft(ASSESSMENTS_FILE), task.with_groups(ASSESSED_SCHEMA))
         shares.join_risks(draft("RiskAssessment.ndjson"))
         listed = rank_worklist(assessed, answers, pipeline.settings.quiet_days, today, capacity)
         write_worklist(
-            assessed, listed.table, draft("worklist.csv"), draft("worklist.xlsx"), is_incomplete=is_incomplete
+            assessed, listed.table, draft("worklist.csv"), draft("worklist.xlsx"), today, is_incomplete=is_incomplete
         )
         write_follow_up(assessed, listed.follow_up, draft("follow-up.csv"), is_incomplete=is_incomplete)
         patients = listed.table["patient"].to_pylist()
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
         findings = [*findings_of(tally, listed, capacity), *cautions, *what_was_seen(tally, proposals)]
         if task.first_tests:
-            _for_a_spreadsheet(tests := shares.first_tests(task.by), draft("validation.csv"))
+            _for_a_spreadsheet(tests := shares.first_tests(task.by), draft(VALIDATION))
             findings.append(f"validation.csv has {len(tests):,} screening HbA1c results.")
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
         cards = card_rates(assessed, by, pipeline.settings.cards_from)
         draft("summary.html").write_bytes(summary_page(findings, tally, proposals, listed, cards, task, capacity))
+    if not task.first_tests:
+        findings += remove_old_validation(out)
     return patients, findings
 
 

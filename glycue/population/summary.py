@@ -1,5 +1,6 @@
 """The summary of a run: the sentences for the console, and the page for a committee."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
@@ -120,6 +121,7 @@ def summary_page(
         {},
         findings=said,
         tally=tally,
+        server_messages=Counter(severity for severity, _ in tally.server_messages.elements()),
         coverage=coverage(tally.kinds_found),
         codes=list(map(_code_row, proposals[:_MOST_CODES])),
         all_codes=len(proposals),

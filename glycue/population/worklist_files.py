@@ -1,6 +1,7 @@
 """Writing a ranked list of patients as CSV and as a workbook, a part at a time."""
 
 from collections.abc import Iterator
+from datetime import date, datetime, time
 from itertools import chain
 from pathlib import Path
 
@@ -23,10 +24,14 @@ _FOLLOW_UP = ("patient", "record_number", "priority", "topic", "result", "action
 _WIDTHS = {"rank": 8, "patient": 38, "record_number": 20, "action": 28, "diabetes_risk": 16, "reason": 120}
 
 
-def write_worklist(assessments: Path, ranked: pa.Table, csv: Path, workbook: Path, *, is_incomplete: bool) -> None:
+def write_worklist(
+    assessments: Path, ranked: pa.Table, csv: Path, workbook: Path, day: date, *, is_incomplete: bool
+) -> None:
     """Writes the whole worklist as CSV, and its top as a workbook."""
     # Its scratch file holds patient data, and so stays beside the result.
     with xlsxwriter.Workbook(workbook, {"constant_memory": True, "tmpdir": workbook.parent}) as book:
+        # Not the clock's time, so that the same records give the same file.
+        book.set_properties({"created": datetime.combine(day, time.min)})
         sheet = book.add_worksheet("Worklist")
         for start, part in _parts(assessments, ranked, _WORKLIST, is_incomplete):
             rows = part.add_column(0, "rank", pa.array(np.arange(len(part)) + start + 1))

@@ -1,6 +1,7 @@
 """Reading and writing a table, in the format that its name ends in."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glycue.errors import InputError
-from glycue.files import replacing
+from glycue.files import FileKind, replacing, starts_with
 from glycue.tables.csv_files import read_csv, write_csv
 from glycue.tables.header_row import refuse_long
 from glycue.tables.problems import Fault, Remedy, TableError
@@ -106,8 +107,25 @@ def is_data_frame(source: TableSource) -> bool:
     return hasattr(source, "iloc") and hasattr(source, "columns")
 
 
-def write_table(table: Table, path: Path) -> None:
-    with replacing(path, private=True) as draft:
+def has_columns(*patterns: str) -> Callable[[Path], bool]:
+    """A test of whether a table that Glycue wrote has a heading for each pattern. It reads only the header."""
+
+    def test(path: Path) -> bool:
+        if (kind := format_of(path)) == "text":
+            cells = (
+                rf'(?=(?:\xef\xbb\xbf|(?:[^\r\n"]|"[^"]*")*[,;|\t])?"?(?:{each})"?[,;|\t\r\n])' for each in patterns
+            )
+            return starts_with("".join(cells).encode())(path)
+        from glycue.tables.xlsx_files import first_row
+
+        header = first_row(path) if kind == "xlsx" else pq.read_schema(path).names
+        return all(any(re.fullmatch(each, heading) for heading in header) for each in patterns)
+
+    return test
+
+
+def write_table(table: Table, path: Path, kind: FileKind) -> None:
+    with replacing(path, kind, private=True) as draft:
         _write(table, path, draft)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from glycue.errors import InputError
-from glycue.files import check_target
+from glycue.files import FileKind, check_target
 from glycue.models.model import Model, encode
 from glycue.models.population import Population
 from glycue.models.protocol import Column, Details
@@ -17,7 +17,7 @@ from glycue.models.registry import ModelSource, load_model
 from glycue.predictors.catalogue import DERIVATIONS, FLAGS, PREDICTORS
 from glycue.tables.columns import Reading
 from glycue.tables.diagnosis_lists import listed_with_diabetes
-from glycue.tables.formats import TableSource, format_of, read_table, write_table
+from glycue.tables.formats import TableSource, format_of, has_columns, read_table, write_table
 from glycue.tables.headings import squash
 from glycue.tables.layout import Matches
 from glycue.tables.matching import ColumnReport, check_columns, column_report
@@ -199,6 +199,9 @@ def _notes(notes: Problems, count: int) -> ArrowColumn:
     return pa.DictionaryArray.from_arrays(kinds.astype(np.int32), texts)
 
 
+_SCORED = FileKind("a table from glycue score", has_columns("risk|score", "note"))
+
+
 def score_table(
     source: TableSource,
     model: ModelSource,
@@ -212,10 +215,10 @@ def score_table(
     loaded = load_model(model)
     if out:
         format_of(Path(out))
-        check_target(Path(out), Path(source) if isinstance(source, str | PathLike) else None)
+        check_target(Path(out), _SCORED, Path(source) if isinstance(source, str | PathLike) else None)
     predictors = TablePredictors(read_table(source, sheet), assume, columns=columns)
     scores = score_rows(predictors, loaded, everyone=everyone, without=without)
     scored = with_scores(predictors.table, scores)
     if out:
-        write_table(scored, Path(out))
+        write_table(scored, Path(out), _SCORED)
     return scored, predictors, scores

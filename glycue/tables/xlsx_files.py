@@ -33,6 +33,7 @@ from glycue.tables.table import (
 )
 
 MOST_UNZIPPED_BYTES = 2**30
+_MOST_SHEET_COLUMNS, _MOST_FAR_CELLS = 2000, 2_000_000
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
 _PIXELS, _NARROWEST, _WIDEST, _ROWS_FITTED = 7, 9, 60, 200
 _FIRST_YEAR, _WIDER_THAN_A_COVER = 1900, 3
@@ -71,6 +72,11 @@ def rows_of_the_table(path: Path) -> Generator[list[str], None, None]:
         if len(sheets) != 1:
             raise InputError(f"{path.name} has a table on more than one sheet. Keep one, or save it as CSV.")
         yield from map(_texts, _rows(sheets[0]))
+
+
+def first_row(path: Path) -> list[str]:
+    with _opened(path.name, path) as book:
+        return _texts(next(_rows(book.worksheets[0]), []))
 
 
 def read_xlsx(name: str, source: Path | BinaryIO, sheet: str | None) -> Table:
@@ -135,10 +141,18 @@ def _widths(sheet: Any) -> dict[int, float]:
 def _rows(sheet: Any) -> Iterator[list[Formatted]]:
     # Some programs record the wrong size for a sheet, which would cut it short.
     sheet.reset_dimensions()
+    far_cells = 0
     for row in sheet.iter_rows():
         cells = [_EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in row]
         while cells and (cells[-1][0] is None or str(cells[-1][0]).isspace()):
             cells.pop()
+        # One far cell, even an empty one with a format, costs as much as a full row.
+        far_cells += max(len(row) - _MOST_SHEET_COLUMNS, 0)
+        if len(cells) > _MOST_SHEET_COLUMNS or far_cells > _MOST_FAR_CELLS:
+            raise InputError(
+                f"The sheet {sheet.title} is over a workbook's limit of {_MOST_SHEET_COLUMNS:,} columns. "
+                "Delete the columns that you do not need, or save it as CSV."
+            )
         if cells:
             yield cells
 

@@ -33,6 +33,7 @@ from tests.ehr.bulk_server import (
     failure,
     ndjson,
 )
+from tests.population.exports import screened
 from tests.records import TODAY, condition, full_panel, patient
 from tests.signing import Signer
 
@@ -206,7 +207,7 @@ def test_the_servers_errors_stop_the_screening_until_they_are_accepted(server, c
     assert "The disk was full" in words(refused.stderr)
     assert not (out / "worklist.csv").exists()
     assert "INCOMPLETE" in run_here(*command, "--accept-errors").stdout
-    assert "The disk was full" in (out / "summary.html").read_text()
+    assert "The disk was full" not in (out / "summary.html").read_text()
 
 
 def test_error_files_under_their_newer_name(server, download):
@@ -530,6 +531,19 @@ def test_a_server_that_refuses_the_list_of_types(server, download):
     server.script[KICK_OFF] = [failure(400, "_type is not supported")]
     assert download() == served(server)
     assert [each.query for each in server.requests(KICK_OFF)] == [{"_type": "Condition,Patient"}, {}]
+
+
+def test_the_last_export_stands_until_a_new_one_has_arrived(server, download, out, tmp_path):
+    last, server.files = download(), population(3)
+    server.script[list(server.files)[-1]] = [Reply(body=b"<html>")]
+    with pytest.raises(ExportError, match="web page"):
+        download()
+    assert held(out) == last
+    assert len(screened(out, tmp_path / "results").patients) == 2
+    server.script.clear()
+    assert download() == served(server) != last
+    assert len(screened(out, tmp_path / "results").patients) == 3
+    assert (len(server.requests(KICK_OFF)), [path for path in out.iterdir() if path.is_dir()]) == (2, [])
 
 
 def test_an_empty_folder_is_made_private(download, out):

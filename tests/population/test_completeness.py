@@ -88,12 +88,16 @@ def test_an_error_file_that_is_missing_is_not_taken_for_no_errors(screen):
         (error("Timed out") | {"Condition.2.ndjson": b"<html>502</html>\n"}, "Condition.2.ndjson"),
         ({"Condition.2.ndjson": b""}, "Condition.2.ndjson"),
         (failed("2.Observation"), "2.Observation.ndjson"),
+        ({"Observation.2.ndjson": b""}, "Observation.2.ndjson"),
     ],
 )
 def test_lost_diagnoses_or_results_are_named_first_and_no_advice_waves_them_through(screen, damage, first):
     said = refusal(screen, WHOLE | damage)
     assert first in said.splitlines()[1]
     assert "--accept-errors" not in said
+    if "observation" not in first.lower():
+        assert refusal(screen, WHOLE | damage, accept_errors=True).count("\n") == said.count("\n")
+        return
     results = screen(WHOLE | damage, accept_errors=True)
     assert "INCOMPLETE" in results.said
     assert "INCOMPLETE" in results.text("summary.html")
@@ -101,7 +105,7 @@ def test_lost_diagnoses_or_results_are_named_first_and_no_advice_waves_them_thro
 
 
 def test_a_lost_file_of_mixed_types_is_not_waved_through_either(screen):
-    said = refusal(screen, by_patient(error=[{"url": "e", "count": 9}]) | failed("5.output"))
+    said = refusal(screen, by_patient(error=[{"url": "e", "count": 9}]) | failed("5.output"), accept_errors=True)
     assert "5.output.ndjson" in said
     assert "--accept-errors" not in said
 

@@ -242,11 +242,12 @@ def test_the_output_is_private_and_never_the_input(saved, tmp_path):
     assert path.read_text() == CLEAN
 
 
-def test_a_write_that_fails_leaves_the_old_file(saved, tmp_path):
-    old = saved("old", "out.xlsx")
+def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+    glycue.score([{"age": 57, "sex": "m", "bmi": 29}], MODEL, out=(old := tmp_path / "out.xlsx"))
+    before = old.read_bytes()
     with pytest.raises(InputError, match="at most 32,767 characters"):
         glycue.score([{"age": 57, "sex": "m", "bmi": 29, "letter": "x" * 40_000}], MODEL, out=old)
-    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")
+    assert (list(tmp_path.iterdir()), old.read_bytes()) == ([old], before)
 
 
 def test_limits(saved, tmp_path, monkeypatch):

@@ -18,10 +18,12 @@ from glycue.mapping.evidence import Survey
 from glycue.pipeline import Pipeline
 from glycue.population.assessing import BadLine, RunTally, Share, SourcePatient, Task, in_words
 from glycue.population.engine import Engine
-from glycue.population.fhir.completeness import ExportTally, cautions, check_complete, unread_for
+from glycue.population.fhir.completeness import cautions, check_complete
 from glycue.population.fhir.files import ExportFiles, batches, find_export
+from glycue.population.fhir.flaws import ExportTally, unread_for
 from glycue.population.fhir.groups import GROUPS, groups_of
 from glycue.population.fhir.linking import (
+    HAS,
     Discarder,
     Spiller,
     Spills,
@@ -31,9 +33,11 @@ from glycue.population.fhir.linking import (
     merge_retired,
     survivors,
 )
+from glycue.population.fhir.manifest_check import why_unproved
 from glycue.population.fhir.sifting import LOST, Sifted, sift
 from glycue.population.fhir.surveying import joined_survey
 from glycue.population.groups import check_groups
+from glycue.population.lost_data import Wholeness
 
 _OF_A_RECORD_NUMBER = re.compile(r"'MRN?'|medical record", re.IGNORECASE)
 
@@ -62,10 +66,10 @@ class FhirExport:
         check_complete(self._export, self._tally, accept_errors=self._accept_errors)
         return _shares_of(spills, self._tally, task, self._record_number_system, engine), self._tally, survey
 
-    def cautions(self) -> tuple[list[str], bool]:
+    def wholeness(self) -> Wholeness:
         # Only now is it known whose resources have no Patient.
         has_errors = check_complete(self._export, self._tally, accept_errors=self._accept_errors)
-        return list(cautions(self._export, self._tally, has_errors=has_errors)), has_errors
+        return Wholeness(list(cautions(self._export, self._tally)), why_unproved(self._export, self._tally), has_errors)
 
 
 def _first_pass(
@@ -73,8 +77,10 @@ def _first_pass(
 ) -> tuple[list[Sifted], ExportTally, Survey]:
     work, folder, _ = engine
     all_pieces, tally, lines_before = list(batches(export)), ExportTally(), Counter[str]()
+    counts_ids = bool(export.manifest and any(file.count for file in export.manifest.output))
     jobs = [
-        partial(sift, export.fs, own, terminology, work, f"{folder}/{n}", spiller) for n, own in enumerate(all_pieces)
+        partial(sift, export.fs, own, terminology, work, f"{folder}/{n}", spiller, counts_ids=counts_ids)
+        for n, own in enumerate(all_pieces)
     ]
     parts: list[Sifted] = engine.run("Reading", jobs)
     for pieces, part in zip(all_pieces, parts, strict=True):
@@ -137,19 +143,22 @@ class _Reader:
             by_id = {patient if each.id is None else str(each.id): each for each in record.resources(Patient)}
             if patient in by_id or any(bad.lost == "patient" for bad in record.malformed):
                 tally.counts["merged"] += merged_into[patient]
-                yield self._source_patient(patient, by_id.get(patient), record)
+                yield self._source_patient(patient, by_id.get(patient), record, items)
             elif by_id:
                 # These were merged into a record that the export lacks, and the rules say what follows.
-                yield from (self._source_patient(retired, by_id[retired], record) for retired in sorted(by_id))
-            elif not all(item.startswith(LOST) for item in items):
+                yield from (self._source_patient(retired, by_id[retired], record, items) for retired in sorted(by_id))
+            elif not all(item.startswith((LOST, HAS)) for item in items):
                 tally.counts["absent patients"] += 1
                 # Such a reference may be to a Patient who is here under another id.
                 by_uuid = f"urn:uuid:{patient}".encode()
                 tally.counts["unplaced diagnoses"] += sum(by_uuid in item and is_condition(item) for item in items)
 
-    def _source_patient(self, patient_id: str, patient: Patient | None, record: Record) -> SourcePatient:
+    def _source_patient(
+        self, patient_id: str, patient: Patient | None, record: Record, items: list[bytes]
+    ) -> SourcePatient:
         chart_on = partial(self.pipeline.chart, record, patient_id)
-        return SourcePatient(self._record_number(patient), chart_on, groups_of(patient, self.by))
+        has = (HAS + b"Condition" in items, HAS + b"Observation" in items)
+        return SourcePatient(self._record_number(patient), chart_on, groups_of(patient, self.by), *has)
 
     def _record(self, patient: str, items: list[bytes]) -> Record:
         record = Record()
@@ -157,7 +166,7 @@ class _Reader:
         for item in items:
             if item.startswith(LOST):
                 record.unread |= unread_for(item[1:].decode(), "a line of the export could not be read")
-            else:
+            elif not item.startswith(HAS):
                 record.add_entry(item)
         if patient in self.troubled:
             record.unread |= unread_for("", "the server reported an error about this patient")

@@ -13,7 +13,7 @@ import msgspec
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 
-from glycue.ehr.bulk_export import MANIFEST, Manifest, is_unfinished, read_manifest
+from glycue.ehr.bulk_export import MANIFEST, Manifest, is_partial, is_unfinished, read_manifest
 from glycue.errors import ExportError, InputError
 
 PIECE_BYTES = 64 * 2**20
@@ -62,17 +62,30 @@ def find_export(source: str, results: str) -> ExportFiles:
     found = {path: int(info["size"]) for path, info in listed}
     if links := [path for path, info in listed if info.get("islink") and fs.isdir(path)]:
         raise InputError(f"{links[0]} is a link to a folder, which is not followed. Link to its files.")
-    if is_unfinished(set(map(basename, found))):
+    if is_unfinished(found):
         raise ExportError(f"The download into {source} was interrupted. Run the command that started it again.")
     inside = f"{results}/" if not f"{root}/".startswith(f"{results}/") else "\0"
     visible = {
         path: size for path, size in found.items() if "/." not in path[len(root) :] and not path.startswith(inside)
     }
     sizes = {path: size for path, size in visible.items() if basename(path) not in _NOT_DATA}
-    manifest = _manifest(fs, f"{root}/{MANIFEST}") if f"{root}/{MANIFEST}" in found else None
+    manifest = _joined([_manifest(fs, path) for path in visible if basename(path) == MANIFEST])
     if not (sizes or manifest):
         raise InputError(f"{source} does not exist, or has no files in it.")
     return ExportFiles(fs, root, sizes, manifest)
+
+
+def _joined(manifests: list[Manifest]) -> Manifest | None:
+    """The manifests of a folder and its subfolders, as one. A copy of one counts once."""
+    if not (distinct := [each for place, each in enumerate(manifests) if each not in manifests[:place]]):
+        return None
+    return Manifest(
+        [file for each in distinct for file in each.output],
+        # That which vouches for the least.
+        request=max((each.request for each in distinct), key=lambda request: (is_partial(request), not request)),
+        error=[file for each in distinct for file in each.errors],
+        deleted=[file for each in distinct for file in each.deleted],
+    )
 
 
 def _manifest(fs: AbstractFileSystem, path: str) -> Manifest:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from glycue.fhir_mappers.decoding import UNREADABLE, Json, is_misspelt
 from glycue.fhir_mappers.resources import Identifier, Reference, id_in
 from glycue.population.assessing import RunTally
+from glycue.population.fhir.identities import are_several_people, count_repeats
 
 BUCKETS = 4096
 SHARE_BYTES = 24 * 2**20
@@ -27,6 +28,10 @@ Groups = dict[str, list[bytes]]
 _decode = msgspec.msgpack.Decoder(Groups).decode
 OWNER = b"@"
 """An item that starts with it names a patient who has that link."""
+HAS = b"+"
+"""An item that starts with it names a type of which the patient has some resource, even if none was kept."""
+PATIENTS_WITH_ID, IDS_OF_TYPE = "\0Patient/", "\0ids/"
+"""How the links start that only bring together what is to be compared."""
 PATIENT_IN_TEXT = re.compile(rb"Patient/([A-Za-z0-9._~=+:-]*[A-Za-z0-9])")
 _SUBJECT_BY_UUID = re.compile(rb'"(?:subject|patient)"\s*:\s*\{\s*"reference"\s*:\s*"urn:uuid:([0-9A-Za-z-]+)"')
 _TYPE_IN_TEXT = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
@@ -101,13 +106,20 @@ def gather(fs: AbstractFileSystem, paths: Sequence[str], share: range) -> Iterat
 
 
 def follow_links(work: AbstractFileSystem, paths: Sequence[str], share: range, prefix: str) -> tuple[Spills, RunTally]:
-    """Hands each resource that is under a link to the patients who have that link."""
+    """Hands each resource that is under a link to the patients who have that link, and counts repeated ids."""
     patients, tally, held = Spiller(work, prefix), RunTally(), 0
     for link, items in gather(work, paths, share):
+        if link.startswith(PATIENTS_WITH_ID):
+            tally.counts["shared ids"] += are_several_people(items)
+            continue
+        if link.startswith(IDS_OF_TYPE):
+            tally.counts[f"repeated {link.split('/')[1]}"] += count_repeats(items)
+            continue
         owners = {item[1:].decode() for item in items if item.startswith(OWNER)}
         entries = [item for item in items if not item.startswith(OWNER)]
         if not (owners or link.startswith("Medication/")):
-            tally.counts.update({"unplaced": len(entries), "unplaced diagnoses": sum(map(is_condition, entries))})
+            unplaced = sum(not entry.startswith(HAS) for entry in entries)
+            tally.counts.update({"unplaced": unplaced, "unplaced diagnoses": sum(map(is_condition, entries))})
         for owner in sorted(owners) if entries else ():
             patients.groups[owner] += entries
             if (held := held + sum(map(len, entries))) > HELD_BYTES:

@@ -7,7 +7,7 @@ import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
-from posixpath import basename
+from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -15,6 +15,7 @@ from fsspec import AbstractFileSystem
 
 from glycue.chart.code_systems import each
 from glycue.chart.terminology import Terminology
+from glycue.ehr.bulk_export import REQUIRED_TYPES
 from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
@@ -30,11 +31,15 @@ from glycue.fhir_mappers.resources import Identifier, Issue, Patient, id_in
 from glycue.fhir_mappers.sources import ALWAYS_ASKED
 from glycue.population.assessing import BadLine
 from glycue.population.fhir import files
-from glycue.population.fhir.completeness import ExportTally, Flaw
 from glycue.population.fhir.files import FileForm, Piece
+from glycue.population.fhir.flaws import ExportTally, Flaw
+from glycue.population.fhir.identities import hashed_ids
 from glycue.population.fhir.linking import (
+    HAS,
     HELD_BYTES,
+    IDS_OF_TYPE,
     OWNER,
+    PATIENTS_WITH_ID,
     Spiller,
     Spills,
     decoded,
@@ -67,23 +72,45 @@ def sift(
     work: AbstractFileSystem,
     prefix: str,
     spiller: type[Spiller],
+    *,
+    counts_ids: bool,
 ) -> Sifted:
+    """Sifts the pieces. `counts_ids` is for an export whose manifest has counts to hold the distinct ids against."""
     surveyor = Surveyor(terminology, work, prefix)
-    sifter = _Sifter(terminology, spiller(work, f"{prefix}-patients"), spiller(work, f"{prefix}-links"), surveyor)
+    sifter = _Sifter(
+        terminology, spiller(work, f"{prefix}-patients"), spiller(work, f"{prefix}-links"), surveyor, counts_ids
+    )
     lines = [sifter.read(source, piece) for piece in pieces]
     sifter.spill()
     return Sifted(sifter.patients.spills, sifter.links.spills, surveyor.finish(), sifter.tally, lines)
 
 
 class _Sifter:
-    def __init__(self, terminology: Terminology, patients: Spiller, links: Spiller, surveyor: Surveyor) -> None:
+    def __init__(
+        self, terminology: Terminology, patients: Spiller, links: Spiller, surveyor: Surveyor, counts_ids: bool
+    ) -> None:
         self.terminology, self.patients, self.links, self.tally = terminology, patients, links, ExportTally()
         self._judge, self._surveyor = Judge(terminology), surveyor
         # By the JSON of a subject as it stands, since an export names each patient many times.
         self._places: dict[bytes, list[bytes]] = {}
         self._bytes_read = 0
+        # Who has any diagnosis or result: by subject, and by the patient whose Bundle held it.
+        self._subjects: dict[str, set[bytes]] = {"Condition": set(), "Observation": set()}
+        self._owners: set[tuple[str, str]] = set()
+        self._ids: dict[str, list[object]] = {kind: [] for kind in REQUIRED_TYPES if counts_ids}
 
     def spill(self) -> None:
+        for kind, subjects in self._subjects.items():
+            for subject in subjects:
+                (self._places.get(subject) or self._place_of(subject)).append(HAS + kind.encode())
+            subjects.clear()
+        for owner, kind in self._owners:
+            self.patients.groups[owner].append(HAS + kind.encode())
+        self._owners.clear()
+        for kind, ids in self._ids.items():
+            for group, hashes in hashed_ids(ids):
+                self.links.groups[f"{IDS_OF_TYPE}{kind}/{group}"].append(hashes)
+            ids.clear()
         self.patients.spill()
         self.links.spill()
         self._surveyor.spill()
@@ -92,7 +119,7 @@ class _Sifter:
         self._bytes_read = 0
 
     def read(self, source: AbstractFileSystem, piece: Piece) -> int:
-        number, before, deletions = 0, self.tally.resources.total(), self.tally.counts["deletion bundles"]
+        number, before, deletions = 0, self.tally.resources.copy(), self.tally.counts["deletion bundles"]
         try:
             for lines in self._lines(source, piece):
                 for number, line in enumerate(lines, number + 1):  # noqa: B020
@@ -108,9 +135,8 @@ class _Sifter:
                     self.spill()
         except (OSError, EOFError, ValueError, zlib.error) as error:
             self.tally.faults.append(Flaw.UNREADABLE_FILE(file=piece.path, error=str(error)))
-        found, name = self.tally.resources.total() - before, basename(piece.path)
-        if not found and piece.end is None and "condition" in name.lower():
-            self.tally.lost_files.append(Flaw.EMPTY_FILE(file=piece.path, type="Condition"))
+        found = (by_type := self.tally.resources - before).total()
+        self.tally.in_files.update({(piece.path, kind): count for kind, count in by_type.items()})
         if found and not piece.start and found == self.tally.counts["deletion bundles"] - deletions:
             self.tally.counts["deletion files"] += 1
         return number
@@ -120,6 +146,8 @@ class _Sifter:
             start = b"{}" if piece.start else file.read(2**17)
             file.seek(0)
             files.check_readable(start)
+            if not piece.start:
+                self.tally.openings[piece.path] = sha256(start).digest()
             if (form := files.form_of(start, piece.path)) is FileForm.LINES:
                 yield from files.lines_of(file, piece)
             elif form is FileForm.DOCUMENT:
@@ -152,6 +180,13 @@ class _Sifter:
         if not isinstance(kind := head.resource_type, str):
             return False
         self.tally.resources[kind] += 1
+        if kind in self._ids:
+            self._ids[kind].append(head.id)
+        if kind in self._subjects:
+            if owner:
+                self._owners.add((owner, kind))
+            else:
+                self._subjects[kind].add(bytes(head.subject or head.patient))
         if kind in SURVEYED:
             self._surveyor.note(kind, head, json)
         if kind in JUDGED:
@@ -162,7 +197,7 @@ class _Sifter:
         elif kind in {"Patient", "Medication", "OperationOutcome"}:
             if head.link and not entry:
                 self._note_merges([b'{"resource":%b}' % json])
-            return self._take_unowned(kind, head, entry or b'{"resource":%b}' % json, owner)
+            return self._take_unowned(kind, head, json, entry or b'{"resource":%b}' % json, owner)
         subject = bytes(head.subject or head.patient)
         place = self.patients.groups[owner] if owner else self._places.get(subject)
         if place is None:
@@ -187,7 +222,7 @@ class _Sifter:
         ):
             self.links.groups[f"Medication/{id_in(target, 'Medication')}"].append(OWNER + patient.encode())
 
-    def _take_unowned(self, kind: str, head: Head, entry: bytes, owner: str | None) -> bool:
+    def _take_unowned(self, kind: str, head: Head, json: bytes, entry: bytes, owner: str | None) -> bool:
         if kind == "OperationOutcome":
             for issue in each(decoded(bytes(head.issue), tuple[Issue, ...] | Issue) or Issue("error")):
                 self._note_issue(issue, entry, owner)
@@ -195,6 +230,7 @@ class _Sifter:
             (self.patients.groups[owner] if owner else self.links.groups[f"Medication/{head.id}"]).append(entry)
         elif patient := owner or (head.id is not None and str(head.id)):
             self.patients.groups[patient].append(entry)
+            self.links.groups[PATIENTS_WITH_ID + patient].append(json)
             for known in each(decoded(bytes(head.identifier), tuple[Identifier, ...] | Identifier)):
                 if known.value:
                     self.links.groups[token_of(known)].append(OWNER + patient.encode())

@@ -128,7 +128,7 @@ def _downloaded(name: str, year: str) -> Path:
     if not content.startswith(_XPORT):
         raise InputError(f"{url} is not a SAS transport file. {advice}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
+    with replacing(path, None) as draft:
         draft.write_bytes(content)
     return path
 

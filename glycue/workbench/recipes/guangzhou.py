@@ -103,7 +103,10 @@ def learn(people: People, options: Lists, rng: np.random.Generator) -> Learned:
         Node(each.input, each.cuts, parents=tuple(names[place] for place in family[:-1]), chances=_rows(chances(own)))
         for each, family, own in zip(variables, own_families, counts, strict=True)
     )
-    network = Network(nodes, tuple(parents), _rows(risks)[0])
+    try:
+        network = Network(nodes, tuple(parents), _rows(risks)[0])
+    except ValueError as error:
+        raise InputError(f"The fit cannot be used: {error}. Give fewer predictors.") from None
 
     def rival(label: str) -> Callable[[Columns], Column]:
         def risk(columns: Columns) -> Column:

@@ -7,8 +7,14 @@ from typing import Any
 import msgspec
 
 from glycue.errors import InputError
-from glycue.files import replacing
+from glycue.files import FileKind, has_keys, replacing, starts_with
 from glycue.pages import figure, render
+
+REPORT = FileKind(
+    "a report of Glycue's",
+    starts_with(rb"<!doctype html>.*<title>((Validation|Recalibration|Fit) of |[^<]*, run again<)"),
+)
+REPORT_JSON = FileKind("the JSON of a report", has_keys("report", "findings"), "Give the report another name.")
 
 
 def report_paths(path: str | PathLike[str]) -> tuple[Path, Path]:
@@ -25,7 +31,10 @@ def save_report(path: str | PathLike[str], template: str, found: object, as_json
     page, figures = report_paths(path)
     html = render(__package__, template, {"p": _p, "cell": _cell}, found=found, plots=plots)
     # In a small sample, one step of a curve is one patient.
-    with replacing(page, private=True) as page_draft, replacing(figures, private=True) as figures_draft:
+    with (
+        replacing(page, REPORT, private=True) as page_draft,
+        replacing(figures, REPORT_JSON, private=True) as figures_draft,
+    ):
         page_draft.write_bytes(html)
         figures_draft.write_bytes(msgspec.json.encode(as_json) + b"\n")
 
