@@ -118,9 +118,10 @@ def test_a_very_wide_workbook(tmp_path, far, rows):
 
 @pytest.mark.parametrize(("reach", "is_dense"), [(1, False), (10, True)])
 def test_a_dense_network(tmp_path, reach, is_dense):
-    names = [name for name in FLAGS if name != "diabetes"][:20]
+    names = [*(name for name in FLAGS if name != "diabetes"), "age", "bmi", "glucose"][-20:]
     families = {name: names[max(place - reach, 0) : place] for place, name in enumerate(names)}
     nodes = [{"input": x, "parents": own, "chances": [[0.5, 0.5]] * 2 ** len(own)} for x, own in families.items()]
+    nodes[-3:] = [node | {"cuts": [50]} for node in nodes[-3:]]
     network = {"kind": "network", "nodes": nodes, "parents": names[9:11], "risks": [0.1, 0.2, 0.3, 0.4]}
     (path := tmp_path / "dense.json").write_text(
         json.dumps(

@@ -186,7 +186,7 @@ def test_the_command_s_file_is_used_as_it_says_and_edits_are_never_lost(tmp_path
     assert screen(resources, settings=glycue.load_settings(out)).patients["n0"]["glucose"]
     assert "also an input" in words(run(*command, "--config", out).stderr)
     out.write_text(edited := out.read_text() + "# Checked by the laboratory.\n")
-    assert "has been edited" in words(run(*command).stderr)
+    assert "not an unedited file" in words(run(*command).stderr)
     assert out.read_text() == edited
     assert sorted(path.name for path in tmp_path.iterdir()) == ["codes.toml", "export"]
 
