@@ -130,4 +130,4 @@ def test_requests_written_for_other_services(data):
             assert cards(response) == []
             assert request["hook"] != "patient-view" or checked(request, SYNTHEA_DAY).decision == "not-eligible"
     # Their prefetch keys are not ours, two order no blood test, one is of another hook, and one is feedback.
-    assert statuses == {200: 4, 412: 9, 400: 2}
+    assert statuses == {200: 3, 412: 10, 400: 2}

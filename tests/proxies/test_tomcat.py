@@ -1,6 +1,7 @@
 """Fetching through a real Tomcat, which refuses a raw "|", and a proxy in it that collapses "//"."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from threading import Thread
 from wsgiref.simple_server import WSGIRequestHandler, make_server
@@ -56,7 +57,7 @@ def test_both_faults_are_really_there(tomcat):
 
 
 def test_with_no_prefetch_every_synthea_patient_gets_the_card_of_assess(tomcat, data):
-    shown = 0
+    shown = Counter()
     with serving("--as-of", SYNTHEA_DAY, fhir_servers=tomcat, fetch_timeout=60) as server:
         for record in map(read, sorted((data / "fhir" / "synthea").glob("*.gz"))):
             expected = glycue.assess(record, as_of=SYNTHEA_DAY)
@@ -65,9 +66,9 @@ def test_with_no_prefetch_every_synthea_patient_gets_the_card_of_assess(tomcat, 
             request = {"hook": "patient-view", "hookInstance": "1", "context": context, "fhirServer": tomcat}
             found = cards(server.http.post(HOOK_PATH, json=request))
             assert _words(found) == _words(expected.cards)
-            shown += len(found)
+            shown.update(card["source"]["topic"]["code"] == "glycuePrediabetes" for card in found)
         assert server.events("sources not read in full") == []
-    assert shown == 31
+    assert shown == {False: 31, True: 41}
 
 
 def _words(found):
