@@ -108,7 +108,7 @@ async def measure(server, observations):
         f"{sum(call.status not in (200, 503) for call in during):,}",
         f"{max(call.ended - call.due for call in during):.2f}",
         f"{megabytes[0]:.0f}, {max(megabytes[:half]):.0f}, {max(megabytes[half:]):.0f}",
-        f"{max(abnormal, default=0):.1f}",
+        f"{max([0, *abnormal]):.1f}",
         f"{os.getloadavg()[0]:.1f}",
     )
 

@@ -19,7 +19,7 @@ from glycue.cards.card import with_app_link
 from glycue.cds.authentication import Authenticator, Cors, RefusedError, check_is_local, check_metrics_token
 from glycue.cds.observability import Metrics
 from glycue.cds.openapi import describe_api
-from glycue.cds.overload import BUSY, HUNG_UP, DroppedOnHangUp, HungUpError, Queued
+from glycue.cds.overload import BUSY, HUNG_UP, DroppedOnHangUp, HungUpError, Queued, Queues, RefusedAtTheDoor
 from glycue.cds.service import HOOK_PATH, ForeignServerError, InsufficientDataError, OnSending, Service
 from glycue.ehr.client import Connections
 from glycue.ehr.issuers import Caller
@@ -145,9 +145,11 @@ def create_app(
     app.mount("/static", STATIC)
     _answer_errors(app, metrics, authenticates=bool(authenticator))
     describe_api(app, authenticates=bool(authenticator))
-    app.add_middleware(Queued, partial(operation_outcome, *BUSY))
+    queues, busy = Queues(), operation_outcome(*BUSY)
+    app.add_middleware(Queued, queues, busy)
     app.add_middleware(DroppedOnHangUp)
     app.add_middleware(Observed, metrics)
+    app.add_middleware(RefusedAtTheDoor, queues, busy, metrics)
     app.add_middleware(Cors, origins)
     return app
 

@@ -1,16 +1,17 @@
 """The hook under overload: calls take turns, and are refused or dropped when they cannot be served."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from glycue import thread_pool
 from glycue.cds.http_protocol import SCOPE_KEY, HttpConnection
+from glycue.cds.observability import Metrics
 from glycue.cds.service import HOOK_PATH
 
 HUNG_UP = 499
@@ -45,8 +46,14 @@ class _Queue:
     def _is_strained(self) -> bool:
         return time.monotonic() < self._strained_until
 
-    def check_room(self, *, at_the_door: bool) -> None:
-        if self.bytes > (_MOST_BYTES_WHEN_STRAINED if at_the_door and self._is_strained else _MOST_BYTES):
+    def turns_away(self) -> bool:
+        """Whether a new call is refused."""
+        if is_full := self.bytes > (_MOST_BYTES_WHEN_STRAINED if self._is_strained else _MOST_BYTES):
+            self._strain()
+        return is_full
+
+    def check_memory(self) -> None:
+        if self.bytes > _MOST_BYTES:
             self._refuse()
 
     async def turn(self, size: int) -> None:
@@ -62,8 +69,11 @@ class _Queue:
             self._waiting -= 1
             self.bytes -= size + _BYTES_A_CALL
 
-    def _refuse(self) -> None:
+    def _strain(self) -> None:
         self._strained_until = time.monotonic() + _STRAINED_SECONDS
+
+    def _refuse(self) -> None:
+        self._strain()
         raise HTTPException(*BUSY)
 
 
@@ -76,28 +86,53 @@ async def _until_all_are_accepted() -> None:
             return
 
 
+class Queues:
+    """A worker's hook calls: small ones wait for the event loop, and large ones for their thread."""
+
+    def __init__(self) -> None:
+        self.small, self.large = _Queue(_until_all_are_accepted), _Queue(thread_pool.until_idle)
+
+
+def _stated_length(scope: Scope) -> int:
+    return int(dict(scope["headers"]).get(b"content-length", 0))
+
+
+class RefusedAtTheDoor:
+    """Middleware that refuses a hook call whose queue is full. That must cost little, so it logs once a second."""
+
+    def __init__(self, app: ASGIApp, queues: Queues, busy: Response, metrics: Metrics) -> None:
+        self._app, self._queues, self._busy, self._metrics = app, queues, busy, metrics
+        self._logged = 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") == HOOK_PATH:
+            is_large = _stated_length(scope) >= thread_pool.LARGE_BYTES
+            if (self._queues.large if is_large else self._queues.small).turns_away():
+                self._metrics.requests(HOOK_PATH, self._busy.status_code).inc()
+                if (now := time.monotonic()) > self._logged + 1:
+                    self._logged = now
+                    logging.getLogger("glycue").warning("overloaded")
+                return await self._busy(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
 class Queued:
-    """Middleware that has small hook calls wait for the event loop, and large ones for their thread.
+    """Middleware that has each hook call wait its turn.
 
     A turn is only leave to start, so a call that awaits its body or a FHIR server keeps no other waiting.
     """
 
-    def __init__(self, app: ASGIApp, busy: Callable[[], Response]) -> None:
-        self._app, self._busy = app, busy
-        self._small, self._large = _Queue(_until_all_are_accepted), _Queue(thread_pool.until_idle)
+    def __init__(self, app: ASGIApp, queues: Queues, busy: Response) -> None:
+        self._app, self._small, self._large, self._busy = app, queues.small, queues.large, busy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path") != HOOK_PATH:
             return await self._app(scope, receive, send)
-        stated = int(Headers(scope=scope).get("content-length", 0))
         try:
-            if stated >= thread_pool.LARGE_BYTES:
-                self._large.check_room(at_the_door=True)
-            else:
-                self._small.check_room(at_the_door=True)
+            if (stated := _stated_length(scope)) < thread_pool.LARGE_BYTES:
                 await self._small.turn(stated)
         except HTTPException:
-            return await self._busy()(scope, receive, send)
+            return await self._busy(scope, receive, send)
         size = counted = 0
 
         async def receive_in_turn() -> Message:
@@ -109,7 +144,7 @@ class Queued:
                 self._large.bytes += arriving - counted
                 counted = arriving
                 if arriving:
-                    self._large.check_room(at_the_door=False)
+                    self._large.check_memory()
                 else:
                     await self._large.turn(size)
             return message

@@ -82,6 +82,8 @@ def test_a_burst_is_answered_and_a_flood_is_refused_in_part_and_not_recorded():
         assert {(status, retry) for status, retry, _ in flood} == {(200, None), (503, "1")}
         assert {body["issue"][0]["code"] for status, _, body in flood if status == 503} == {"transient"}
         shown = 20 + sum(status == 200 for status, _, _ in flood)
+        assert server.events("overloaded")
+        assert f'status="503"}} {920 - shown}.0' in server.http.get("/metrics").text
         until(lambda: f'display="shown",hook="patient-view"}} {shown}.0' in server.http.get("/metrics").text)
         assert cards(open_chart(server))
 
