@@ -13,6 +13,7 @@ _LONGEST_LINK = 2**16
 
 
 @lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host).is_loopback
