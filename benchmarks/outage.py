@@ -3,7 +3,6 @@
 python -m benchmarks.outage POSTGRES_PROGRAMS
 """
 
-import json
 import sys
 import time
 from collections import Counter
@@ -35,8 +34,9 @@ def main(programs):
                 time.sleep(max(0, due - time.monotonic()))
                 body = REQUESTS[indicator].replace("p1", f"q{number}")
                 answer = server.http.post(servers.HOOK, content=body, headers=signed[number])
-                uuids = [card["uuid"] for card in json.loads(answer.content).get("cards", [])]
-                return indicator, answer.status_code, uuids, 1000 * (time.monotonic() - due)
+                uuids = [card["uuid"] for card in answer.json().get("cards", [])]
+                said = f"{len(uuids)} cards" if answer.is_success else answer.json()["issue"][0]["diagnostics"]
+                return indicator, said, uuids, 1000 * (time.monotonic() - due)
 
             calls = callers.map(call, range(len(signed)))
             time.sleep(max(0, start + BEFORE - time.monotonic()))
@@ -49,8 +49,8 @@ def main(programs):
             calls = list(calls)
             time.sleep(2)
             shown, recorded = {uuid for *_, uuids, _ in calls for uuid in uuids}, on_record(url)
-    for (indicator, status, cards), count in Counter((*each[:2], len(each[2])) for each in calls).items():
-        print(f"{indicator or 'no card'} due: {count:,} calls got a {status} with {cards} cards")
+    for (indicator, said), count in Counter(each[:2] for each in calls).items():
+        print(f"{indicator or 'no card'} due: {count:,} calls got: {said}")
     print(
         f"Warnings: {describe(np.array([ms for indicator, *_, ms in calls if indicator in {'warning', 'critical'}]))}"
     )
