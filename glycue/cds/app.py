@@ -140,7 +140,7 @@ def create_app(
         if not authenticator:
             await admit(request)
 
-    for page_routes in pages(pipeline, connections, database, open_monitor=open_monitor):
+    for page_routes in pages(pipeline, connections, database, recorder, open_monitor=open_monitor):
         app.include_router(page_routes, dependencies=[Depends(admit_browser)])
     app.mount("/static", STATIC)
     _answer_errors(app, metrics, authenticates=bool(authenticator))

@@ -62,14 +62,14 @@ class Recorder:
     async def running(self) -> AsyncIterator[None]:
         """Records in the background for the length of the block, starting with what an earlier process left."""
         self._is_running = True
-        tasks = [asyncio.create_task(_repeat(work)) for work in (self._catch_up, self._sync)]
+        tasks = [asyncio.create_task(_repeat(work)) for work in (self.catch_up, self._sync)]
         try:
             yield
         finally:
             self._is_running = False
             for task in tasks:
                 task.cancel()
-            await self._catch_up()
+            await self.catch_up()
             await self._sync()
 
     def check_room(self) -> None:
@@ -86,7 +86,7 @@ class Recorder:
             log.error("assessment not recorded", extra={"cause": str(error)})
         if not self._is_running:
             # Another program may mount the app with no lifespan.
-            await self._catch_up()
+            await self.catch_up()
             await self._sync()
 
     async def read(self, work: Work[T], *, briefly: bool) -> T:
@@ -152,7 +152,8 @@ class Recorder:
         self._is_down = False
         return result
 
-    async def _catch_up(self) -> None:
+    async def catch_up(self) -> None:
+        """Moves all that waits on this machine to the store, if it can."""
         fault = None
         for backlog in self._backlogs:
             try:

@@ -10,6 +10,7 @@ from glycue.pages import rounding
 from glycue.pipeline import Pipeline
 from glycue.store import outcomes, totals
 from glycue.store.database import Database
+from glycue.store.recorder import Recorder
 from glycue.store.records import Arm
 from glycue.web.http import page, router
 from glycue.web.monitor.drift import FEWEST_TESTS
@@ -17,7 +18,7 @@ from glycue.web.monitor.password import PasswordCheck
 from glycue.web.monitor.report import MonitorReport
 
 
-def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRouter:
+def monitor(pipeline: Pipeline, database: Database, recorder: Recorder, *, is_open: bool) -> APIRouter:
     routes, settings, in_use = router(), pipeline.settings, pipeline.policy.models
     judged = {fingerprint(model): model for model in in_use if totals.predicts_the_outcome(model)}
     names = settings.models or PROFILES[settings.profile]
@@ -28,6 +29,7 @@ def monitor(pipeline: Pipeline, database: Database, *, is_open: bool) -> APIRout
     async def show(request: Request) -> Response:
         if not is_open:
             password.admit(request)
+        await recorder.catch_up()
         today = pipeline.now().today
         report = MonitorReport(judged, totals.quarters(today), mode, show_count, settings.use_race)
         return page(
