@@ -1,4 +1,4 @@
-FROM python:3.13-slim
+FROM python:3.15-slim
 ENV PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 
 COPY pyproject.toml constraints.txt README.md LICENSE NOTICE /source/

@@ -1,4 +1,4 @@
-# Needs Python 3.11 or later. Everything is installed into .venv, at the versions in constraints.txt.
+# Needs Python 3.15 or later. Everything is installed into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 DATA := $(or $(GLYCUE_TEST_DATA),../shared/data)
 NHANES ?= $(DATA)/nhanes
@@ -12,10 +12,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/core
 	@$(BIN)/glycue demo
 
-# PostgreSQL, nginx, Node, Compose, Medplum and axe-core, for the tests that use them. Needs micromamba.
+# PostgreSQL, nginx, Compose, Medplum and axe-core, for the tests that use them. Needs micromamba and Node.js 26.
 tools:
-	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nginx nodejs=22 docker-compose
-	cd tests && PATH="$(abspath $(TOOLS))/bin:$$PATH" npm ci --silent --no-audit --no-fund
+	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nginx docker-compose
+	cd tests && npm ci --silent --no-audit --no-fund
 
 test: .venv/dev
 	$(BIN)/pytest -q
@@ -55,7 +55,7 @@ models: .venv/dev
 	done
 
 constraints:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.15 --no-header --no-annotate \
 		--quiet --output-file constraints.txt
 
 $(BIN)/python:

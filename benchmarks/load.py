@@ -40,7 +40,7 @@ def offer(server, bodies, rate, signed):
                 connection.request("POST", servers.HOOK, body, headers)
                 if connection.getresponse().read().startswith(b'{"cards":'):
                     ms[number] = 1000 * (time.monotonic() - due)
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 connection.close()
 
     with ThreadPoolExecutor(CONNECTIONS) as callers:

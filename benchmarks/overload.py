@@ -52,7 +52,7 @@ class Callers:
                 await writer.drain()
                 self._idle.append((reader, writer))
                 return Call(due, ended, int(head[9:12]))
-        except (OSError, EOFError):
+        except OSError, EOFError:
             return Call(due, time.monotonic(), 0)
 
     async def capacity(self):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 import msgspec
+lazy from filelock import FileLock
 
 from glycue.errors import InputError
 
@@ -31,7 +32,7 @@ class FileKind(NamedTuple):
     def describes(self, path: Path) -> bool:
         try:
             return self.is_one(path)
-        except (OSError, ValueError, RecursionError, InputError):
+        except OSError, ValueError, RecursionError, InputError:
             return False
 
 
@@ -121,8 +122,6 @@ def work_folder(parent: Path) -> Iterator[Path]:
 @contextmanager
 def _owning(folder: Path) -> Iterator[None]:
     """Holds the lock beside a work folder, and then deletes both. The system frees the lock of a killed process."""
-    # It loads asyncio, which `--help` need not wait for.
-    from filelock import FileLock
 
     with FileLock(lock := folder.with_name(f"{folder.name}.lock"), blocking=False):
         try:

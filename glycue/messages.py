@@ -10,7 +10,7 @@ from msgspec import Struct
 class Kind(Enum):
     """The base of each list of messages. A member's value is its wording, and calling it gives the message."""
 
-    def __call__(self, **fields: Any) -> "Message":
+    def __call__(self, **fields: Any) -> Message:
         return Message(self, fields)
 
 

@@ -106,7 +106,7 @@ class Pipeline:
         further.encounters.extend(unread_encounters(record, (each.source for each in high[-_MOST_ENCOUNTERS:])))
         return further
 
-    def with_rules(self, **changes: int) -> "Pipeline":
+    def with_rules(self, **changes: int) -> Pipeline:
         """The same, but for these of the site's rules."""
         changed = copy(self)
         changed.policy = replace(self.policy, rules=self.policy.rules.model_copy(update=changes))

@@ -13,7 +13,7 @@ _THREAD = ThreadPoolExecutor(1, "large-charts")
 _under_way: set[asyncio.Future[Any]] = set()
 
 
-async def without_stalling(size: int, work: Callable[[], T]) -> T:
+async def without_stalling[T](size: int, work: Callable[[], T]) -> T:
     """Does work on JSON of that size: on the thread if it is large, as small work costs less than handing it over."""
     if size < LARGE_BYTES:
         return work()

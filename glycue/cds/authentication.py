@@ -101,7 +101,7 @@ def _unverified(token: str) -> tuple[dict[str, Any], str]:
         if len(token) <= _LONGEST_TOKEN:
             parts = jwt.decode_complete(token, options={"verify_signature": False})
             return parts["header"], str(parts["payload"].get("iss", ""))
-    except (jwt.PyJWTError, ValueError, RecursionError):
+    except jwt.PyJWTError, ValueError, RecursionError:
         pass
     raise RefusedError("malformed")
 

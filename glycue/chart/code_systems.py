@@ -67,7 +67,7 @@ _CONTEXTS = ("408729009", "408732007")
 _LONGEST = 1000
 
 
-def each(repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
+def each[T](repeating: tuple[T, ...] | T | None) -> tuple[T, ...]:
     """The items of a repeating field. Epic sends some of these as a single object."""
     if isinstance(repeating, tuple):
         return repeating

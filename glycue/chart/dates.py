@@ -55,11 +55,11 @@ class Now(NamedTuple):
         return self.last_day > self.today
 
     @classmethod
-    def on(cls, day: date) -> "Now":
+    def on(cls, day: date) -> Now:
         return cls(day, day)
 
     @classmethod
-    def live(cls, today: date) -> "Now":
+    def live(cls, today: date) -> Now:
         # An order signed a minute ago carries tomorrow's date if the EHR's clock is east of ours.
         return cls(today, today + timedelta(days=1))
 

@@ -44,7 +44,7 @@ class DrugIdentity(NamedTuple):
     has_standard_code: bool = False
 
     @classmethod
-    def of(cls, concept: CodeableConcept | None, table: CodeTable) -> "DrugIdentity":
+    def of(cls, concept: CodeableConcept | None, table: CodeTable) -> DrugIdentity:
         names = [name[:LONGEST_NAME] for name in concept.names() or _codes_in_words(concept)] if concept else []
         by_code = table.match(concept)
         # The first name that gives a class decides, since a later one is often that of a class.
@@ -61,7 +61,7 @@ class DrugIdentity(NamedTuple):
     def is_known(self) -> bool:
         return bool(self.name) or self.has_standard_code
 
-    def joined(self, other: "DrugIdentity") -> "DrugIdentity":
+    def joined(self, other: DrugIdentity) -> DrugIdentity:
         return DrugIdentity(
             self.by_code | other.by_code,
             self.by_name | other.by_name,

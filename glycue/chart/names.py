@@ -140,7 +140,7 @@ _GLUCOSE = re.compile(
 )
 
 
-def _remembered(read: Callable[[str], T]) -> Callable[[str], T]:
+def _remembered[T](read: Callable[[str], T]) -> Callable[[str], T]:
     """A reader of names that is quick on one seen before. It reads, and keeps, only the start of a long one."""
     cached = lru_cache(maxsize=8192)(read)
     return wraps(read)(lambda name: cached(name[:LONGEST_NAME]))

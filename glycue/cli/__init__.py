@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
+lazy from importlib import metadata
 
 import typer
 
@@ -19,6 +20,14 @@ from glycue.cli.score import score
 from glycue.cli.screen import screen
 from glycue.cli.signals import cleaning_up_when_stopped
 from glycue.errors import GlycueError
+lazy from glycue import api
+lazy from glycue.cds.server import run
+lazy from glycue.cli.display import show_assessment, show_card, show_model, show_models
+lazy from glycue.cli.terminal import console
+lazy from glycue.demo import DEMO_DAY, PATIENTS
+lazy from glycue.demo.clinic import clinic
+lazy from glycue.models.registry import built_in_ids, load_model
+lazy from glycue.settings import CONFIG_VARIABLE, load_settings
 
 app = typer.Typer(
     help="Find undiagnosed prediabetes and diabetes in FHIR records.",
@@ -34,8 +43,6 @@ _VERSION = typer.Option("--version", is_eager=True, help="Print the version.")
 @app.callback(invoke_without_command=True)
 def _options(version: Annotated[bool, _VERSION] = False) -> None:
     if version:
-        from importlib import metadata
-
         print(f"glycue {metadata.version('glycue')}")
         raise typer.Exit
 
@@ -49,11 +56,6 @@ def demo(
     ] = None,
 ) -> None:
     """Print the cards of a few made-up patients, then run a stand-in EHR to try everything in."""
-    from glycue import api
-    from glycue.cli.display import show_card
-    from glycue.cli.terminal import console
-    from glycue.demo import DEMO_DAY, PATIENTS
-    from glycue.demo.clinic import clinic
 
     console().print(f"Opening the charts of made-up patients, as on {DEMO_DAY}.")
     with clinic() as (ehr, settings):
@@ -86,8 +88,6 @@ def serve(
     as_of: AsOf = None,
 ) -> None:
     """Run the CDS Hooks service."""
-    from glycue.cds.server import run
-    from glycue.settings import CONFIG_VARIABLE
 
     # Each worker reads its own settings.
     if config:
@@ -106,15 +106,11 @@ def assess(
     config: Config = None,
 ) -> None:
     """Screen one patient, and say why."""
-    from glycue import api
-    from glycue.settings import load_settings
 
     assessment = api.assess(file, as_of=as_of, model=model, settings=load_settings(config))
     if as_json:
         print(json.dumps(assessment.to_dict(), indent=2))
     else:
-        from glycue.cli.display import show_assessment
-
         show_assessment(assessment)
 
 
@@ -123,8 +119,6 @@ def models(
     model: Annotated[str | None, typer.Argument(metavar="[ID]", help="An id or a model file.")] = None,
 ) -> None:
     """List the models, or print one model card."""
-    from glycue.cli.display import show_model, show_models
-    from glycue.models.registry import built_in_ids, load_model
 
     if model:
         show_model(load_model(model))

@@ -1,15 +1,21 @@
 """The command `glycue conformance`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 from glycue.errors import InputError
-
-if TYPE_CHECKING:
-    from glycue.conformance.client import Signer
-    from glycue.conformance.report import Report
+lazy from glycue.cli.terminal import console
+lazy from glycue.conformance.client import Client, Signer
+lazy from glycue.conformance.report import JUNIT, CheckStatus, Report, write_junit
+lazy from glycue.conformance.requests import read_request
+lazy from glycue.conformance.run import run_checks
+lazy from glycue.conformance.security import as_origin
+lazy from glycue.ehr.private_keys import load_key, write_key_pair
+lazy from glycue.files import check_target
 
 _STYLES = {"passed": "green", "FAILED": "bold red", "WARNING": "yellow", "skipped": "dim"}
 
@@ -37,13 +43,6 @@ def conformance(
     new_key: Annotated[Path | None, _signing("FILE", "Only make a test key, and its public JWK Set.")] = None,
 ) -> None:
     """Check any CDS Hooks service against the specification."""
-    from glycue.conformance.client import Client
-    from glycue.conformance.report import JUNIT, CheckStatus, write_junit
-    from glycue.conformance.requests import read_request
-    from glycue.conformance.run import run_checks
-    from glycue.conformance.security import as_origin
-    from glycue.ehr.private_keys import write_key_pair
-    from glycue.files import check_target
 
     if new_key and not url:
         public = write_key_pair(new_key)
@@ -67,9 +66,7 @@ def conformance(
         raise typer.Exit(1)
 
 
-def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None, jku: str | None) -> "Signer":
-    from glycue.conformance.client import Signer
-    from glycue.ehr.private_keys import load_key
+def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None, jku: str | None) -> Signer:
 
     key, own_kid = load_key(path)
     if not issuer:
@@ -79,12 +76,7 @@ def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None,
     return Signer(key, issuer, kid, tenant, jku)
 
 
-def show_report(report: "Report") -> None:
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from glycue.cli.terminal import console
-    from glycue.conformance.report import CheckStatus
+def show_report(report: Report) -> None:
 
     labels = (Column(heading, no_wrap=True) for heading in ("check", "level", "result"))
     table = Table(*labels, Column("", overflow="fold"), box=None, pad_edge=False)

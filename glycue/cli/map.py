@@ -8,6 +8,11 @@ import typer
 
 from glycue.cli.options import Config, Queries
 from glycue.errors import InputError
+lazy from glycue.cli.terminal import show_findings
+lazy from glycue.files import check_target
+lazy from glycue.mapping.settings_file import PROPOSALS
+lazy from glycue.population.job import Choices, map_export
+lazy from glycue.settings import CONFIG_VARIABLE, load_settings
 
 
 def map_codes(
@@ -18,11 +23,6 @@ def map_codes(
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes. Default: one a core.")] = None,
 ) -> None:
     """Find a site's own codes that matter, and propose local_codes for them."""
-    from glycue.cli.terminal import show_findings
-    from glycue.files import check_target
-    from glycue.mapping.settings_file import PROPOSALS
-    from glycue.population.job import Choices, map_export
-    from glycue.settings import CONFIG_VARIABLE, load_settings
 
     if source.lower().startswith(("http://", "https://")):
         raise InputError("glycue map reads files. Run glycue screen on the server, and give the export that it saves.")

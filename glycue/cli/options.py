@@ -2,14 +2,12 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from glycue.errors import InputError
-
-if TYPE_CHECKING:
-    from glycue.settings import Settings
+lazy from glycue.settings import Settings
 
 
 def _column(meaning: str) -> object:
@@ -80,7 +78,7 @@ def matches(given: list[str] | None) -> dict[str, str]:
     return {heading.strip(): name.strip() for heading, _, name in split}
 
 
-def hidden(without: str, settings: "Settings") -> list[str]:
+def hidden(without: str, settings: Settings) -> list[str]:
     """The predictors to hide from a model: those listed, and race if the site's settings turn it off."""
     return list(dict.fromkeys([*items(without), *settings.unused_predictors]))
 

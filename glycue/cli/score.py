@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from glycue.cli import options
+lazy from glycue.cli.terminal import show_scores
+lazy from glycue.settings import load_settings
+lazy from glycue.tables.scoring import score_table
 
 
 def score(
@@ -19,9 +22,6 @@ def score(
     without: options.Without = "",
 ) -> None:
     """Add a risk to each row of a table."""
-    from glycue.cli.terminal import show_scores
-    from glycue.settings import load_settings
-    from glycue.tables.scoring import score_table
 
     assumed, hidden = options.pairs("--assume", assume), options.hidden(without, load_settings())
     show_scores(*score_table(table, model, out, sheet, assumed, everyone, hidden, options.matches(column)), out)

@@ -3,16 +3,27 @@
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from glycue.cli.options import AsOf, Config, Queries
 from glycue.errors import InputError
-
-if TYPE_CHECKING:
-    from glycue.screening.quiet import Shown
-    from glycue.settings import Settings
+lazy from glycue.cli.terminal import note, show_findings
+lazy from glycue.ehr.bulk_download import download_export
+lazy from glycue.ehr.bulk_export import ExportAddress
+lazy from glycue.ehr.bulk_session import Credentials
+lazy from glycue.ehr.issuers import Caller
+lazy from glycue.ehr.private_keys import load_key
+lazy from glycue.fhir_mappers.decoding import TYPES_READ
+lazy from glycue.pipeline import Pipeline
+lazy from glycue.population.fhir.groups import GROUPS
+lazy from glycue.population.groups import check_groups
+lazy from glycue.population.job import Choices, screen_export
+lazy from glycue.screening.quiet import Shown
+lazy from glycue.settings import Settings, load_settings
+lazy from glycue.store import records
+lazy from glycue.store.database import Database
 
 
 def _option(panel: str, meaning: str, *names: str, **more: Any) -> Any:
@@ -56,12 +67,6 @@ def screen(
     ] = None,
 ) -> None:
     """Screen everyone in a FHIR export or a warehouse extract, and write a ranked worklist."""
-    from glycue.cli.terminal import show_findings
-    from glycue.pipeline import Pipeline
-    from glycue.population.fhir.groups import GROUPS
-    from glycue.population.groups import check_groups
-    from glycue.population.job import Choices, screen_export
-    from glycue.settings import load_settings
 
     # Mistakes are found before an export that can take hours.
     Pipeline(settings := load_settings(config))
@@ -100,13 +105,8 @@ def screen(
     )
 
 
-def _in_the_store(
-    base: str, tenant: str, settings: "Settings", *, is_new: bool
-) -> "tuple[str, dict[str, list[Shown]]]":
+def _in_the_store(base: str, tenant: str, settings: Settings, *, is_new: bool) -> tuple[str, dict[str, list[Shown]]]:
     """That EHR's name there, and the answers to its cards."""
-    from glycue.ehr.issuers import Caller
-    from glycue.store import records
-    from glycue.store.database import Database
 
     listed = [*settings.fhir_servers, *(server for issuer in settings.issuers for server in issuer.fhir_servers)]
     ehr = Caller(listed, tenant=tenant).ehr(base)
@@ -129,12 +129,6 @@ def _download(
     scope: str | None,
     token_url: str | None,
 ) -> None:
-    from glycue.cli.terminal import note
-    from glycue.ehr.bulk_download import download_export
-    from glycue.ehr.bulk_export import ExportAddress
-    from glycue.ehr.bulk_session import Credentials
-    from glycue.ehr.private_keys import load_key
-    from glycue.fhir_mappers.decoding import TYPES_READ
 
     # Reports are huge, and few hold a result that is not also an Observation of its own.
     types, credentials = TYPES_READ - {"OperationOutcome", "DiagnosticReport"}, None

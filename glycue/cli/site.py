@@ -2,11 +2,20 @@
 
 from pathlib import Path
 from typing import Annotated, Any
+lazy import json
+lazy from contextlib import closing
+lazy from datetime import date, timedelta
 
 import typer
 
 from glycue.cli.options import Config
 from glycue.errors import InputError
+lazy from glycue.cli.check import run_check
+lazy from glycue.cli.display import show_record
+lazy from glycue.cli.terminal import section
+lazy from glycue.settings import load_settings
+lazy from glycue.store import outcomes, records
+lazy from glycue.store.database import Database
 
 _NOT_KEPT_BY_A_RUN: dict[str, Any] = {"summary": None, "reasons": [], "predictors": {}, "missing": [], "unread": {}}
 
@@ -16,8 +25,6 @@ def check(
     config: Config = None,
 ) -> None:
     """Check the settings, the keys and the database, and print what to enter in the EHR."""
-    from glycue.cli.check import run_check
-    from glycue.settings import load_settings
 
     if not run_check(load_settings(file or config)):
         raise typer.Exit(1)
@@ -29,14 +36,6 @@ def explain(
     config: Config = None,
 ) -> None:
     """Say why a card was shown, and what the test found, from the store."""
-    import json
-    from contextlib import closing
-
-    from glycue.cli.display import show_record
-    from glycue.cli.terminal import section
-    from glycue.settings import load_settings
-    from glycue.store import outcomes, records
-    from glycue.store.database import Database
 
     uuid = uuid.strip().lower()
     with closing(Database.existing(load_settings(config).database)) as database:
@@ -60,12 +59,6 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Confirm 0 days, which takes today too.")] = False,
 ) -> None:
     """Delete old assessments with their outcomes, but for those whose answer still keeps a card quiet."""
-    from contextlib import closing
-    from datetime import date, timedelta
-
-    from glycue.settings import load_settings
-    from glycue.store import records
-    from glycue.store.database import Database
 
     settings = load_settings(config)
     with closing(Database.existing(settings.database)) as database:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Console
@@ -11,11 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from glycue.cards.detail import printable
-
-if TYPE_CHECKING:
-    from glycue.tables import table
-    from glycue.tables.predictors import TablePredictors
-    from glycue.tables.scoring import Scores
+lazy from glycue.tables import table
+lazy from glycue.tables.predictors import TablePredictors
+lazy from glycue.tables.scoring import Scores
 
 _WIDEST = 110
 
@@ -47,7 +44,7 @@ def note(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def show_scores(scored: "table.Table", predictors: "TablePredictors", scores: "Scores", out: Path) -> None:
+def show_scores(scored: table.Table, predictors: TablePredictors, scores: Scores, out: Path) -> None:
     model, results = scores.model, scores.results
     _say(
         f"Wrote {out}: {np.isfinite(results).sum():,} of {len(results):,} rows have a {model.gives} from {model.id}, "

@@ -3,17 +3,26 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from glycue.cli import options
 from glycue.errors import InputError
 from glycue.files import check_target
-
-if TYPE_CHECKING:
-    from glycue.workbench.data.dataset import Dataset
-    from glycue.workbench.results import Fitted, Recalibrated
+lazy from glycue import load_model, workbench
+lazy from glycue.cli.display import show_model
+lazy from glycue.cli.terminal import show_figures, show_findings
+lazy from glycue.models.registry import MODEL_FILE, PROFILES, save_model
+lazy from glycue.settings import load_settings
+lazy from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
+lazy from glycue.workbench.data.dataset import Dataset
+lazy from glycue.workbench.papers.catalogue import SHIPPED
+lazy from glycue.workbench.papers.shipping import Sources
+lazy from glycue.workbench.recalibration import recalibrate_from_store
+lazy from glycue.workbench.recipes.catalogue import recipe_named
+lazy from glycue.workbench.reports.files import REPORT, REPORT_JSON, report_paths
+lazy from glycue.workbench.results import Fitted, Recalibrated
 
 _OF_A_TABLE = ("outcome", "diabetes", "weights", "strata", "clusters", "sites", "follow_up", "horizon", "sheet")
 _OF_A_RECALIBRATION = ("intercept_only", "threshold", "predicts", "repeats", "seed")
@@ -50,9 +59,6 @@ def validate(
     unweighted: options.Unweighted = False,
 ) -> None:
     """Check models on patients whose outcome is known, and write a report."""
-    from glycue import load_model, workbench
-    from glycue.cli.terminal import show_findings
-    from glycue.settings import load_settings
 
     written = _report_files(out, table, *map(Path, model))
     models = list(map(load_model, model))
@@ -108,8 +114,6 @@ def recalibrate(
     unweighted: options.Unweighted = False,
 ) -> None:
     """Fit a model's intercept and slope to your patients, and write a new model file."""
-    from glycue import load_model, workbench
-    from glycue.settings import load_settings
 
     written, parent = _model_files(out, report, table, Path(model)), load_model(model)
     settings, chosen = load_settings(config), {name: context.params[name] for name in _OF_A_RECALIBRATION}
@@ -121,7 +125,6 @@ def recalibrate(
     if table:
         raise InputError("Give a table or --from-store, not both.")
     _refuse(context.params, [*_OF_A_TABLE, *_OF_NHANES, "column", "assume", "everyone"], "--from-store")
-    from glycue.workbench.recalibration import recalibrate_from_store
 
     return _save(recalibrate_from_store(settings, parent, from_store, since and since.date(), **chosen), written)
 
@@ -162,13 +165,6 @@ def fit(
     chinese_cohort: options.ChineseCohort = None,
 ) -> None:
     """Fit a new model to your patients. A built-in refit's id, with no table, rebuilds it."""
-    from glycue import workbench
-    from glycue.cli.display import show_model
-    from glycue.models.registry import MODEL_FILE
-    from glycue.workbench.data.cohorts import DEVELOPMENT_CYCLES, TEST_CYCLES
-    from glycue.workbench.papers.catalogue import SHIPPED
-    from glycue.workbench.papers.shipping import Sources
-    from glycue.workbench.recipes.catalogue import recipe_named
 
     if method in ("routine-ehr", "routine-ehr-diabetes") and table:
         raise InputError(f"{method} needs NHANES's glucose tests. For your own patients, recalibrate it.")
@@ -215,15 +211,12 @@ def reproduce(
     chinese_cohort: options.ChineseCohort = None,
 ) -> None:
     """Run a paper's analysis again: rebuild its models, and print our figures beside its own."""
-    from glycue.cli.terminal import show_figures
     from glycue.workbench.papers.catalogue import reproduce
-    from glycue.workbench.papers.shipping import Sources
 
     show_figures(reproduce(paper, Sources(nhanes, chinese_cohort), out), out)
 
 
-def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_cohort: str = "screening") -> "Dataset":
-    from glycue import workbench
+def _dataset(given: dict[str, Any], usual_cycles: Sequence[str] = (), usual_cohort: str = "screening") -> Dataset:
 
     assume = options.pairs("--assume", given["assume"])
     if given["table"]:
@@ -254,7 +247,6 @@ def _refuse(given: dict[str, Any], names: Any, purpose: str) -> None:
 
 
 def _report_files(report: Path, *sources: Path | None) -> list[Path]:
-    from glycue.workbench.reports.files import REPORT, REPORT_JSON, report_paths
 
     for path, kind in zip(paths := report_paths(report), (REPORT, REPORT_JSON), strict=True):
         check_target(path, kind, *sources)
@@ -263,7 +255,6 @@ def _report_files(report: Path, *sources: Path | None) -> list[Path]:
 
 def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[Path]:
     """The checked paths of the model file, the report and its JSON."""
-    from glycue.models.registry import MODEL_FILE
 
     if out.suffix.lower() != ".json":
         raise InputError(f"{out}: a model file's name must end in .json.")
@@ -274,9 +265,7 @@ def _model_files(out: Path, report: Path | None, *sources: Path | None) -> list[
     return [out, *reports]
 
 
-def _save(found: "Recalibrated | Fitted", written: list[Path]) -> None:
-    from glycue.cli.terminal import show_findings
-    from glycue.models.registry import PROFILES, save_model
+def _save(found: Recalibrated | Fitted, written: list[Path]) -> None:
 
     save_model(found.model, written[0])
     found.save(written[1])

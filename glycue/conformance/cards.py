@@ -108,7 +108,7 @@ def _fhir_problem(resource: Json) -> str:
     kind = resource.get("resourceType")
     try:
         model = get_fhir_model_class(str(kind))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return f"resourceType is {_shown(kind)}"
     try:
         model.model_validate(resource)

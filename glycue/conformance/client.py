@@ -108,7 +108,7 @@ class Endpoint(NamedTuple):
 def discovery_url(url: str) -> str:
     try:
         plain = canonical(url) and httpx.URL(url).host and not set(url) & set("?# ")
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         plain = False
     if not plain:
         raise InputError("Give an address such as https://cds.example.org/cds-services, with no user name or query.")

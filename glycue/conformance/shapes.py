@@ -14,7 +14,7 @@ _DEEPEST = 50
 def parse_object(data: bytes) -> Json | None:
     try:
         return msgspec.json.decode(data, type=Json)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         return None
 
 

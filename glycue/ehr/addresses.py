@@ -27,7 +27,7 @@ def canonical(url: str) -> str | None:
     try:
         parts = urlsplit(url)
         port = parts.port or _DEFAULT_PORTS[parts.scheme]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
     path = unquote(parts.path)
     # Parsers disagree about user names, backslashes and dot segments, so none is let through.

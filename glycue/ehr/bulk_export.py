@@ -30,7 +30,7 @@ class ExportAddress(NamedTuple):
     """The address that starts it, with the user's query, as it was given."""
 
     @classmethod
-    def of(cls, url: str) -> "ExportAddress":
+    def of(cls, url: str) -> ExportAddress:
         """The export at a server's base, which means all its patients; at a Group's address; or at an $export."""
         if is_partial(url):
             raise ExportError("That export would hold only part of each record, and so miss old diagnoses.")

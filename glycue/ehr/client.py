@@ -107,7 +107,7 @@ class FhirServer:
             async with self._connections.client() as client:
                 try:
                     return await self._read(client, url)
-                except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                except httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError:
                     # A server may close an idle connection just as it is reused.
                     return await self._read(client, url)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:

@@ -94,7 +94,7 @@ class _JwkSet(msgspec.Struct):
 def _keys_in(document: bytes) -> dict[str, Key]:
     try:
         listed = msgspec.json.decode(document.removeprefix(b"\xef\xbb\xbf"), type=_JwkSet).keys
-    except (msgspec.MsgspecError, ValueError, RecursionError):
+    except msgspec.MsgspecError, ValueError, RecursionError:
         raise FetchError('it is not a JWK Set, which is JSON in UTF-8 of the form {"keys": [...]}') from None
     keys = {jwk["kid"]: key for jwk in listed if isinstance(jwk.get("kid"), str) and (key := _key(jwk))}
     # An empty set is how an issuer withdraws its last key.

@@ -25,7 +25,7 @@ def load_key(path: Path) -> tuple[PrivateKey, str | None]:
     try:
         jwk = json.loads(data) if data.lstrip().startswith(b"{") else {}
         key = jwt.PyJWK(jwk).key if jwk else load_pem_private_key(data, password=None)
-    except (jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, KeyError, NotImplementedError):
+    except jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, KeyError, NotImplementedError:
         # The libraries' messages can quote the key.
         key = None
     if not isinstance(key, PrivateKey):

@@ -156,7 +156,7 @@ def challenge(verifier: str) -> str:
     return urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
 
 
-def _decoded(answer: httpx.Response, kind: type[T], what: str) -> T:
+def _decoded[T](answer: httpx.Response, kind: type[T], what: str) -> T:
     if not answer.is_success:
         raise FetchError(f"its {what} answered {answer.status_code}")
     try:

@@ -53,7 +53,7 @@ class Columns(NamedTuple):
     headings: Mapping[str, str]
 
     @classmethod
-    def of(cls, name: str, rows: Relation) -> "Columns":
+    def of(cls, name: str, rows: Relation) -> Columns:
         headings = {words(heading).replace(" ", "_"): heading for heading in rows.columns}
         for own, others in _OTHER_HEADINGS.items():
             if own not in headings and (other := next(filter(headings.__contains__, others), None)):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from psycopg import Connection
+lazy from psycopg.sql import Identifier
 
 from glycue.errors import InputError, MissingExtraError
-
-if TYPE_CHECKING:
-    from psycopg import Connection
 
 _TABLES = """
 select table_name, table_schema from information_schema.tables
@@ -17,7 +17,7 @@ where table_schema not in ('pg_catalog', 'information_schema') order by table_sc
 
 
 @contextmanager
-def reading(address: str) -> Iterator["Connection[Any]"]:
+def reading(address: str) -> Iterator[Connection[Any]]:
     """A connection with one read-only transaction, so that all the tables are of one moment."""
     try:
         import psycopg
@@ -37,9 +37,8 @@ def reading(address: str) -> Iterator["Connection[Any]"]:
         raise InputError(f"The database cannot be read: {error}") from None
 
 
-def find_tables(connection: "Connection[Any]", wanted: tuple[str, ...]) -> set[str]:
+def find_tables(connection: Connection[Any], wanted: tuple[str, ...]) -> set[str]:
     """The tables that a query can name. The schema of a `wanted` one is put on the search path, if only one has it."""
-    from psycopg.sql import Identifier
 
     tables = connection.execute(_TABLES).fetchall()
     [(path,)] = connection.execute("select cast(current_schemas(false) as text[])").fetchall()
@@ -56,7 +55,7 @@ def find_tables(connection: "Connection[Any]", wanted: tuple[str, ...]) -> set[s
     return {table for table, schema in tables if schema in path}
 
 
-def copy_out(connection: "Connection[Any]", query: str, target: Path) -> list[str]:
+def copy_out(connection: Connection[Any], query: str, target: Path) -> list[str]:
     """Saves the rows of a query as CSV, and returns its columns."""
     # A prepared statement can be only one, so the text cannot end the transaction and then write.
     found = connection.execute(f"select * from (\n{query}\n) given limit 0".encode(), prepare=True)

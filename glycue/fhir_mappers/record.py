@@ -147,11 +147,11 @@ class Record:
         if entry.full_url:
             self._by_full_url[entry.full_url] = resource
 
-    def blank(self) -> "Record":
+    def blank(self) -> Record:
         """An empty record of the same searches, to fill on another thread and then `merge`."""
         return Record(self._asked)
 
-    def merge(self, part: "Record") -> str | None:
+    def merge(self, part: Record) -> str | None:
         """Take in all that was added to a `blank`. Returns a problem if that is too much."""
         if part._entries > MOST_ENTRIES - self._entries:
             return TOO_MANY

@@ -60,7 +60,7 @@ class Period(Element):
 
 class Extension(Element):
     url: str | None = None
-    extension: "tuple[Extension, ...] | Extension | None" = None
+    extension: tuple[Extension, ...] | Extension | None = None
     value_code: str | None = None
     value_coding: Coding | None = None
     value_codeable_concept: CodeableConcept | None = None
@@ -184,7 +184,7 @@ class MedicationUse(AboutPatient):
     reason_code: Concepts = None
 
 
-def contained(kind: type[R], within: Report | MedicationUse) -> Iterator[R]:
+def contained[R: Resource](kind: type[R], within: Report | MedicationUse) -> Iterator[R]:
     """The resources of one type inside another."""
     for json in within.contained or ():
         with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
@@ -192,7 +192,7 @@ def contained(kind: type[R], within: Report | MedicationUse) -> Iterator[R]:
                 yield found
 
 
-def is_order(request: "MedicationRequest | ServiceRequest") -> bool:
+def is_order(request: MedicationRequest | ServiceRequest) -> bool:
     """Whether it is neither a mere proposal, nor an instruction not to."""
     return not request.do_not_perform and request.intent not in {"proposal", "option"}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 from msgspec import Struct, field
@@ -55,7 +55,7 @@ class Reading(Struct, frozen=True, gc=False, array_like=True):
     """For a source that describes its specimens elsewhere."""
 
 
-class Sample(Struct, Generic[T]):
+class Sample[T](Struct):
     """The items with the lowest keys. Keys are hashes, so it is a fair sample, and two can be joined or compared."""
 
     size: int = SAMPLE
@@ -73,7 +73,7 @@ class Sample(Struct, Generic[T]):
         self.limit = keys[self.size] if len(keys) > self.size else self.limit
         self.items = {key: self.items[key] for key in keys[: self.size]}
 
-    def join(self, other: "Sample[T]") -> None:
+    def join(self, other: Sample[T]) -> None:
         self.size, self.limit = max(self.size, other.size), min(self.limit, other.limit)
         self.items = other.items | self.items
         self.trim()
@@ -87,7 +87,7 @@ class Sample(Struct, Generic[T]):
         """How many keys were offered: exactly if it is whole, and else an estimate."""
         return len(self.items) * _KEYS // max(self.limit, 1)
 
-    def share_in(self, other: "Sample[T]") -> float:
+    def share_in(self, other: Sample[T]) -> float:
         """The share of its keys that the other was offered too. It is 0 if too few can be compared."""
         comparable = [key in other.items for key in self.items if key < other.limit]
         return sum(comparable) / len(comparable) if len(comparable) >= _FEWEST_COMPARED else 0
@@ -116,7 +116,7 @@ class Evidence(Struct):
         key = (patient + crc32(time) * _SPREAD) % _KEYS
         return key if key < self.draws.limit and key not in self.draws.items else None
 
-    def join(self, other: "Evidence") -> None:
+    def join(self, other: Evidence) -> None:
         self.count += other.count
         self.patients.join(other.patients)
         self.draws.join(other.draws)

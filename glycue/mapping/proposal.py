@@ -58,5 +58,5 @@ class Proposal(NamedTuple):
     def is_sure(self) -> bool:
         return bool(self.concept) and not self.doubts
 
-    def doubted(self, doubt: Message) -> "Proposal":
+    def doubted(self, doubt: Message) -> Proposal:
         return self._replace(doubts=[*self.doubts, doubt])

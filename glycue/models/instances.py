@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
+lazy from scipy.spatial import KDTree
 
 from glycue.errors import MissingExtraError
 from glycue.models.complete import Axis, OnCompleteRows, coordinates, squared_distances
@@ -64,7 +65,6 @@ class Neighbours(HoldsPatients, tag="nearest-neighbours", frozen=True):
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import KDTree
 
         return KDTree(self._points)
 

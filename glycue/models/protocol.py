@@ -55,7 +55,7 @@ def details_of(model: RiskModel, columns: Columns) -> Details:
 
 
 def labels(names: Sequence[str], places: NDArray[np.intp], known: NDArray[np.bool_]) -> NDArray[np.object_]:
-    return np.array([*names, None], object)[np.where(known, places, -1)]
+    return np.asarray(np.array([*names, None], object)[np.where(known, places, -1)])
 
 
 def expit(log_odds: Column) -> Column:

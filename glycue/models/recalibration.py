@@ -41,7 +41,7 @@ class Addition(Strict, frozen=True):
 
     def known(self, columns: Columns) -> NDArray[np.bool_]:
         """By term and patient."""
-        return ~np.isnan([columns[term.input] for term in self.terms])
+        return ~np.isnan(np.array([columns[term.input] for term in self.terms]))
 
     def effects(self, columns: Columns) -> Column:
         """By term and patient, what the value adds."""

@@ -31,8 +31,8 @@ class Split(Strict, frozen=True):
     test: float | str
     """Yes is below this number, or at this level of a choice."""
     unknown_is_yes: bool
-    yes: "Split | float"
-    no: "Split | float"
+    yes: Split | float
+    no: Split | float
 
     def __post_init__(self) -> None:
         choice = CHOICES.get(self.input)

@@ -21,7 +21,7 @@ class Count(NamedTuple):
         """The figure to show, or None if it is hidden."""
         return None if self.least == 0 < self.most else (self.least + self.most) // 2
 
-    def share_of(self, whole: "Count") -> float | None:
+    def share_of(self, whole: Count) -> float | None:
         return self.value / whole.value if self.value is not None and whole.value else None
 
     def __str__(self) -> str:

@@ -26,6 +26,7 @@ from glycue.screening.assessment import Assessment, Estimate, Priority, Topic
 from glycue.screening.coverage import kinds_found
 from glycue.screening.quiet import Prompt
 from glycue.screening.reasons import Reason
+lazy from glycue.population.storing import entries_for
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
@@ -88,7 +89,7 @@ class RunTally:
     skipped: list[str] = field(default_factory=list)
     """The names of files that were passed over."""
 
-    def add(self, other: "RunTally") -> None:
+    def add(self, other: RunTally) -> None:
         for name in (each.name for each in fields(other)):
             mine, theirs = getattr(self, name), getattr(other, name)
             if isinstance(mine, list):
@@ -147,9 +148,6 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
         screened = task.pipeline.assess(charts)
         by_guideline = _due_by_guideline(screened, task.pipeline)
         if task.ehr:
-            # Only a run that is recorded waits for SQLAlchemy to load.
-            from glycue.population.storing import entries_for
-
             entries += entries_for(screened, task.ehr, task.versions, is_now=task.now != Now.on(task.now.today))
         for (number, chart_on, given, has_diagnoses, has_results), chart, found in zip(
             batch, charts, screened, strict=True

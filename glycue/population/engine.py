@@ -23,6 +23,7 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 from rich.console import Console
 from rich.progress import Progress
+lazy from distributed import Client, KilledWorker, as_completed
 
 from glycue.errors import GlycueError, InputError
 from glycue.files import WORK_PREFIX, work_folder
@@ -114,7 +115,6 @@ def _start_worker(lifeline: Connection) -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Compute]:
-    from distributed import Client, KilledWorker, as_completed
 
     def compute(jobs: Sequence[Job], advance: Callable[[], None]) -> list[Any]:
         futures, results = [client.submit(job, pure=False) for job in jobs], {}

@@ -24,6 +24,8 @@ from glycue.population.outputs import AssessedShares, write_outputs
 from glycue.population.results_folder import claimed
 from glycue.screening.quiet import Shown
 from glycue.settings import Settings
+lazy from glycue.population.long_tables import LongTables
+lazy from glycue.population.storing import store_run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +67,6 @@ def _source(source: str, out: Path, folder: Path, choices: Choices) -> Source:
         return FhirExport(source, out, choices.record_number_system, choices.accept_errors)
     if choices.record_number_system:
         raise InputError("--record-number applies only to FHIR. In tables, name a column record_number.")
-    # Only such a run waits for DuckDB to load.
-    from glycue.population.long_tables import LongTables
 
     return LongTables(source, read_queries(choices.queries) if choices.queries else None, folder)
 
@@ -143,7 +143,6 @@ def _assess(shares: Sequence[Share], task: Task, tally: RunTally, engine: Engine
 
 
 def _record(settings: Settings, assessed: AssessedShares, listed: Sequence[str], out: Path) -> str:
-    from glycue.population.storing import store_run
 
     try:
         return store_run(settings.database, assessed.tables(ENTRIES), set(listed))

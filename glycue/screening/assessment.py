@@ -172,7 +172,7 @@ class Assessment:
     prediabetic: Result | None = None
     """The result of the past year that shows prediabetes, even if nothing is left to do about it."""
     on_record: OnRecord = field(default_factory=OnRecord)
-    if_held_back: "Assessment | None" = None
+    if_held_back: Assessment | None = None
     """The advice about that result, for when a test is due but its card is held back."""
     cards: list[dict[str, Any]] = field(default_factory=list)
 

@@ -56,7 +56,7 @@ class Prompt(NamedTuple):
     offers: str
 
     @classmethod
-    def of(cls, advice: Advice, alarm: str | None) -> "Prompt":
+    def of(cls, advice: Advice, alarm: str | None) -> Prompt:
         return cls(alarm, advice.priority.value, advice.topic.value, " ".join(advice.offers))
 
     def shares_topic(self, card: Shown) -> bool:

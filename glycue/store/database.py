@@ -15,6 +15,9 @@ from uuid import uuid4
 
 from sqlalchemy import URL, Connection, inspect, text
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.util import CommandError
 
 from glycue.errors import StoreError
 from glycue.store import engines, tokens
@@ -202,9 +205,6 @@ def _try_out(connection: Connection) -> None:
 def _migrate(connection: Connection) -> None:
     if _revision(connection) == REVISION:
         return
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
 
     # One process at a time, and all or nothing.
     is_sqlite = connection.dialect.name == "sqlite"

@@ -29,7 +29,7 @@ def address(text: str | None) -> URL:
         return URL.create("sqlite", database=str(user_data_path("glycue", appauthor=False) / "glycue.sqlite3"))
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise SettingsError(_FORMS) from None
     if url.get_backend_name() in {"postgresql", "postgres"}:
         # What follows an @ in a password would be read as the host or the database, which messages name.

@@ -48,7 +48,7 @@ class Awaits(StrEnum):
     FOLLOW_UP = "follow-up"
 
     @classmethod
-    def of(cls, topic: Topic) -> "Awaits":
+    def of(cls, topic: Topic) -> Awaits:
         return cls.TEST if topic in {Topic.SCREEN, Topic.CONFIRM} else cls.FOLLOW_UP
 
 

@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     def empty(self) -> Rows:
         return np.isnan(self.values) & ~any_of(self.problems, len(self.values))
 
-    def without(self, rows: Rows, why: Message) -> "Reading":
+    def without(self, rows: Rows, why: Message) -> Reading:
         return Reading(np.where(rows, nan, self.values), self.problems | {why: rows}) if rows.any() else self
 
 

@@ -35,7 +35,7 @@ def day_number(text: str, day_first: bool, today: date) -> int:
     try:
         # With two defaults, a date that lacks a part comes out in two ways.
         [day] = {parser.parse(text[:_LONGEST], default=x, ignoretz=True, dayfirst=day_first).date() for x in _DEFAULTS}
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadCellError("is not a date such as 1969-03-14") from None
     return as_number(day) - 1_000_000 * (day > today and not _FULL_YEAR.search(text))
 

@@ -18,6 +18,7 @@ from glycue.tables.csv_files import read_csv, write_csv
 from glycue.tables.header_row import refuse_long
 from glycue.tables.problems import Fault, Remedy, TableError
 from glycue.tables.table import MOST_BYTES, ArrowColumn, Table, check_size
+lazy from glycue.tables.xlsx_files import first_row, read_xlsx, write_xlsx
 
 TableSource = Any
 """A path, a pandas DataFrame, an Arrow table, or a list of dicts."""
@@ -72,9 +73,6 @@ def _read(name: str, source: Path | BinaryIO, size: int, sheet: str | None) -> T
     if sheet and kind != "xlsx":
         raise InputError(f"{name} is not a workbook, and has no sheets.")
     if kind == "xlsx":
-        # Importing the two libraries takes longer than scoring a small CSV file.
-        from glycue.tables.xlsx_files import read_xlsx
-
         return read_xlsx(name, source, sheet)
     return _read_parquet(name, source) if kind == "parquet" else read_csv(name, source)
 
@@ -116,7 +114,6 @@ def has_columns(*patterns: str) -> Callable[[Path], bool]:
                 rf'(?=(?:\xef\xbb\xbf|(?:[^\r\n"]|"[^"]*")*[,;|\t])?"?(?:{each})"?[,;|\t\r\n])' for each in patterns
             )
             return starts_with("".join(cells).encode())(path)
-        from glycue.tables.xlsx_files import first_row
 
         header = first_row(path) if kind == "xlsx" else pq.read_schema(path).names
         return all(any(re.fullmatch(each, heading) for heading in header) for each in patterns)
@@ -138,8 +135,6 @@ def to_bytes(table: Table, name: str) -> bytes:
 def _write(table: Table, name: Path, target: Path | BinaryIO) -> None:
     kind = format_of(name)
     if kind == "xlsx":
-        from glycue.tables.xlsx_files import write_xlsx
-
         write_xlsx(table, target)
     elif kind == "parquet":
         _write_parquet(table, target)

@@ -169,7 +169,7 @@ class TablePredictors:
         reading = Reading(derivation.formula(*columns), merged(*(part.problems for part in parts)))
         if derivation.reads is Reads.RANGE:
             why = RowNote.DIABETIC_RANGE(name=derivation.parts[0])
-            reading = reading.without(np.isnan(reading.values) & ~np.isnan(columns).any(axis=0), why)
+            reading = reading.without(np.isnan(reading.values) & ~np.isnan(np.array(columns)).any(axis=0), why)
         if measure := MEASURES.get(name):
             implausible = ~np.isnan(reading.values) & ~measure.is_plausible(reading.values)
             return reading.without(implausible, RowNote.IMPLAUSIBLE(name=name, parts=listed(derivation.parts)))

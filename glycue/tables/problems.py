@@ -1,16 +1,14 @@
 """What is wrong with a table, or with which of its rows."""
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from glycue.errors import InputError
 from glycue.messages import Kind, Message
-
-if TYPE_CHECKING:
-    from glycue.tables.matching import ColumnReport
+lazy from glycue.tables.matching import ColumnReport
 
 Rows = NDArray[np.bool_]
 Problems = dict[Message, Rows]
@@ -87,7 +85,7 @@ class TableError(InputError):
 class ColumnsError(InputError):
     """All that is wrong with a table's columns, with how they were matched if it came to that."""
 
-    def __init__(self, errors: Sequence[TableError], columns: "ColumnReport | None" = None) -> None:
+    def __init__(self, errors: Sequence[TableError], columns: ColumnReport | None = None) -> None:
         super().__init__(errors, columns)
         self.errors, self.columns = errors, columns
 
@@ -97,14 +95,14 @@ class ColumnsError(InputError):
         return f"The table has {len(self.errors)} problems." + "".join(f"\n - {error}" for error in self.errors)
 
 
-def merged(*problems: dict[Key, Rows]) -> dict[Key, Rows]:
+def merged[Key](*problems: dict[Key, Rows]) -> dict[Key, Rows]:
     together: dict[Key, Rows] = {}
     for why, rows in (item for each in problems for item in each.items()):
         together[why] = rows | together.get(why, False)
     return together
 
 
-def where(problems: dict[Key, Rows], rows: Rows | np.bool_) -> dict[Key, Rows]:
+def where[Key](problems: dict[Key, Rows], rows: Rows | np.bool_) -> dict[Key, Rows]:
     return {why: both for why, own in problems.items() if (both := own & rows).any()}
 
 

@@ -63,7 +63,7 @@ def _opened(name: str, source: Path | BinaryIO) -> Iterator[Any]:
         raise InputError(f"{name} is not a workbook that Glycue can open: {error}. {remedy}") from None
 
 
-def rows_of_the_table(path: Path) -> Generator[list[str], None, None]:
+def rows_of_the_table(path: Path) -> Generator[list[str]]:
     """The rows, as text, of the one visible sheet that is more than a cover."""
     with _opened(path.name, path) as book:
         visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")

@@ -70,7 +70,7 @@ def performance(model: Model, subject: Subject, samples: Measures, sampling: Sam
     measures["c"] = delong(_placements(subject), subject.outcome, sampling)
     tested, cases = subject.results >= subject.threshold, subject.outcome == 1
     for rate, among in {"sensitivity": cases, "specificity": ~cases, "ppv": tested, "npv": ~tested}.items():
-        measures[rate] = measures[rate].covering(*wilson(measures[rate].value, among.sum()))
+        measures[rate] = measures[rate].covering(*wilson(measures[rate].value, int(among.sum())))
     measures = {name: possible(name, estimate) for name, estimate in measures.items()}
     found = Performance(measures, _operating_points(model, subject), _curves(model, subject))
     if subject.calibrated:

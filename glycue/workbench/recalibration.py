@@ -142,7 +142,7 @@ class _Fitting:
 
     @property
     def has_any(self) -> Rows:
-        return np.asarray(~np.isnan(list(self.columns.values())).all(axis=0))
+        return np.asarray(~np.isnan(np.array(list(self.columns.values()))).all(axis=0))
 
     @quietly
     def plain(self, rows: Rows) -> Recalibration:

@@ -124,7 +124,7 @@ class Reference:
         try:
             body = json.loads(request.content)
             hook, patient = body["hook"], body["context"]["patientId"]
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             return self.error(500 if "crashes on a bad body" in self.flaws else 400, request)
         if hook == "no-such-hook" and "any hook" not in self.flaws:
             return self.error(400, request)

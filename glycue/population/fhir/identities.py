@@ -23,7 +23,7 @@ class Identity(Struct, rename="camel"):
     identifier: Any = None
     name: Any = None
 
-    def conflicts_with(self, other: "Identity") -> bool:
+    def conflicts_with(self, other: Identity) -> bool:
         """Whether the two cannot be one person. A name can change, so it counts only for want of identifiers."""
         short, long = sorted((str(each.birth_date or "")[:10] for each in (self, other)), key=len)
         sexes = {str(each.gender).lower() for each in (self, other)}

@@ -45,7 +45,7 @@ class Spills(NamedTuple):
     """By bucket, before compression."""
 
     @classmethod
-    def of(cls, parts: Sequence["Spills"] = ()) -> "Spills":
+    def of(cls, parts: Sequence[Spills] = ()) -> Spills:
         return cls(
             [path for part in parts for path in part.paths], sum((p.sizes for p in parts), np.zeros(BUCKETS, np.int64))
         )
@@ -53,7 +53,7 @@ class Spills(NamedTuple):
     def shares(self) -> list[range]:
         """Runs of buckets, one for each task."""
         starts = np.flatnonzero(np.diff(self.sizes.cumsum() // SHARE_BYTES, prepend=-1)).tolist()
-        return list(map(range, starts, [*starts[1:], BUCKETS])) if self.paths else []
+        return list(map(range, starts, [*starts[1:], BUCKETS], strict=False)) if self.paths else []
 
 
 class Spiller:

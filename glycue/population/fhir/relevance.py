@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -71,7 +71,7 @@ def parts_of(repeating: Raw) -> list[tuple[Head, Raw]]:
     return [(head, json) for json in items if (head := decoded(json, Head))]
 
 
-class Memo(dict[bytes, T], Generic[T]):
+class Memo[T](dict[bytes, T]):
     """What a function gives for each piece of JSON as it stands, since an export repeats the same few."""
 
     def __init__(self, function: Callable[[bytes], T]) -> None:

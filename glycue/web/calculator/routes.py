@@ -15,6 +15,7 @@ from glycue.web.calculator.upload_queue import UploadQueue
 from glycue.web.calculator.uploads import Download, Refusal, Review
 from glycue.web.fields import System, usual_system
 from glycue.web.http import PRIVATE, ProblemError, page, read_form, router
+lazy from glycue.web.calculator.person import blank_table, view
 
 
 def calculator(pipeline: Pipeline) -> APIRouter:
@@ -34,7 +35,6 @@ def calculator(pipeline: Pipeline) -> APIRouter:
         return page(request, f"calculator/{template}.html", offer=offer, offers=on_offer().values(), **values)
 
     def person_page(request: Request, typed: Mapping[str, str]) -> Response:
-        from glycue.web.calculator.person import view
 
         offer = offer_in(typed)
         return show(request, "person", offer, system=system_in(typed), **view(offer, typed, system_in(typed)))
@@ -76,7 +76,6 @@ def calculator(pipeline: Pipeline) -> APIRouter:
 
     @routes.get("/calculator/template")
     def template(request: Request) -> Response:
-        from glycue.web.calculator.person import blank_table
 
         offer = offer_in(request.query_params)
         return _attachment(Download(f"{offer.model.id}.csv", blank_table(offer, system_in(request.query_params))))

@@ -76,7 +76,7 @@ class Refusal(Struct, frozen=True, tag=True):
     status: int = 422
 
     @staticmethod
-    def too_large(limit: str) -> "Refusal":
+    def too_large(limit: str) -> Refusal:
         return Refusal(f"The table is over the limit of {limit}. Split it, or use the command glycue score.", 413)
 
 

@@ -23,7 +23,7 @@ class Sums(NamedTuple):
     variance: float = 0
 
     @classmethod
-    def of(cls, cells: Iterable[Cell]) -> "Sums":
+    def of(cls, cells: Iterable[Cell]) -> Sums:
         return cls(*map(sum, zip(*(cell[-len(cls._fields) :] for cell in cells), strict=True)))
 
     @property

@@ -218,7 +218,7 @@ class MonitorReport:
         return Drift(since, self._yield(sums), sums.cases < sums.expected)
 
 
-def _split(rows: Iterable[Row], key: Callable[[Row], str]) -> defaultdict[str, list[Row]]:
+def _split[Row](rows: Iterable[Row], key: Callable[[Row], str]) -> defaultdict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)

@@ -49,7 +49,7 @@ class AppSession(Struct):
         return "AppSession(...)"
 
     @classmethod
-    def granted(cls, iss: str, grant: Grant) -> "AppSession":
+    def granted(cls, iss: str, grant: Grant) -> AppSession:
         if not (patient := patient_named(str(grant.patient or ""))):
             raise problems.no_patient()
         if is_lay(user := relative(grant.user)):
@@ -105,7 +105,7 @@ class Vault:
             raise if_gone()
         try:
             return msgspec.json.decode(Fernet(request.cookies[_cookie(name)]).decrypt(sealed), type=kind)
-        except (KeyError, ValueError, InvalidToken):
+        except KeyError, ValueError, InvalidToken:
             raise problems.another_browser() from None
 
     async def change(self, request: Request, name: str, content: object) -> None:

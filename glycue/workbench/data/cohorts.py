@@ -69,7 +69,7 @@ def _fasting(people: pd.DataFrame) -> pd.DataFrame:
     return people[~people["pregnant"]].dropna(subset=["fasting_glucose", "hba1c"])
 
 
-def _reaches(people: pd.DataFrame, hba1c: float, mmol_per_litre: float) -> "pd.Series[bool]":
+def _reaches(people: pd.DataFrame, hba1c: float, mmol_per_litre: float) -> pd.Series[bool]:
     glucose = round(MEASURES["fasting_glucose"].convert(mmol_per_litre, "mmol/L"))
     return people["hba1c"].ge(hba1c) | people["fasting_glucose"].ge(glucose)
 

@@ -64,17 +64,17 @@ class Dataset:
     """What a model fitted on it records as `fitted_on`: its name, or its cycles of NHANES."""
     nhanes_cycles: tuple[str, ...] = ()
 
-    def unweighted(self) -> "Dataset":
+    def unweighted(self) -> Dataset:
         """The same people as a simple sample."""
         return replace(self, weights=None, strata=None, clusters=None)
 
-    def without_sites(self) -> "Dataset":
+    def without_sites(self) -> Dataset:
         return replace(self, sites=None)
 
-    def leaving_out(self, why: Message, rows: Rows) -> "Dataset":
+    def leaving_out(self, why: Message, rows: Rows) -> Dataset:
         return replace(self, unusable=merged(self.unusable, {why: rows}))
 
-    def of_diabetes_alone(self) -> "Dataset":
+    def of_diabetes_alone(self) -> Dataset:
         """The same people, with diabetes as the outcome where that would count prediabetes too."""
         if not self.counts_prediabetes:
             return self
@@ -87,7 +87,7 @@ class Dataset:
             counts_prediabetes=False,
         )
 
-    def for_models(self, first: Model, *others: Model) -> "Dataset":
+    def for_models(self, first: Model, *others: Model) -> Dataset:
         """The same people, with the outcome by which the first model is to be judged."""
         refuse_copies(self.predictors, {name for model in (first, *others) for name in model.estimator.inputs})
         if first.diabetes_alone:
@@ -115,7 +115,7 @@ class Dataset:
         """A column that is no predictor, as it stands."""
         return np.asarray(self.predictors.table.data[heading].to_numpy())
 
-    def sample(self, *problems: Problems) -> "Sample":
+    def sample(self, *problems: Problems) -> Sample:
         """The rows with none of these problems. Each person left out is counted under the first reason that fits."""
         kept, left_out = np.ones(len(self.outcome), bool), {}
         for why, rows in merged(self.unusable, *problems).items():
@@ -127,7 +127,7 @@ class Dataset:
             people, self.outcome[people], None if self.weights is None else self.weights[kept], left_out
         )
 
-    def _sample(self, people: Index, outcome: Column, weights: Column | None, left_out: dict[str, int]) -> "Sample":
+    def _sample(self, people: Index, outcome: Column, weights: Column | None, left_out: dict[str, int]) -> Sample:
         if not has_enough(outcome):
             raise InputError(
                 f"Of the {len(people):,} usable rows of {self.name}, {outcome.sum():,.0f} have the outcome. "
@@ -155,9 +155,9 @@ class Sample:
         return {name: self[name] for name in predictors}
 
     def extra(self, heading: str) -> NDArray[Any]:
-        return self.dataset.extra(heading)[self.rows]
+        return np.asarray(self.dataset.extra(heading)[self.rows])
 
-    def at_horizon(self, risk: Column) -> tuple["Sample", Rows]:
+    def at_horizon(self, risk: Column) -> tuple[Sample, Rows]:
         """Those whose outcome by the horizon is known, weighted to stand for all; and which of these they are."""
         data = self.dataset
         if data.years is None or not data.horizon:

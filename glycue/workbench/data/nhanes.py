@@ -189,13 +189,13 @@ def _cycle(files: NhanesFiles, cycle: str, drugs: pd.DataFrame, share: float) ->
     return people
 
 
-def _creatinine(measured: "pd.Series[float]", cycle: str) -> "pd.Series[float]":
+def _creatinine(measured: pd.Series[float], cycle: str) -> pd.Series[float]:
     """Creatinine on the scale of 2017-2020, by CDC's equations."""
     standardised = 0.978 * measured - 0.016 if cycle == "2005-2006" else measured
     return standardised if cycle == "2017-2020" else 0.9515 * standardised + 0.06608
 
 
-def _takers(prescriptions: pd.DataFrame, drugs: pd.DataFrame) -> "pd.Series[float]":
+def _takers(prescriptions: pd.DataFrame, drugs: pd.DataFrame) -> pd.Series[float]:
     """Those who take these drugs. As in Casacchia et al., the interviewer must have seen a container or print-out."""
     seen = prescriptions["RXQSEEN"].isin((1, 3))
     return prescriptions.loc[seen & prescriptions["RXDDRGID"].isin(drugs["RXDDRGID"]), "SEQN"]
@@ -221,10 +221,10 @@ def _answers(raw: pd.DataFrame, cycle: str) -> pd.DataFrame:
     return found
 
 
-def _flag(answer: "pd.Series[float]") -> "pd.Series[bool]":
+def _flag(answer: pd.Series[float]) -> pd.Series[bool]:
     return answer.map({YES: True, NO: False}).astype("boolean")
 
 
-def _minutes(raw: pd.DataFrame, whether: str, days: str, minutes: str) -> "pd.Series[float]":
+def _minutes(raw: pd.DataFrame, whether: str, days: str, minutes: str) -> pd.Series[float]:
     weekly = raw[days].where(raw[days] <= 7) * raw[minutes].where(raw[minutes] < _NO_ANSWER_FROM)
     return weekly.mask(raw[whether] == NO, 0)

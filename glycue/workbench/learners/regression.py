@@ -53,7 +53,7 @@ class Regression:
         risk, terms = expit(self.log_odds), self._terms
         return np.asarray(np.linalg.pinv((terms.T * (self.weights * risk * (1 - risk))) @ terms, hermitian=True))
 
-    def p_beyond(self, simpler: "Regression") -> float:
+    def p_beyond(self, simpler: Regression) -> float:
         """The p-value of the likelihood ratio test against a simpler model."""
         freedom = len(self.coefficients) - len(simpler.coefficients)
         return float(special.chdtrc(freedom, max(simpler.deviance - self.deviance, 0)))
@@ -139,7 +139,7 @@ class RegressionMethod(NamedTuple):
     splines: bool
     description: str
 
-    def fit(self, sample: Sample, candidates: Sequence[str], seed: int = 0) -> "RegressionFit":
+    def fit(self, sample: Sample, candidates: Sequence[str], seed: int = 0) -> RegressionFit:
         def designed(sample: Sample, splines: bool) -> Design:
             return design_of(sample.columns(candidates), sample.outcome, sample.sampling.weights, splines=splines)
 

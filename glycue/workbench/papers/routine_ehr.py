@@ -193,5 +193,5 @@ def _c_for_diabetes(data: Dataset) -> list[float]:
         refits = (theirs.model, fit_routine(complete_rows(data, INPUTS, held_out), RAISED_HBA1C))
         test = complete_rows(data, wells, {LeftOut.NOT_TESTED(): (cycles != cycle) | np.isnan(fasting + two_hour)})
         risks = (refit.risk(test.columns(refit.inputs)) for refit in refits)
-        found.append([c_of(risk, diabetes[test.rows]) for risk in risks])
+        found.append([c_of(risk, diabetes[test.rows].astype(float)) for risk in risks])
     return list(np.mean(found, axis=0))

@@ -162,7 +162,7 @@ def mdr(people: People, options: Options, rng: np.random.Generator) -> Learned:
         """The people by fold, outcome and cell."""
         shape = (fold.max() + 1, 2, *(variables[place].size for place in attributes))
         cells = np.ravel_multi_index((fold, outcome, *states[list(attributes)]), shape)
-        return np.bincount(cells, minlength=np.prod(shape)).reshape(*shape[:2], -1)
+        return np.bincount(cells, minlength=int(np.prod(np.array(shape)))).reshape(*shape[:2], -1)
 
     sizes = range(1, min(_MOST_ATTRIBUTES, len(variables)) + 1)
     found = [_best({each: counts(each) for each in combinations(range(len(variables)), size)}) for size in sizes]

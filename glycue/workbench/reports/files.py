@@ -9,6 +9,7 @@ import msgspec
 from glycue.errors import InputError
 from glycue.files import FileKind, has_keys, replacing, starts_with
 from glycue.pages import figure, render
+lazy from glycue.workbench.reports import plots
 
 REPORT = FileKind(
     "a report of Glycue's",
@@ -25,8 +26,6 @@ def report_paths(path: str | PathLike[str]) -> tuple[Path, Path]:
 
 
 def save_report(path: str | PathLike[str], template: str, found: object, as_json: dict[str, Any]) -> None:
-    # matplotlib is slow to load, and the command checks its paths first.
-    from glycue.workbench.reports import plots
 
     page, figures = report_paths(path)
     html = render(__package__, template, {"p": _p, "cell": _cell}, found=found, plots=plots)

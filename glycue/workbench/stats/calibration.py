@@ -120,7 +120,9 @@ def hosmer_lemeshow(risk: Column, outcome: Column, sampling: Sampling) -> Goodne
     _, group, people = np.unique(np.searchsorted(cuts, risk), return_inverse=True, return_counts=True)
     totals, expected, observed = (np.bincount(group, weights * values) for values in (1, risk, outcome))
     count, excess, freedom = len(people), observed - expected, sampling.degrees_of_freedom
-    groups = list(map(RiskGroup, people.tolist(), (expected / totals).tolist(), (observed / totals).tolist()))
+    groups = list(
+        map(RiskGroup, people.tolist(), (expected / totals).tolist(), (observed / totals).tolist(), strict=True)
+    )
     # Hosmer and Lemeshow's variance, for the weighted count that Kish's size stands for.
     variance = expected * (1 - expected / totals) * np.bincount(group, weights**2) / totals
     statistic = float(np.sum(excess**2 / variance))
@@ -128,7 +130,7 @@ def hosmer_lemeshow(risk: Column, outcome: Column, sampling: Sampling) -> Goodne
         return GoodnessOfFit(statistic, count, float(special.chdtrc(count, statistic)), groups)
     residuals = np.array([weights * (outcome - risk) * (group == index) for index in range(count)])
     effects = sampling.covariance(*(residuals / np.linalg.norm(residuals, axis=1, keepdims=True)))
-    statistic, shape = statistic / effects.trace(), effects.trace() ** 2 / np.square(effects).sum()
+    statistic, shape = float(statistic / effects.trace()), effects.trace() ** 2 / np.square(effects).sum()
     return GoodnessOfFit(
         float(statistic), float(shape), float(special.fdtrc(shape, shape * freedom, statistic)), groups
     )

@@ -1,6 +1,7 @@
 """Discrimination: how well results rank cases, what follows from a threshold, and how two models compare."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glycue.models.protocol import Column
 from glycue.workbench.stats.sampling import Estimate, Index, Sampling, from_influence
@@ -95,7 +96,7 @@ def net_gain(change: Column, outcome: Column, sampling: Sampling) -> Estimate:
     return from_influence(up - down, of_cases - of_others, sampling)
 
 
-def _mean(values: Column, among: Column, sampling: Sampling) -> tuple[float, Column]:
+def _mean(values: Column, among: NDArray[np.bool_], sampling: Sampling) -> tuple[float, Column]:
     weights, count = sampling.weights * among, among.sum()
     mean = float(np.average(values, weights=weights))
     return mean, weights * (values - mean) / weights.sum() * np.sqrt(count / (count - 1))

@@ -23,7 +23,7 @@ def at_horizon(
     cases = (outcome == 1) & (years <= horizon)
     beyond = (years >= horizon) & ~cases
     chance = _chance_of_follow_up(outcome, years, horizon, weights)
-    count = min(_MOST_GROUPS, beyond.sum() // _PER_GROUP)
+    count = min(_MOST_GROUPS, int(beyond.sum()) // _PER_GROUP)
     groups = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk, side="right")
     for rows in (groups == group for group in np.unique(groups)):
         if beyond[rows].sum() >= _FEWEST_BEYOND:

@@ -22,7 +22,7 @@ def check_repeats(count: int, seed: int) -> None:
         raise InputError(f"The repeats must be from {_FEWEST} to {_MOST:,}, and the seed not negative.")
 
 
-def repeat(
+def repeat[T](
     job: Callable[[Generators], T], count: int, seed: int, *, batch: int, label: str, on: Literal["threading", "loky"]
 ) -> list[T]:
     """The job's result for each batch of repeats. Each repeat has its own generator."""
@@ -31,7 +31,7 @@ def repeat(
     return in_parallel(job, batches, label=label, on=on)
 
 
-def in_parallel(
+def in_parallel[S, T](
     job: Callable[[S], T], batches: Sequence[S], *, label: str, on: Literal["threading", "loky"]
 ) -> list[T]:
     """The job's result for each batch. Each has one thread, so the number of cores changes no digit."""

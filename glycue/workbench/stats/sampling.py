@@ -30,7 +30,7 @@ class Sampling:
     @classmethod
     def of(
         cls, count: int, weights: Column | None = None, strata: Column | None = None, clusters: Column | None = None
-    ) -> "Sampling":
+    ) -> Sampling:
         within = np.arange(count) if clusters is None else _numbered(clusters)
         stratum = np.zeros(count, np.intp) if strata is None else _numbered(strata)
         # A survey numbers its clusters afresh in each stratum.
@@ -42,7 +42,7 @@ class Sampling:
         scaled = np.ones(count) if weights is None else weights / weights.mean()
         return cls(scaled, np.argsort(order)[cluster], pooled[order], weights is not None, clusters is not None)
 
-    def within(self, rows: Index) -> "Sampling":
+    def within(self, rows: Index) -> Sampling:
         """The sampling of a subgroup. It keeps every cluster, even one that holds none of its people."""
         return replace(self, weights=self.weights[rows], cluster=self.cluster[rows])
 
@@ -102,7 +102,7 @@ class Sampling:
 
 
 def _numbered(labels: NDArray[np.generic]) -> Index:
-    return np.unique(labels, return_inverse=True)[1]
+    return np.asarray(np.unique(labels, return_inverse=True)[1])
 
 
 def _without_lone_clusters(stratum: Index) -> Index:
@@ -124,10 +124,10 @@ class Estimate(Struct, frozen=True, omit_defaults=True):
     def excludes(self, value: float) -> bool:
         return value < self.low or self.high < value
 
-    def covering(self, low: float, high: float) -> "Estimate":
+    def covering(self, low: float, high: float) -> Estimate:
         return structs.replace(self, low=min(self.low, low), high=max(self.high, high))
 
-    def within(self, least: float, most: float) -> "Estimate":
+    def within(self, least: float, most: float) -> Estimate:
         return Estimate(*np.clip([self.value, self.low, self.high], least, most).tolist())
 
 

@@ -44,7 +44,7 @@ class Tally:
     def prevalence(self) -> Column:
         return np.asarray(self.cases.sum(-1) / self.everyone.sum(-1))
 
-    def merged(self, starts: Index) -> "Tally":
+    def merged(self, starts: Index) -> Tally:
         """The tally in bins that start at these places. Each stands at the mean of its results."""
         people, sums, cases, others = (
             np.add.reduceat(column, starts, axis=-1)
