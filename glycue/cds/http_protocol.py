@@ -50,7 +50,7 @@ class HttpConnection(HttpToolsProtocol):
         if self.on_hang_up:
             self.on_hang_up()
 
-    def data_received(self, data: bytes | bytearray) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self in self._owing:
             # Bytes earn time, so that a slow upload goes on and a trickle does not.
             self._wait_until(min(self._due + len(data) / _SLOWEST_BYTES_A_SECOND, time.monotonic() + _PATIENCE))
