@@ -70,7 +70,8 @@ $(BIN)/python:
 	@touch $@ .venv/core
 
 # The peer of the benchmarks, in an environment of its own, with the same server as Glycue's.
+# Python 3.13 is the newest that it runs on. Needs micromamba.
 .venv/peer/installed: | $(BIN)/python
-	$(PYTHON) -m venv $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=3.13 pip
 	$(@D)/bin/pip install --quiet --disable-pip-version-check healthchain==0.14.4 uvloop httptools
 	@touch $@
