@@ -30,7 +30,9 @@ class Signer:
         now = int(time.time())
         usual = {"iss": self.iss, "aud": self.public_url + path, "iat": now, "exp": now + 300, "jti": str(uuid4())}
         given = {name: value for name, value in (usual | claims).items() if value is not None}
-        return jwt.encode(given, *signed or (self.key, self.algorithm), {"kid": self.kid} | (header or {}))
+        key, algorithm = signed or (self.key, self.algorithm)
+        bound = key and jwt.Key.load(key, algorithm)
+        return jwt.encode(given, bound, algorithm, {"kid": self.kid} | (header or {}))
 
     def headers(self, path, **changes):
         return {"Authorization": f"Bearer {self.token(path, **changes)}"}

@@ -27,6 +27,7 @@ LONGEST_LIFE = 3600
 _SKEW = 60
 """Seconds by which another machine's clock may differ."""
 _LONGEST_TOKEN = 16_384
+_CLAIMS = ["aud", "exp", "iat", "jti"]
 _CAUSES = {
     jwt.ExpiredSignatureError: "expired",
     jwt.ImmatureSignatureError: "not yet valid",
@@ -77,8 +78,10 @@ class Authenticator:
         if not (key := await keys.find(header.get("kid", ""))):
             raise RefusedError("unknown key", issuer=iss)
         try:
-            required = {"require": ["aud", "exp", "iat", "jti"]}
-            claims = jwt.decode(token, key.public, key.algorithms, required, audience=audiences, leeway=_SKEW)  # type: ignore[arg-type]
+            if algorithm not in key.algorithms:
+                raise jwt.InvalidAlgorithmError
+            bound = jwt.Key.load(key.public, algorithm)
+            claims = jwt.decode(token, bound, options={"require": _CLAIMS}, audience=audiences, leeway=_SKEW)
             expires = int(claims["exp"])
         except (jwt.PyJWTError, TypeError, OverflowError) as error:
             facts = {"claim": error.claim} if isinstance(error, jwt.MissingRequiredClaimError) else {}

@@ -37,7 +37,9 @@ class Signer:
 
     def token(self, audience: str | list[str], **changes: object) -> str:
         algorithm = algorithm_for(self.key)
-        return jwt.encode(self._claims(audience) | changes, self.key, algorithm, self._header(algorithm))
+        return jwt.encode(
+            self._claims(audience) | changes, jwt.Key.load(self.key, algorithm), headers=self._header(algorithm)
+        )
 
     def expired(self, audience: str) -> str:
         # Beyond any allowance for clocks that differ.

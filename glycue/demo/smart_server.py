@@ -80,7 +80,7 @@ class SmartServer:
         if proof != (asked.get("code_challenge"), asked.get("redirect_uri")):
             return JSONResponse({"error": "invalid_grant"}, 400)
         self.tokens[token := token_urlsafe()] = context["patient"]
-        id_token = jwt.encode({"fhirUser": f"{asked['aud']}/{USER}"}, token_urlsafe())
+        id_token = jwt.encode({"fhirUser": f"{asked['aud']}/{USER}"}, jwt.Key.load(token_urlsafe(), "HS256"))
         grant = {"access_token": token, "token_type": "Bearer", "expires_in": 3600, "id_token": id_token}
         return JSONResponse(grant | {"scope": asked["scope"]} | context)
 

@@ -46,7 +46,7 @@ def client_assertion(client_id: str, key: PrivateKey, kid: str | None, token_url
     claims = {"iss": client_id, "sub": client_id, "aud": token_url, "jti": str(uuid4()), "exp": expires}
     return {
         "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-        "client_assertion": jwt.encode(claims, key, algorithm_for(key), {"kid": kid}),
+        "client_assertion": jwt.encode(claims, jwt.Key.load(key, algorithm_for(key)), headers={"kid": kid}),
     }
 
 

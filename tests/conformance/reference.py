@@ -101,9 +101,8 @@ class Reference:
         if "takes discovery's aud" in self.flaws:
             audience = [audience, f"{self.base}/cds-services"]
         try:
-            claims = jwt.decode(
-                token, self.key, ["ES384", "RS384"], options, audience=audience, issuer=self.signer.issuer
-            )
+            key = jwt.Key.load(self.key, "ES384" if hasattr(self.key, "curve") else "RS384")
+            claims = jwt.decode(token, key, options=options, audience=audience, issuer=self.signer.issuer)
         except jwt.PyJWTError as error:
             return str(error)
         if header["kid"] != self.kid or claims.get("tenant") != self.signer.tenant:

@@ -141,7 +141,7 @@ class BulkServer:
 
     def _verify(self, form):
         key, algorithm, assertion = self.signer.key.public_key(), self.signer.algorithm, form["client_assertion"]
-        claims = jwt.decode(assertion, key, [algorithm], audience=self.origin + TOKEN, issuer=CLIENT)
+        claims = jwt.decode(assertion, jwt.Key.load(key, algorithm), audience=self.origin + TOKEN, issuer=CLIENT)
         rules = {
             "header": jwt.get_unverified_header(assertion) == {"alg": algorithm, "kid": self.signer.kid, "typ": "JWT"},
             "sub": claims["sub"] == CLIENT,
