@@ -14,6 +14,7 @@ import typer
 
 from glycue.cli import site, workbench
 from glycue.cli.conformance import conformance
+from glycue.cli.help import Command, Group
 from glycue.cli.map import map_codes
 from glycue.cli.options import AsOf, Config
 from glycue.cli.score import score
@@ -30,6 +31,7 @@ lazy from glycue.models.registry import built_in_ids, load_model
 lazy from glycue.settings import CONFIG_VARIABLE, load_settings
 
 app = typer.Typer(
+    cls=Group,
     help="Find undiagnosed prediabetes and diabetes in FHIR records.",
     no_args_is_help=True,
     add_completion=False,
@@ -47,9 +49,11 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
         raise typer.Exit
 
 
-@app.command()
+@app.command(cls=Command)
 def demo(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free port.", show_default=False)] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Default: any free port.", show_default=False)
+    ] = 0,
     stay: Annotated[
         bool | None,
         typer.Option("--stay/--once", help="Keep the EHR running. Default: in a terminal, or with --port."),
@@ -79,11 +83,11 @@ def demo(
             time.sleep(1)
 
 
-@app.command()
+@app.command(cls=Command)
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, metavar="N", help="Processes.")] = 1,
     config: Config = None,
     as_of: AsOf = None,
 ) -> None:
@@ -97,7 +101,7 @@ def serve(
     run(host, port, workers)
 
 
-@app.command()
+@app.command(cls=Command)
 def assess(
     file: Annotated[Path, typer.Argument(help="A FHIR Bundle or a saved hook request (.json or .json.gz).")],
     as_of: AsOf = None,
@@ -114,11 +118,11 @@ def assess(
         show_assessment(assessment)
 
 
-@app.command()
+@app.command(cls=Command)
 def models(
     model: Annotated[str | None, typer.Argument(metavar="[ID]", help="An id or a model file.")] = None,
 ) -> None:
-    """List the models, or print one model card."""
+    """Say which model to use and list them all, or describe one."""
 
     if model:
         show_model(load_model(model))
@@ -127,10 +131,10 @@ def models(
 
 
 _ON_TABLES = (score, workbench.validate, workbench.recalibrate, workbench.fit, workbench.reproduce)
-app.command()(screen)
-app.command("map")(map_codes)
+app.command(cls=Command)(screen)
+app.command("map", cls=Command)(map_codes)
 for _command in (site.check, site.explain, site.purge, conformance, *_ON_TABLES):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 
 
 def main() -> None:

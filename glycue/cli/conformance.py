@@ -9,6 +9,7 @@ lazy from rich.text import Text
 
 from glycue.errors import InputError
 lazy from glycue.cli.terminal import console
+lazy from glycue.conformance.catalogue import CHECKS
 lazy from glycue.conformance.client import Client, Signer
 lazy from glycue.conformance.report import JUNIT, CheckStatus, Report, write_junit
 lazy from glycue.conformance.requests import read_request
@@ -34,6 +35,7 @@ def conformance(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Count warnings as failures.")] = False,
     timeout: Annotated[float, typer.Option(min=0.1, max=600, metavar="SECONDS", help="For each answer.")] = 10,
+    only_list: Annotated[bool, typer.Option("--list", help="Only print the checks.")] = False,
     key: Annotated[Path | None, _signing("FILE", "Sign calls with this private key: a JWK or PEM.")] = None,
     issuer: Annotated[str | None, _signing("URI", "The iss claim.")] = None,
     kid: Annotated[str | None, _signing("ID", "The key's id. Default: the one in the JWK.")] = None,
@@ -44,6 +46,9 @@ def conformance(
 ) -> None:
     """Check any CDS Hooks service against the specification."""
 
+    if only_list:
+        show_checks()
+        return
     if new_key and not url:
         public = write_key_pair(new_key)
         print(f"Wrote the private key to {new_key}. Give {public} to the service, then use --key and --issuer.")
@@ -74,6 +79,13 @@ def _signer(path: Path, issuer: str | None, kid: str | None, tenant: str | None,
     if not (kid := kid or own_kid):
         raise InputError(f"{path} has no key id. Give --kid.")
     return Signer(key, issuer, kid, tenant, jku)
+
+
+def show_checks() -> None:
+    table = Table(Column("check", no_wrap=True), Column("level", no_wrap=True), "meaning", box=None, pad_edge=False)
+    for name, check in CHECKS.items():
+        table.add_row(name, check.level, check.meaning)
+    console().print(table)
 
 
 def show_report(report: Report) -> None:

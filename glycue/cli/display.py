@@ -27,6 +27,18 @@ _ORIGINS = {
     "own": "Glycue's own model.",
     "recalibrated": "Another model's, recalibrated.",
 }
+_GUIDANCE = (
+    f"Most sites need only the default, {PROFILES['us'][0]}. It works from whatever the chart holds.",
+    "routine-ehr-diabetes runs beside it, and says when diabetes itself is likely.",
+    *(
+        f'With profile = "{profile}" in the settings, each patient gets one of {", ".join(ids)}.'
+        for profile, ids in PROFILES.items()
+        if profile != "us"
+    ),
+    "A refit is a paper's method fitted on other people, not the authors' model. "
+    "A comparator is a published rule or score to judge a model against.",
+    "`glycue models ID` describes one model, and `glycue validate` checks it on your own patients.",
+)
 
 
 def show_card(card: Card) -> None:
@@ -88,7 +100,8 @@ def _some(sources: list[str]) -> str:
 
 
 def show_models(models: Iterable[Model]) -> None:
-    """Lists models under what they predict, the default's outcome first and the comparators last."""
+    """Says which model to use, then lists them under what they predict, with the comparators last."""
+    section("Which model to use", _GUIDANCE)
     groups: defaultdict[str, list[Model]] = defaultdict(list)
     for model in sorted(models, key=lambda model: (model.is_comparator, not model.gives_cards, not _profiles(model))):
         groups["comparators" if model.is_comparator else f"risk of {model.card.predicts}"].append(model)

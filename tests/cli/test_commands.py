@@ -6,7 +6,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
 
+from glycue.cli import app
 from tests.fake_ehr import FakeEhr
 from tests.records import TODAY, bmi, bundle, full_panel, hba1c, patient, prescription
 
@@ -86,6 +89,20 @@ def test_text_from_a_record_cannot_steer_the_terminal(saved, chart):
 def test_models():
     assert all(name in output("models") for name in ("wells-refit", "guangzhou-bn", "hong-kong-lr"))
     assert "not like for like" in words(output("models", "wells-refit"))
+
+
+def test_models_opens_with_which_to_use():
+    guidance = words(output("models")).partition("Risk of")[0]
+    assert guidance.startswith("Which model to use - Most sites need only the default, routine-ehr.")
+    assert '"china" in the settings, each patient gets one of guangzhou-bn-refit,' in guidance
+    assert "`glycue models ID`" in guidance
+
+
+@pytest.mark.parametrize("command", ["", *get_command(app).commands])
+def test_help_shows_no_type_beside_a_flag(command):
+    text = words(CliRunner().invoke(app, [*command.split(), "--help"]).output)
+    assert "--help Show this message" in text
+    assert "bool" not in text
 
 
 def test_fit_writes_a_model_that_assess_can_use(data, tmp_path, saved):

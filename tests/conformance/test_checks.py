@@ -1,7 +1,5 @@
 """Each check passes a good service, fails a broken one, and is skipped when there is nothing to see."""
 
-from pathlib import Path
-
 import pytest
 
 from glycue.conformance.cards import check_response, check_uuids
@@ -186,9 +184,3 @@ def test_any_value_of_the_wrong_type_is_a_finding_and_no_crash(wrong):
             unnoticed |= set() if faulted(report) else {key}
     # An extension may hold anything, and the two lists are checked as they arrive.
     assert unnoticed <= {"extension", "org.example", "services", "cards"}
-
-
-def test_the_manual_lists_every_check():
-    table = "\n".join(f"| {name} | {check.level} | {check.meaning} |" for name, check in CHECKS.items())
-    manual = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text("utf-8")
-    assert f"|---|\n{table}\n\n" in manual, f"docs/conformance.md should hold:\n{table}"

@@ -124,6 +124,12 @@ def test_a_bad_answer_is_one_failed_check(answer, note):
     assert outcomes("out.xml") == dict.fromkeys(CHECKS, "skipped") | {"JSON-1": "", "DISC-1": "failure"}
 
 
+def test_the_command_lists_every_check():
+    printed = CliRunner().invoke(app, ["conformance", "--list"])
+    assert printed.exit_code == 0
+    assert " ".join(f"{name} {check.level} {check.meaning}" for name, check in CHECKS.items()) in words(printed.output)
+
+
 def test_a_port_where_nothing_listens():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
