@@ -1,4 +1,14 @@
-"""Codes as records hold them, and which system each really belongs to."""
+"""Codes as records hold them, and which system each really belongs to.
+
+A system may be an OID, or be missing if the code has the shape of LOINC or SNOMED CT. A code without its system's
+shape, such as LOINC 38939, is a local code.
+
+A diagnosis may be in any edition of ICD-9 or ICD-10, under any address. Where the address does not name ICD, the code
+needs its dot (E10 to E14 do not), and it is not taken for diabetes if its name is of something else. A German code may
+be followed by its certainty and its side, as in "E11.90 G": G is confirmed, V unconfirmed, A excluded, and Z (a past
+state) is set aside. A SNOMED CT expression is read by its first focus concept, unless it has a context such as "known
+absent".
+"""
 
 import re
 from enum import Enum

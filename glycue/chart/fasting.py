@@ -32,6 +32,8 @@ def with_presumed_fasting(chart: Chart) -> Chart:
     """The chart with the first glucose soon after a fasting order as its answer, though nothing links the two.
 
     Laboratories often answer with the plain code. A patient whose test is a fasting glucose would stay due for ever.
+
+    "Soon" is within 30 days. A glucose that is marked as not fasting is left as it is.
     """
     glucose, ate = chart.results.get("glucose", ()), _statuses(chart, "not_fasting")
     notes = {}

@@ -1,4 +1,9 @@
-"""Diagnoses, procedures and the answers to questions, as findings in the chart."""
+"""Diagnoses, procedures and the answers to questions, as findings in the chart.
+
+A diagnosis of one visit, or a procedure with one date, is current for 300 days. A diagnosis is read by name if its
+code is missing, local, generic such as "Problem", or an unlisted SNOMED CT code. Under the first three, "Pregnant" and
+the exact name of any listed SNOMED CT concept also count.
+"""
 
 from typing import NamedTuple
 

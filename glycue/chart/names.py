@@ -2,6 +2,12 @@
 
 A name makes a diabetic only if it has one of the forms below and every word of it is known, since there is no end to
 the ways of denying a disease. Any other mention of diabetes leaves it unknown.
+
+A suspicion is unconfirmed diabetes, a relative's is family history, and "in remission" is read as its code is. A goal,
+an estimated HbA1c and a GMI are no HbA1c.
+
+tests/chart/test_reading_by_name.py measures the figures in docs/records.md. The three diagnoses missed there are
+abbreviated "DIAB KETOACIDOSIS", and that data has only two names for HbA1c.
 """
 
 import re

@@ -1,4 +1,11 @@
-"""A chart's predictors: the newest usable value of each, with its date and source."""
+"""A chart's predictors: the newest usable value of each, with its date and source.
+
+Age is in completed years, and a partial birth date gives the youngest age that fits. Sex is the US Core birth sex, or
+else the gender. A reported eGFR is used only if it is newer than the creatinine, and by CKD-EPI 2021. Non-HDL and
+total cholesterol come from one sample. If one draw has a fasting and a plain glucose, `glucose` is the plain one.
+`ifg` is from the latest fasting glucose outside a stay, and is unknown if that is in the diabetic range. The exercise
+vital sign includes moderate activity, so it does not give `vigorous_minutes`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isnan, nan

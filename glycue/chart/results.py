@@ -1,4 +1,9 @@
-"""A measurement as a result in the chart: what its codes mean, and its number, checked and converted."""
+"""A measurement as a result in the chart: what its codes mean, and its number, checked and converted.
+
+A BMI, a blood pressure, an eGFR or a waist-to-hip ratio needs no unit. A result in the diabetic range that is dated up
+to 31 days ahead is read as today's, and one further ahead as undated. An HbA1c on another scale, such as the Japanese
+one, counts as a test for 12 months unless it looks high, and its value is not used.
+"""
 
 import re
 from functools import lru_cache

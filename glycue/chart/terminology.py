@@ -1,4 +1,13 @@
-"""The value sets: which of Glycue's concepts a code stands for."""
+"""The value sets: which of Glycue's concepts a code stands for.
+
+ICD codes match by prefix. The obstetric chapters of ICD-10-CM, WHO ICD-10 and ICD-9-CM are covered, but for late
+effects and deaths. E09 is diabetes in ICD-10-CM, and prediabetes in the Australian edition. The SNOMED CT rows are
+flat lists, and those of diabetes include some retired codes, UK codes and findings such as "Diabetic on insulin". The
+common UK codes of results are covered, but not those for the samples of a tolerance test.
+
+A glucose 2 hours or more after a meal or an unstated load is `glucose_after_load`; earlier samples are not used. `hiv`
+leaves out exposure, screening and counselling. Presymptomatic type 1 is not diabetes.
+"""
 
 import csv
 import re

@@ -1,4 +1,8 @@
-"""The codes of a survey that could matter, each with its proposal, the weightiest first."""
+"""The codes of a survey that could matter, each with its proposal, the weightiest first.
+
+Codes that the settings already map are left out, as are diagnoses and drugs that are read by name. An HbA1c that is
+read by name stays in, since the hook searches for it by code.
+"""
 
 from glycue.chart.drugs import GLUCOSE_LOWERING
 from glycue.mapping.evidence import FEWEST_PATIENTS, Survey, Use, site_codes

@@ -1,4 +1,14 @@
-"""Proposing a concept for each code of results. A proposal is sure only if nothing at all speaks against it."""
+"""Proposing a concept for each code of results. A proposal is sure only if nothing at all speaks against it.
+
+A code is sure when its name has no word that could make it another test, its unit is one that Glycue reads, its median
+and spread are usual for adults, it has ten values from five patients, and no specimen, method or category speaks
+against it. Values are judged on a fair sample of 256 draws for each code.
+
+Glucose, creatinine, hemoglobin, white cells and lymphocytes must also be drawn with their usual panel and not with
+blood gases or a urinalysis, be common at the site, and have no rival in the same draws. For the first two, a name that
+says serum or plasma is enough. A result of urine or another fluid, and a percentage in place of a count, get no
+concept.
+"""
 
 import re
 from collections import Counter

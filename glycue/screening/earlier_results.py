@@ -1,4 +1,8 @@
-"""The predictors that a patient's earlier results give: the last trusted HbA1c, its age, and the mean glucose."""
+"""The predictors that a patient's earlier results give: the last trusted HbA1c, its age, and the mean glucose.
+
+`earlier_hba1c` is the last HbA1c that did not mislead, and is unknown if that one is a bound or lacks its day.
+`mean_glucose` is the mean of one laboratory glucose a day, outside stays and pregnancies, over at least two days.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean

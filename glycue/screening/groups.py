@@ -1,4 +1,8 @@
-"""Special groups, which have a test and an interval of their own. `groups.toml` declares them."""
+"""Special groups, which have a test and an interval of their own. `groups.toml` declares them.
+
+A group's days count from the earliest such diagnosis or active prescription. A prescription's earlier renewals are not
+seen. A dose pack does not count, nor does a supply of three weeks or less that has run out.
+"""
 
 import re
 import tomllib

@@ -1,4 +1,18 @@
-"""When a patient was pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses."""
+"""When a patient was pregnant. Pregnancies stay on problem lists for years, so every sign of one lapses.
+
+Each sign counts for 42 weeks, unless an ending or a negative status follows. It does not count soon after an ending:
+
+- A diagnosis, a positive status or a due date (Z34.90): for 4 weeks.
+- Antenatal care, or a complication stated to be in pregnancy (O10.012): for 12 weeks.
+- Diabetes of pregnancy, or a complication that does not say when it arose (O24.410, O14.90): for a year.
+
+The last two also count for the 6 weeks before their date, and never over age 54. An active pregnancy with no date
+counts up to that age, if the record has no dated ending or negative status.
+
+An ending is a delivery, a loss or a code of the puerperium. A code "in childbirth" is a delivery, and shows a
+pregnancy in the 40 weeks before it. A loss is a miscarriage, a termination, an ectopic or molar pregnancy, or a
+stillbirth, which is also a delivery. A threatened miscarriage, or the loss of one twin, ends nothing.
+"""
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator

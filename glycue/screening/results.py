@@ -1,4 +1,9 @@
-"""What a patient's tests of blood sugar have left open."""
+"""What a patient's tests of blood sugar have left open.
+
+A result is classified in the unit reported, before any conversion. Results of the same day, or under 12 hours apart,
+are one draw, so neither is later than the other. A random glucose is also settled by a fasting or 2-hour one. No HbA1c
+settles a glucose where a special group has a test of its own.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -121,6 +126,10 @@ def awaiting(orders: list[Order], tested: When, previous: When, result: Result |
     """Of the orders for one test, oldest first, those that the last time it was done does not answer.
 
     Many EHRs leave an order open after its result, and date an add-on after the draw. `previous` is the time before.
+
+    An order from the day of a result is a repeat if it names that result as its reason, or was written after the
+    result was issued (an hour after the draw, if that is not given). With dates alone, it is a repeat if another order
+    accounts for the result.
     """
     since = shifted(tested.day, -_DRAWN_WITHIN_DAYS) if tested is not UNDATED else tested.day
     of_this_draw = [
