@@ -1,4 +1,10 @@
-"""An HbA1c as the outcome of the assessment that came before it."""
+"""An HbA1c as the outcome of the assessment that came before it.
+
+On the same day, the times decide which came first. Without both times, a result counts if the assessment did not
+see it. The outcome's arm is that of a card shown in the window, or else of a place on a worklist, or else the
+assessment's own. A correction replaces the value only if it has the same day, and a result that merely vanishes
+from the chart stays.
+"""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
