@@ -1,13 +1,13 @@
 """A model file: the parameters, whom they apply to, and the model card."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from math import isnan, nan
 from numbers import Real
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, msgpack
 from numpy.typing import NDArray
 
 from glycue.errors import ModelError
@@ -104,6 +104,10 @@ class Model(Strict, frozen=True):
         require(self.gives == "risk" or not self.lineage, "a score cannot be recalibrated")
         require(set(self.defers_without) <= set(self.estimator.inputs), "it can defer only for its own inputs")
         require(self.disease != "diabetes" or "diabetes" not in self.estimator.inputs, "diabetes is no input here")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A worker then builds a model's tables once for all its tasks.
+        return _unpickled, (msgpack.encode(self),)
 
     @property
     def estimator(self) -> RiskModel:
@@ -208,6 +212,11 @@ class Model(Strict, frozen=True):
         risks, baseline, contributions = estimator.explain(columns)
         inputs, rows = estimator.inputs, zip(risks.tolist(), contributions.T.tolist(), strict=True)
         return [Prediction(risk, dict(zip(inputs, own, strict=True)), baseline) for risk, own in rows]
+
+
+@lru_cache(maxsize=8)
+def _unpickled(encoded: bytes) -> Model:
+    return msgpack.decode(encoded, type=Model)
 
 
 def encode(name: str, value: Value | None) -> float:

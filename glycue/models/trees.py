@@ -181,35 +181,45 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
 
     def _terms(self, width: int) -> Iterator[tuple[str, Column, str, Column]]:
         """The model as a sum of products of two functions, each given at a value from every bin of its input."""
-        values = {}
+        values, ones = {}, np.ones(width)
         for name, cuts in self._cuts.items():
             values[name] = np.array([*from_each_bin(name, cuts), *[np.nan] * (width - len(cuts))])
         for steps in self.effects:
-            yield steps.input, steps.at(values[steps.input]), steps.input, np.ones(width)
+            yield steps.input, steps.at(values[steps.input]), steps.input, ones
         scores = [steps.at(values[steps.input]) for steps in self.scores]
         for one, other, coefficient in self.products:
             yield self.scores[one].input, coefficient * scores[one], self.scores[other].input, scores[other]
+        # Thousands of paths ask the same few hundred questions.
+        passes: dict[tuple[str, float | str, bool, bool], Column] = {}
         for path, leaf in self._paths:
             names = sorted({split.input for split, _ in path})
-            factors = [np.full(width, leaf), np.ones(width)]
+            factors = [leaf * ones, ones]
             for split, answer in path:
-                factors[names.index(split.input)] *= split.says_yes(values[split.input]) == answer
+                if (asked := (split.input, split.test, split.unknown_is_yes, answer)) not in passes:
+                    passes[asked] = 1.0 * (split.says_yes(values[split.input]) == answer)
+                place = names.index(split.input)
+                factors[place] = factors[place] * passes[asked]
             yield names[0], factors[0], names[-1], factors[1]
 
     @cached_property
     def _tables(self) -> _Tables:
         place, width = {name: place for place, name in enumerate(self._cuts)}, max(map(len, self._cuts.values())) + 1
         reference = bins_of(self._cuts, {name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
-        baseline, tables = self.intercept, defaultdict[tuple[int, int], Column](lambda: np.zeros((width, width)))
+        by_pair = defaultdict[tuple[int, int], list[tuple[Column, Column]]](list)
         for one, f, other, g in self._terms(width):
-            (a, f), (b, g) = sorted([(place[one], f), (place[other], g)], key=lambda factor: factor[0])
+            a, b = place[one], place[other]
+            by_pair[min(a, b), max(a, b)].append((f, g) if a <= b else (g, f))
+        baseline, tables = self.intercept, defaultdict[tuple[int, int], Column](lambda: np.zeros((width, width)))
+        for (a, b), terms in by_pair.items():
+            f, g = np.array(terms).swapaxes(0, 1)
             if a == b:
-                f, g = f * g, np.ones(width)
-            f0, g0 = f[reference[a]], g[reference[b]]
-            baseline += f0 * g0
-            tables[a, a] += np.diag((f - f0) * g0)
-            tables[b, b] += np.diag((g - g0) * f0)
-            tables[a, b] += np.outer(f - f0, g - g0)
+                f, g = f * g, np.ones_like(g)
+            f0, g0 = f[:, reference[a], None], g[:, reference[b], None]
+            baseline += (f0 * g0).sum()
+            tables[a, a] += np.diag(((f - f0) * g0).sum(axis=0))
+            tables[b, b] += np.diag(((g - g0) * f0).sum(axis=0))
+            # Not a matrix product, whose last digits depend on the number of threads.
+            tables[a, b] += np.einsum("ti,tj->ij", f - f0, g - g0)
         pairs, starts = np.array(list(tables)).T, width * width * np.arange(len(tables))[:, None]
         shares = (pairs[:, None] == np.arange(len(place))[:, None]).sum(axis=0) / 2
         return _Tables(float(baseline), np.array(list(tables.values())), starts, pairs, shares)
