@@ -1,4 +1,9 @@
-"""A model file: the parameters, whom they apply to, and the model card."""
+"""A model file: the parameters, whom they apply to, and the model card.
+
+Each number in a file is 0 or of a size from 1e-30 to 1e12. A model has at most 32 clusters, 128 bands for a measure in
+a network, and 1,024 cuts for an input of its trees. A network is refused if explaining one risk could take over a
+billion products.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce

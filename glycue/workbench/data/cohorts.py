@@ -185,7 +185,11 @@ def _built_in_sources(model_id: str) -> tuple[str, ...]:
 
 
 def chinese_dataset(path: str | PathLike[str] | None, horizon: float | None = None) -> Dataset:
-    """The Rich Healthcare cohort of Chen et al. 2018: 211,833 Chinese adults who were followed for new diabetes."""
+    """The Rich Healthcare cohort of Chen et al. 2018: 211,833 Chinese adults who were followed for new diabetes.
+
+    Our figures are from a conversion that has the paper's counts, but was not compared cell by cell with Dryad's
+    workbook.
+    """
     if not path:
         raise InputError("This needs the Chinese cohort. Name its CSV file with --chinese-cohort; see docs/papers.md.")
     try:

@@ -1,4 +1,13 @@
-"""Luo et al. 2014: fitted on NHANES for diabetes now, and run on the Chinese cohort for the incidence by grade."""
+"""Luo et al. 2014: fitted on NHANES for diabetes now, and run on the Chinese cohort for the incidence by grade.
+
+There are 10 candidates, not 57, and entropy trees stand in for C4.5. The paper's centres and coefficients are in a
+supplement that we could not get, and its cut-off belongs to its own clusters. It gives the criteria of one cluster,
+which serve for all. Its jackknife accuracy of 90.99% was against labels that the authors gave by hand.
+
+Of the Chinese cohort, those with a lipid panel are used. It has no waist, and nobody had diabetes at its start, so the
+recipe is fitted to new diabetes, and each person is graded by a run that did not see them. The shares of the grades
+are of those who stayed free of it.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,12 @@
-"""Casacchia et al. 2024, run again."""
+"""Casacchia et al. 2024, run again.
+
+Its coefficients, its 35 candidates and its hospital's C (0.763, and 0.760 by LASSO) need that hospital's records.
+"Recalibrated" is judged on the rows that it was fitted on, as in the paper.
+
+The sample sizes differ from the paper's by the error of a simulation: its R packages draw a million random people,
+where Glycue takes the exact expectation. Their default seed gives exactly 1,789 and 2,204; nine others give 1,780 to
+1,795, and 2,198 to 2,206 (tests/workbench/r/reference.R).
+"""
 
 from pathlib import Path
 from typing import NamedTuple

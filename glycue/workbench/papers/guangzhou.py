@@ -1,4 +1,9 @@
-"""Wang et al. 2022 on the Chinese cohort, from the age of 50."""
+"""Wang et al. 2022 on the Chinese cohort, from the age of 50.
+
+For the published table, hypertension is one reading of 140/90 or more, and the waist is summed out. The network has 11
+variables, not 24, and glucose in eight bands, not two; no arc was edited by hand. A plain C takes each outcome as it
+was last known. Harrell's C, "at 4 years" and O/E allow for follow-up.
+"""
 
 from dataclasses import replace as altered
 from pathlib import Path

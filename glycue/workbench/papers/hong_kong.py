@@ -1,4 +1,15 @@
-"""Dong et al. 2022 on NHANES 2017-2020, the one cycle that measured hips."""
+"""Dong et al. 2022 on NHANES 2017-2020, the one cycle that measured hips.
+
+The refits use a random two-thirds of the fasting sample, and are judged on the rest. The published models are judged
+on all whom the three can score. What differs from the paper:
+
+- It had no variable to drop by VIF; we drop those above 10.
+- Fruit, alcohol and sleep quality are not among our candidates. The files hold no diet, so everyone gets 30 servings
+  of fruit a month, as a blank does in the authors' calculator. That changes no ranking.
+- Its grid is not given, so the grid is ours.
+- In place of its review by clinicians, the risk is made to rise with body size and pressure.
+- Its comparator NDS is left out: the points could not be found, and a refit would be another score.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,16 @@
-"""Farran et al. 2013 on NHANES, for diagnosed disease."""
+"""Farran et al. 2013 on NHANES, for diagnosed disease.
+
+Figures are by fivefold cross-validation in 2007-2016, but for those of 2017-2020 and the ADA test. Diabetes is half as
+common as in the paper's hospital sample, so the larger class is hard to beat. What differs from the paper:
+
+- There is no family history of hypertension, and the order of the two diagnoses is not used.
+- The SVM's kernel formula is not in our copy, so its sigma is taken for gamma.
+- It does not say how k-NN's two distances combine, nor give MDR's bands; ours are quarters.
+- US races are not its ethnic groups.
+- It retries only stage one's errors, which takes the true answer. All our gain is that leak; splitting its own gain
+  needs its data.
+- Today's ADA test has one cut-off, not the three bands of 2012.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache

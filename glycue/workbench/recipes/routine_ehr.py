@@ -1,6 +1,26 @@
 """Fitting the `routine-ehr` models: a spline model for the complete chart, and boosted trees for what a chart lacks.
 
 Every constant here was chosen by leaving out one cycle of NHANES 2007-2016 at a time.
+
+1. The spline model is a ridge logistic regression with pairwise products. Glucose and BMI enter no product, and the
+risk never falls as they rise.
+
+2. A low MCH predicts a raised HbA1c partly through the red cells. So the fit is to how far the HbA1c lies above the
+line and, for a fifth, to the fasting and 2-hour glucose; it is then calibrated to the outcome. MCH counts only from 27
+to 34 pg, and hemoglobin from 12 to 17 g/dL.
+
+3. RDW, MCHC and bilirubin drift between cycles and are left out. In training, MCH and hemoglobin are moved to the
+level of the last cycle, and the overall risk is set on the last two.
+
+4. Whole panels are removed at random, and 300 trees of depth 2 learn the mean risk given what is left. Rows of unknown
+race take the survey's weights, to stand for US adults, so an unweighted O/E without race is high by design.
+
+No term reads more than two inputs, so a model runs as lookup tables, without XGBoost. Trees with no spline model,
+deeper trees and MCV in place of MCH did no better. Of some 17 further inputs, only lymphocytes and those that drift
+added over 0.002 to C.
+
+The model of diabetes has no pairwise products, which added nothing with so few cases. Its risk goes on rising with
+glucose up to 400 mg/dL, and never falls as glucose rises, whatever else is missing.
 """
 
 from collections.abc import Mapping
