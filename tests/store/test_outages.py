@@ -5,7 +5,7 @@ import os
 import shutil
 import socket
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
@@ -111,6 +111,7 @@ def test_kill_9_loses_no_card_that_was_shown_while_the_store_was_locked(file):
             clinicians = [pool.submit(clinician, indicator) for indicator in ("info", "warning", "critical")]
             until(lambda: len(seen) > 60 or any(each.done() for each in clinicians))
             server.kill()
+            wait(clinicians)
     assert ([each.result() for each in clinicians], on_record(url)) == ([None] * 3, {declined["uuid"]})
     with serving(*AS_OF, database_url=url):
         until(lambda: on_record(url) >= set(seen))
