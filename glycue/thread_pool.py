@@ -3,9 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 LARGE_BYTES = 2**19
 # Each further thread would take a share of the interpreter from the small calls.

@@ -79,6 +79,8 @@ def worker_app() -> FastAPI:
     app = create_app()
     # Otherwise every large chart has the collector walk all that was loaded at start-up.
     gc.freeze()
+    # A call makes thousands of objects and hardly a cycle.
+    gc.set_threshold(50_000)
     return app
 
 

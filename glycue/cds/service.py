@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection
-
 from glycue.cards.card import Card, with_model_link
 from glycue.cards.orders import Visit
 from glycue.cds.feedback import parse_feedback
@@ -191,13 +189,13 @@ class Service:
         if not assessment.cards:
             return [], None
         merged = [key._replace(patient=one) for one in filter(patient_named, assessment.earlier_ids)]
-
-        def read(connection: Connection) -> list[Shown]:
-            history = partial(records.history, connection, with_silent=self._settings.silent)
-            return [*history(key, person=person), *(card for one in merged for card in history(one))]
-
+        query = records.history_query(with_silent=self._settings.silent)
+        read = partial(self._recorder.read, query, briefly=_is_warning(assessment))
         try:
-            return await self._recorder.read(read, briefly=_is_warning(assessment)), None
+            earlier = records.cards_in(await read(key._asdict()), person)
+            for one in merged:
+                earlier += records.cards_in(await read(one._asdict()))
+            return earlier, None
         except StoreError as error:
             return [], error
 

@@ -13,11 +13,9 @@ absent".
 import re
 from enum import Enum
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import Struct
-
-T = TypeVar("T")
 
 LOINC = "http://loinc.org"
 SNOMED = "http://snomed.info/sct"
@@ -103,7 +101,8 @@ class CodeableConcept(Struct, gc=False):
         return {str(coding.code).lower() for coding in each(self.coding)}
 
     def names(self) -> list[str]:
-        return [name for name in (self.text, *(coding.display for coding in each(self.coding))) if name]
+        displays = [coding.display for coding in each(self.coding) if coding.display]
+        return [self.text, *displays] if self.text else displays
 
 
 class Certainty(Enum):

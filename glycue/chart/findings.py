@@ -105,12 +105,12 @@ def _diabetes_named(names: list[str], terminology: Terminology) -> frozenset[str
 
 def is_referral(code: CodeableConcept | None, terminology: Terminology) -> bool:
     """Whether an order or a procedure is of a diabetes prevention program. Most have only a local code and a name."""
-    return bool(code and (terminology.conditions.match(code) >= REFERRAL or any(map(names_prevention, code.names()))))
+    return procedures_in(code, terminology) >= REFERRAL
 
 
 def procedures_in(code: CodeableConcept | None, terminology: Terminology) -> frozenset[str]:
     """The concepts of a procedure. ICD-9-CM has one address for both its lists, and procedure 25.01 is no diabetes."""
-    if is_referral(code, terminology):
+    if code and any(map(names_prevention, code.names())):
         return REFERRAL
     if not (code and terminology.conditions.match(code)):
         return frozenset()

@@ -14,9 +14,6 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import TypeVar
-
-T = TypeVar("T")
 
 LONGEST_NAME = 200
 

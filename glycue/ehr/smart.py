@@ -7,7 +7,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import Collection
 from contextlib import suppress
 from hashlib import sha256
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urljoin
 
 import httpx
@@ -20,8 +20,6 @@ from glycue.ehr.client import Connections, FetchError, json_of
 from glycue.ehr.private_keys import client_assertion, load_key
 from glycue.ehr.registrations import Registration
 from glycue.errors import GlycueError, InputError, SettingsError
-
-T = TypeVar("T")
 
 PATIENCE = 15
 """Seconds that the app waits for the EHR."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, get_args
 
 import msgspec
@@ -85,11 +86,41 @@ class Entry(Element):
     full_url: str | None = None
 
 
-Copy = tuple[Entry, Json]
+class DecodedOutline(Outline):
+    """An outline that was read in one pass, as each of its entries is well formed and of a type that Glycue reads."""
+
+    entry: tuple[Entry, ...] | None = None  # type: ignore[assignment]
+
+
+class EntriesAsJson:
+    """A Bundle's entries as they came, which are needed only to choose among copies that differ."""
+
+    def __init__(self, bundle: Json) -> None:
+        self._bundle = bundle
+
+    @cached_property
+    def all(self) -> Sequence[Json]:
+        return decode_outline(self._bundle).entries
+
+
+Origin = Json | tuple[EntriesAsJson, int]
+"""An entry's JSON, or its place in a Bundle."""
+Copy = tuple[Entry, Origin]
 """One of the copies of a resource, which pages and searches repeat."""
 
 decode_outline = msgspec.json.Decoder(Outline).decode
+_decode_at_once = msgspec.json.Decoder(DecodedOutline).decode
 decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def read_outline(json: Json) -> Outline:
+    """The outline, with its entries decoded if they all can be. A long one's are counted before they take memory."""
+    if len(json) < _ALWAYS_READ_BYTES:
+        try:
+            return _decode_at_once(json)
+        except msgspec.ValidationError:
+            pass
+    return decode_outline(json)
 
 
 def without_half_characters(json: bytes) -> bytes:
@@ -141,13 +172,14 @@ def newest(copies: list[Copy]) -> list[Entry]:
     contents = [msgspec.json.encode(entry.resource) for entry, _ in copies]
     distinct = {content: entry for content, (entry, _) in zip(contents, copies, strict=True)}
     if len(distinct) > 1 and copies[0][0].resource.id is not None:
-        ranks = [_rank(json) for _, json in copies]
+        ranks = [_rank(origin) for _, origin in copies]
         top = max(ranks)
         contents = [content for content, rank in zip(contents, ranks, strict=True) if rank == top]
     return [distinct[content] for content in sorted(set(contents))]
 
 
-def _rank(json: Json) -> tuple[float, int, str, int]:
+def _rank(origin: Origin) -> tuple[float, int, str, int]:
+    json = origin[0].all[origin[1]] if isinstance(origin, tuple) else origin
     try:
         version = msgspec.json.decode(decode_outline(json).resource, type=_Version)
     except UNREADABLE:

@@ -114,7 +114,7 @@ def _withdraw(observation: Observation, source: str, status: str, reader: Reader
 
 
 def _when(observation: Report, reader: Reader) -> When:
-    if isinstance(usual := observation.effective_date_time, str) and (when := reader.date_of(usual)) is not UNDATED:
+    if isinstance(usual := observation.effective_date_time, str) and (when := reader.dates[usual]) is not UNDATED:
         return when
     period = observation.effective_period or Period()
     return first_date(observation.effective_instant, period.start, period.end, observation.issued)
@@ -132,28 +132,31 @@ def quantity_in(part: Part) -> Quantity | None:
 
 def _in_detail(sample: Sample, concept: str, observation: Observation, reader: Reader) -> Sample:
     """The sample of a test of blood sugar, with its orders, and for a glucose its admission."""
-    orders = (
-        reader.record.find(ServiceRequest, order.reference) for order in each(observation.based_on)[:_MOST_ORDERS]
-    )
-    based_on = tuple(order.source if order else "" for order in orders)
+    based_on: tuple[str, ...] = ()
+    for named in each(observation.based_on)[:_MOST_ORDERS]:
+        based_on += (order.source if (order := reader.record.find(ServiceRequest, named.reference)) else "",)
+    issued = reader.dates[observation.issued] if isinstance(observation.issued, str) else UNDATED
     admitted = concept != "hba1c" and _was_acute(observation, sample.when, reader)
-    return structs.replace(sample, admitted=admitted, based_on=based_on, issued=first_date(observation.issued))
+    return structs.replace(sample, admitted=admitted, based_on=based_on, issued=issued)
 
 
 def _was_acute(observation: Observation, when: When, reader: Reader) -> bool:
     """Whether its category or its encounter shows a stay or an emergency. With no encounter, its date can."""
-    with suppress(*UNREADABLE):
-        if 0 < len(observation.category) <= _LONGEST_CATEGORY and _is_of_acute_care(bytes(observation.category)):
-            return True
+    if 0 < len(observation.category) <= _LONGEST_CATEGORY and _is_of_acute_care(bytes(observation.category)):
+        return True
     if not observation.encounter:
         return reader.stays.on(when.day) is not None
-    inside = (each for each in contained(Encounter, observation) if observation.encounter.reference == f"#{each.id}")
-    return setting_of(reader.encounter(observation.encounter) or next(inside, None)) is not None
+    if not (encounter := reader.encounter(observation.encounter)) and observation.contained:
+        named = observation.encounter.reference
+        encounter = next((each for each in contained(Encounter, observation) if named == f"#{each.id}"), None)
+    return setting_of(encounter) is not None
 
 
 @lru_cache(maxsize=64)
 def _is_of_acute_care(category: bytes) -> bool:
-    return setting_named(each(msgspec.json.decode(category, type=Concepts))) is not None
+    with suppress(*UNREADABLE):
+        return setting_named(each(msgspec.json.decode(category, type=Concepts))) is not None
+    return False
 
 
 def tests_of_blood_sugar(record: Record, terminology: Terminology) -> Iterator[Observation]:

@@ -1,9 +1,8 @@
 """What the reader of each resource type works with."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 from urllib.parse import unquote
 
 from glycue.chart.builder import ChartBuilder
@@ -14,8 +13,6 @@ from glycue.fhir_mappers.encounters import stays
 from glycue.fhir_mappers.record import Record
 from glycue.fhir_mappers.resources import AboutPatient, Encounter, Patient, Reference, relative
 from glycue.fhir_mappers.sources import part_of_record
-
-P = TypeVar("P", bound=AboutPatient)
 
 
 class Subject:
@@ -40,7 +37,15 @@ class Subject:
         return named is not None and (named.system, named.value) not in self._identifiers
 
 
-@dataclass(frozen=True)
+class _Dates(dict[str, When]):
+    """By its text, a date that is parsed once for all the results of one draw."""
+
+    def __missing__(self, text: str) -> When:
+        self[text] = when = first_date(text)
+        return when
+
+
+@dataclass
 class Reader:
     """One patient's record, and the chart that is being made of it."""
 
@@ -49,20 +54,18 @@ class Reader:
     chart: ChartBuilder
     of_others: list[AboutPatient] = field(default_factory=list)
     """The resources found so far that name another patient."""
-    _dates: dict[str, When] = field(default_factory=dict)
+    dates: _Dates = field(default_factory=_Dates)
 
-    def date_of(self, text: str) -> When:
-        """A date, parsed once for all the results of one draw."""
-        return self._dates.get(text) or self._dates.setdefault(text, first_date(text))
-
-    def resources(self, kind: type[P]) -> Iterator[P]:
+    def resources[P: AboutPatient](self, kind: type[P]) -> list[P]:
         """The resources of this patient. No other is ever read."""
+        own, is_someone_else = [], self.subject.is_someone_else
         for resource in self.record.resources(kind):
-            if self.subject.is_someone_else(resource.subject):
+            if is_someone_else(resource.subject):
                 self.chart.ignore(resource.source, SetAside.ANOTHER_PATIENT(), lost=part_of_record(kind.__name__))
                 self.of_others.append(resource)
             else:
-                yield resource
+                own.append(resource)
+        return own
 
     def encounter(self, reference: Reference | None) -> Encounter | None:
         return self.record.find(Encounter, reference.reference) if reference else None

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import repeat
+from itertools import count, repeat
 from typing import NamedTuple, cast
 
 from glycue.chart.code_systems import each
@@ -13,13 +13,17 @@ from glycue.fhir_mappers.decoding import (
     TYPES_READ,
     UNREADABLE,
     Copy,
+    DecodedOutline,
+    EntriesAsJson,
     Entry,
     Json,
+    Origin,
     Outline,
     decode_entry,
     decode_outline,
     is_misspelt,
     newest,
+    read_outline,
     salvage,
 )
 from glycue.fhir_mappers.outcomes import EHR_ERROR, why_incomplete, withheld_sources
@@ -72,11 +76,11 @@ class Record:
             return Page(problem="its Bundles are nested too deeply")
         self.size += len(json)
         try:
-            outline = decode_outline(json)
+            outline = read_outline(json)
         except UNREADABLE:
             return Page(problem=_NOT_FHIR)
         if outline.resource_type == "Bundle":
-            return self._add_bundle(outline, owed, depth)
+            return self._add_bundle(outline, json, owed, depth)
         if outline.resource_type == "OperationOutcome" or outline.failed:
             return Page(problem=EHR_ERROR)
         if outline.resource_type:
@@ -87,13 +91,19 @@ class Record:
         # Drafts before CDS Hooks 1.0 wrap each prefetch value like an entry of a batch response.
         return self.add(outline.resource, depth=depth + 1) if outline.resource else Page(problem=_NOT_FHIR)
 
-    def _add_bundle(self, bundle: Outline, owed: int | None, depth: int) -> Page:
+    def _add_bundle(self, bundle: Outline, json: Json, owed: int | None, depth: int) -> Page:
         entries, links = bundle.entries, bundle.links
         if len(entries) > MOST_ENTRIES - self._entries:
             return Page(problem=TOO_MANY)
         self._entries += len(entries)
-        problem = min(filter(None, map(self.add_entry, entries, repeat(depth))), default=None)
-        searched = links.get("self", "").partition("?")[0].rpartition("/")[2]
+        if not entries:
+            problem = None
+        elif isinstance(bundle, DecodedOutline):
+            origins = zip(repeat(EntriesAsJson(json)), count(), strict=False)
+            problem = min(filter(None, map(self._take, bundle.entry or (), origins, strict=False)), default=None)
+        else:
+            problem = min(filter(None, map(self.add_entry, entries, repeat(depth))), default=None)
+        searched = links["self"].partition("?")[0].rpartition("/")[2] if "self" in links else None
         if owed is None:
             owed = bundle.stated_total
         owed -= len(entries)
@@ -108,12 +118,18 @@ class Record:
             entry = decode_entry(json)
         except UNREADABLE as error:
             return self._add_other(json, str(error), depth)
-        if isinstance(entry.resource, OperationOutcome):
-            issues = each(entry.resource.issue)
+        return self._take(entry, json)
+
+    def _take(self, entry: Entry, origin: Origin) -> str | None:
+        resource = entry.resource
+        if isinstance(resource, OperationOutcome):
+            issues = each(resource.issue)
             for issue in issues:
                 self.withheld |= {key: why for key, why in withheld_sources(issue).items() if key in self._asked}
             return min(filter(None, map(why_incomplete, issues)), default=None)
-        self._keep(entry, json)
+        self._copies[type(resource)].setdefault(resource.id, []).append((entry, origin))
+        if entry.full_url:
+            self._by_full_url[entry.full_url] = resource
         return None
 
     def _add_other(self, json: Json, error: str, depth: int) -> str | None:
@@ -132,7 +148,7 @@ class Record:
             self.malformed.append(Ignored("Bundle.entry", SetAside.MALFORMED(error=error), ANYTHING))
         elif kind in TYPES_READ and (salvaged := salvage(entry)):
             readable, broken = salvaged
-            self._keep(readable, json)
+            self._take(readable, json)
             self.malformed += [
                 Ignored(readable.resource.source, SetAside.MALFORMED_FIELD(field=name)) for name in broken
             ]
@@ -140,12 +156,6 @@ class Record:
             source = f"{kind}/{resource.id or NO_ID}"
             self.malformed.append(Ignored(source, SetAside.MALFORMED(error=error), part_of_record(kind)))
         return None
-
-    def _keep(self, entry: Entry, json: Json) -> None:
-        resource = entry.resource
-        self._copies[type(resource)].setdefault(resource.id, []).append((entry, json))
-        if entry.full_url:
-            self._by_full_url[entry.full_url] = resource
 
     def blank(self) -> Record:
         """An empty record of the same searches, to fill on another thread and then `merge`."""
@@ -169,7 +179,7 @@ class Record:
         """Take in those that are new, of resources that were decoded elsewhere."""
         for resource in resources:
             if resource.id is None or resource.id not in self._copies[type(resource)]:
-                self._keep(Entry(cast(AnyResource, resource)), b"")
+                self._take(Entry(cast(AnyResource, resource)), b"")
 
     def resources(self, kind: type[R]) -> Iterator[R]:
         """Each resource once, in its newest version."""

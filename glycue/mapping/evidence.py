@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from hashlib import blake2b
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from zlib import crc32
 
 from msgspec import Struct, field
 
 from glycue.mapping.analytes import is_of_interest
-
-T = TypeVar("T")
 
 FEWEST_PATIENTS = 5
 """Text that is in fewer patients' records may be about one of them."""

@@ -117,7 +117,7 @@ class Model(Strict, frozen=True):
     @property
     def estimator(self) -> RiskModel:
         original: RiskModel = self.parameters
-        return reduce(Recalibrated, self.lineage, original)
+        return reduce(Recalibrated, self.lineage, original) if self.lineage else original
 
     @property
     def is_comparator(self) -> bool:
@@ -194,7 +194,7 @@ class Model(Strict, frozen=True):
 
     def columns(self, patients: Sequence[Values]) -> Columns:
         inputs = self.estimator.inputs
-        rows = np.array([[encode(name, own.get(name)) for name in inputs] for own in patients])
+        rows = np.array([encode(name, own[name]) if name in own else nan for own in patients for name in inputs])
         return dict(zip(inputs, rows.reshape(len(patients), len(inputs)).T, strict=True))
 
     def predict(self, **values: Value | None) -> Prediction:
@@ -228,6 +228,8 @@ def encode(name: str, value: Value | None) -> float:
     """A predictor's value as it stands in a model's column."""
     if value is None:
         return nan
+    if type(value) is float and (usual := MEASURES.get(name)) and usual.plausible[0] <= value <= usual.plausible[1]:
+        return value
     if choice := CHOICES.get(name):
         if value not in choice.levels:
             raise ModelError(f"{name} must be one of {', '.join(choice.levels)}.")

@@ -6,14 +6,16 @@ import shutil
 import sqlite3
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
-from sqlalchemy import URL, Connection, inspect, text
+from sqlalchemy import URL, Connection, Select, inspect, text
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
 lazy from alembic import command
 lazy from alembic.config import Config
@@ -23,8 +25,7 @@ from glycue.errors import StoreError
 from glycue.store import engines, tokens
 from glycue.store.schema import REVISION
 
-T = TypeVar("T")
-Work = Callable[[Connection], T]
+type Work[T] = Callable[[Connection], T]
 
 DEADLINE = 3
 """Seconds that a caller waits."""
@@ -50,10 +51,8 @@ class Database:
         self._is_current = False
         self._file = Path(self.url.database) if engines.is_sqlite(self.url) and self.url.database else None
         self._inode: int | None = None
-        self._reader = engines.engine_for(self.url, patience=0) if self._file else self._engine
         # For an app that is run with no lifespan, and so is never closed.
-        for engine in (self._engine, self._reader):
-            weakref.finalize(self, engine.dispose)
+        weakref.finalize(self, self._engine.dispose)
 
     @classmethod
     def existing(cls, url: str | None) -> Self:
@@ -65,7 +64,7 @@ class Database:
     def __str__(self) -> str:
         return engines.describe(self.url)
 
-    async def run(self, work: Work[T], seconds: float | None = None) -> T:
+    async def run[T](self, work: Work[T], seconds: float | None = None) -> T:
         """Runs a transaction off the event loop. It returns only after the commit, which it awaits for `seconds`."""
         seconds = seconds or DEADLINE
         too_late = time.monotonic() + seconds * (1 - _FOR_THE_COMMIT)
@@ -87,14 +86,24 @@ class Database:
     def can_read_at_once(self) -> bool:
         return self._inode is not None
 
-    def read_at_once(self, work: Work[T]) -> T:
-        """Runs a small read of an SQLite file on this thread. No writer holds it up, and a hop would cost more."""
+    def read_at_once(self, query: Select[Any], values: Mapping[str, str]) -> list[tuple[Any, ...]]:
+        """Runs a small query of an SQLite file on this thread. No writer holds it up, and a hop would cost more.
+
+        SQLAlchemy writes the query and converts its rows, but running it there would cost more than the query.
+        """
+        sql, constants, converters = _for_sqlite(query)
         with self._plain_errors():
             self._check_is_same_file()
-            with self._reader.connect() as connection:
-                return work(connection)
+            rows = self._reader.execute(sql, {**constants, **values}).fetchall()
+        return [tuple(own(x) if own else x for own, x in zip(converters, row, strict=True)) for row in rows]
 
-    async def read_at_length(self, work: Work[T]) -> T:
+    @cached_property
+    def _reader(self) -> sqlite3.Connection:
+        connection = engines.connect_sqlite(self.url.database, patience=0)
+        weakref.finalize(self, connection.close)
+        return connection
+
+    async def read_at_length[T](self, work: Work[T]) -> T:
         """Runs a read with no deadline: one at a time, on a connection of its own, so that no hook waits for it."""
         if engines.is_sqlite(self.url) and not self.url.database:
             return await self.run(work)
@@ -105,7 +114,7 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._long_reads, read)
 
-    def transact(self, work: Work[T]) -> T:
+    def transact[T](self, work: Work[T]) -> T:
         with self._plain_errors():
             self._check_is_same_file()
             if not self._is_current:
@@ -156,7 +165,7 @@ class Database:
             kind = RejectedError if isinstance(error, IntegrityError | DataError) else StoreError
             raise kind(f"The store ({self}) cannot be used: {_cause(error)}") from None
 
-    def _attempt(self, work: Work[T], *, again: bool = True) -> T:
+    def _attempt[T](self, work: Work[T], *, again: bool = True) -> T:
         with self._engine.connect() as connection:
             try:
                 result = work(connection)
@@ -172,8 +181,17 @@ class Database:
     def close(self) -> None:
         self._long_reads.shutdown(wait=False, cancel_futures=True)
         self._threads.shutdown(wait=engines.is_sqlite(self.url), cancel_futures=True)
-        self._reader.dispose()
+        if "_reader" in vars(self):
+            self._reader.close()
         self._engine.dispose()
+
+
+@cache
+def _for_sqlite(query: Select[Any]) -> tuple[str, dict[str, Any], list[Callable[[Any], Any] | None]]:
+    """A query's text, its constants, and what converts each of its columns."""
+    dialect = sqlite.dialect(paramstyle="named")
+    compiled, types = query.compile(dialect=dialect), (own.type.dialect_impl(dialect) for own in query.selected_columns)
+    return str(compiled), dict(compiled.params), [own.result_processor(dialect, None) for own in types]
 
 
 def _cause(error: Exception) -> str:

@@ -61,11 +61,11 @@ def describe(url: URL) -> str:
     return f"PostgreSQL, database {url.database} on {url.host or url.query.get('host', 'this host')}"
 
 
-def engine_for(url: URL, patience: float = PATIENCE) -> Engine:
+def engine_for(url: URL) -> Engine:
     """An engine that has not yet connected. Its errors hold no parameters, which are patient data."""
     if is_sqlite(url):
         return create_engine(
-            url, creator=lambda: connect_sqlite(url.database, patience), poolclass=StaticPool, hide_parameters=True
+            url, creator=lambda: connect_sqlite(url.database), poolclass=StaticPool, hide_parameters=True
         )
     if not find_spec("psycopg"):
         raise MissingExtraError("postgres")

@@ -7,22 +7,20 @@ one transaction. An entry is removed only after that commit, and its uuid keeps 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import date
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Select
 
 from glycue.errors import StoreError
 from glycue.store import engines, outcomes, records, tokens
 from glycue.store.backlog import Backlog
 from glycue.store.database import Database, RejectedError, Work, try_writing
 from glycue.store.schema import assessments
-
-T = TypeVar("T")
 
 BRIEFLY = 1
 """Seconds that a call waits for what it can do without."""
@@ -89,11 +87,11 @@ class Recorder:
             await self.catch_up()
             await self._sync()
 
-    async def read(self, work: Work[T], *, briefly: bool) -> T:
+    async def read(self, query: Select[Any], values: Mapping[str, str], *, briefly: bool) -> Sequence[Sequence[Any]]:
         with suppress(StoreError):
             if self._database.can_read_at_once:
-                return self._database.read_at_once(work)
-        return await self._ask(work, BRIEFLY if briefly else None)
+                return self._database.read_at_once(query, values)
+        return await self._ask(lambda own: own.execute(query, values).all(), BRIEFLY if briefly else None)
 
     async def is_first_use(self, issuer: str, token_id: str, expires: int) -> bool:
         """Whether a token is new: on this machine, and on any other if the store can say."""
@@ -131,13 +129,13 @@ class Recorder:
         for backlog in self._backlogs:
             await self._move_group(backlog)
 
-    def _locally(self, use: Callable[[Backlog], T]) -> T:
+    def _locally[T](self, use: Callable[[Backlog], T]) -> T:
         try:
             return use(self._on_disk)
         except StoreError:
             return use(self._in_memory)
 
-    async def _ask(self, work: Work[T], seconds: float | None = None) -> T:
+    async def _ask[T](self, work: Work[T], seconds: float | None = None) -> T:
         """Runs a transaction for a call. While the store is down, one call at a time waits to see if it is back."""
         if self._is_down and self._asking:
             raise StoreError(f"The store ({self._database}) is down.")

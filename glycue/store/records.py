@@ -1,7 +1,7 @@
 """Each assessment as it is kept, and the answer to its card."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import Connection, Date, DateTime, Text, bindparam, case, delete, func, or_, select
+from sqlalchemy import Connection, Date, DateTime, Select, Text, bindparam, case, delete, func, or_, select
 
 from glycue.chart.dates import When
 from glycue.screening.assessment import Assessment, Decision, LabTest, Topic
@@ -203,12 +203,18 @@ def add_unless_there(connection: Connection, rows: Sequence[Mapping[str, Any]]) 
     return set(connection.scalars(_INSERT[connection.dialect.name], rows)) if rows else set()
 
 
-def history(
-    connection: Connection, key: PatientKey, *, with_silent: bool = False, person: str | None = None
-) -> list[Shown]:
-    """A patient's earlier cards, but for any about another `person`. `with_silent` adds those of silent mode."""
-    found = connection.execute(_HISTORY if with_silent else _REAL_HISTORY, key._asdict())
-    return [Shown(*card) for whose, *card in found if not (person and whose) or whose == person]
+def history_query(*, with_silent: bool) -> Select[Any]:
+    """For a `PatientKey`, the rows for `cards_in`. `with_silent` adds the cards of silent mode."""
+    return _HISTORY if with_silent else _REAL_HISTORY
+
+
+def cards_in(rows: Iterable[Sequence[Any]], person: str | None = None) -> list[Shown]:
+    """A patient's earlier cards, but for any about another `person`."""
+    return [Shown(*card) for whose, *card in rows if not (person and whose) or whose == person]
+
+
+def history(connection: Connection, key: PatientKey) -> list[Shown]:
+    return cards_in(connection.execute(_REAL_HISTORY, key._asdict()))
 
 
 def answered_in(connection: Connection, ehr: str) -> dict[str, list[Shown]] | None:

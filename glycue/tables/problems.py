@@ -1,7 +1,6 @@
 """What is wrong with a table, or with which of its rows."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,6 @@ lazy from glycue.tables.matching import ColumnReport
 Rows = NDArray[np.bool_]
 Problems = dict[Message, Rows]
 """By note, the rows of which it is true."""
-Key = TypeVar("Key")
 
 
 class RowNote(Kind):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -18,8 +18,6 @@ from glycue.fhir_mappers.observations import is_assertion
 from glycue.fhir_mappers.orders import is_read
 from glycue.fhir_mappers.resources import Concepts, Encounter
 from glycue.population.fhir.linking import decoded
-
-T = TypeVar("T")
 
 _VERSIONED = re.compile(rb'"(?:versionId|lastUpdated)"')
 _NONE = Raw()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -25,8 +25,6 @@ from glycue.web.monitor.drift import Sums, drifted_period
 
 _REASONS = OVERRIDE_REASONS | {OTHER: "Another reason, or none"}
 _UNKNOWN = "not known"
-
-Row = TypeVar("Row")
 
 
 class Path(NamedTuple):

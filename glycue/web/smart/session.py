@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -28,8 +28,6 @@ from glycue.web.smart import problems
 
 ENTERABLE = ("waist", "hip", "sleep_hours", "vigorous_minutes", "fruit_servings", "family_history", "smoking")
 """What charts rarely hold."""
-
-T = TypeVar("T")
 
 
 class AppSession(Struct):
@@ -100,7 +98,7 @@ class Vault:
         await self._database.run(partial(tokens.add_session, name=name, sealed=_sealed(content, key), expires=expires))
         return Cookie(name, key, url, expires)
 
-    async def open(self, request: Request, name: str, kind: type[T], if_gone: Callable[[], Exception]) -> T:
+    async def open[T](self, request: Request, name: str, kind: type[T], if_gone: Callable[[], Exception]) -> T:
         if not (sealed := await self._database.run(partial(tokens.find_session, name=name))):
             raise if_gone()
         try:

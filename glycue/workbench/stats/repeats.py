@@ -1,7 +1,7 @@
 """Running a seeded job many times, on every core."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
@@ -11,8 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from glycue.errors import InputError
 
-S = TypeVar("S")
-T = TypeVar("T")
 Generators = Sequence[np.random.Generator]
 _FEWEST, _MOST = 10, 20_000
 
