@@ -17,8 +17,10 @@ tools:
 	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql nginx docker-compose
 	cd tests && npm ci --silent --no-audit --no-fund
 
+# Many tests start Glycue afresh, so it is compiled once for all of them.
 test: .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/python -m compileall -q glycue
+	$(BIN)/pytest -q --numprocesses auto --dist loadfile
 
 test-slow: .venv/dev
 	$(BIN)/pytest -q -m slow

@@ -50,13 +50,17 @@ def screen(
     ehr: Annotated[
         str | None, _option(_STORE, "Its FHIR base: leave out who declined there, and record the run.", metavar="URL")
     ] = None,
-    tenant: Annotated[str, _option(_STORE, "Of that EHR, if its tokens name one.", show_default=False)] = "",
+    tenant: Annotated[
+        str, _option(_STORE, "Of that EHR, if its tokens name one.", metavar="ID", show_default=False)
+    ] = "",
     new_ehr: Annotated[bool, _option(_STORE, "The store has nothing from that EHR yet.", "--new-ehr")] = False,
     record_number: Annotated[str | None, _option(_LIST, "Its identifier system.", metavar="SYSTEM")] = None,
     client_id: Annotated[str | None, _option(_SERVER, "As registered there.", metavar="ID")] = None,
     key: Annotated[Path | None, _option(_SERVER, "The private key, as a JWK or PEM.", metavar="FILE")] = None,
     kid: Annotated[str | None, _option(_SERVER, "Its id. Default: the JWK's own.", metavar="ID")] = None,
-    scope: Annotated[str | None, _option(_SERVER, "Default: system/TYPE.read for each type asked for.")] = None,
+    scope: Annotated[
+        str | None, _option(_SERVER, "Default: system/TYPE.read for each type asked for.", metavar="LIST")
+    ] = None,
     token_url: Annotated[str | None, _option(_SERVER, "Default: from its SMART configuration.", metavar="URL")] = None,
     validation_table: Annotated[bool, _option(_TABLE, "Also write validation.csv.", "--validation-table")] = False,
     same_draw: Annotated[bool, _option(_TABLE, "Keep the labs drawn with the HbA1c.", "--same-draw")] = False,
@@ -99,10 +103,8 @@ def screen(
         work=work,
         ehr=name,
     )
-    show_findings(
-        screen_export(source, out, settings, choices, download),
-        [out / name for name in ("worklist.xlsx", "worklist.csv", "follow-up.csv", "summary.html")],
-    )
+    written = ["worklist.xlsx", "worklist.csv", "follow-up.csv", "summary.html"] + ["validation.csv"] * validation_table
+    show_findings(screen_export(source, out, settings, choices, download), [out / name for name in written])
 
 
 def _in_the_store(base: str, tenant: str, settings: Settings, *, is_new: bool) -> tuple[str, dict[str, list[Shown]]]:

@@ -67,16 +67,16 @@ def test_the_quirk_of_hypertension():
 
 
 def test_the_figures_of_the_default_model(data, tmp_path):
-    for figure in reproduce("routine-ehr", Sources(data / "nhanes"), tmp_path):
-        assert f"| {' | '.join(figure)} |" in PAGES["routine-ehr"]
+    for label, _, value in reproduce("routine-ehr", Sources(data / "nhanes"), tmp_path):
+        assert f"| {label} | {value} |" in PAGES["routine-ehr"]
     card = glycue.load_model("routine-ehr").card
     assert re.search(r"0\.\d+", card.validation)[0] in PAGES["README"]
     assert all(pair in PAGES["routine-ehr"] for pair in re.findall(r"\d+% and \d+%", card.limits[-1]))
 
 
 def test_the_figures_of_the_model_of_diabetes(data, tmp_path):
-    for figure in reproduce("routine-ehr-diabetes", Sources(data / "nhanes"), tmp_path):
-        assert f"| {' | '.join(figure)} |" in PAGES["routine-ehr"]
+    for label, _, value in reproduce("routine-ehr-diabetes", Sources(data / "nhanes"), tmp_path):
+        assert f"| {label} | {value} |" in PAGES["routine-ehr"]
 
 
 def test_the_threshold_and_the_examples_of_the_model_of_diabetes():
