@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from glycue.screening.assessment import Advice, Assessment, Priority, Topic
 
-ACCEPTED, OTHER, _KNOWN = "accepted", "other", "known-diabetes"
+ACCEPTED, OTHER, _KNOWN, _DATA_WRONG = "accepted", "other", "known-diabetes", "data-wrong"
 QUIET_DAYS = {
     ACCEPTED: 30,
     "patient-declined": 180,
@@ -17,7 +17,7 @@ QUIET_DAYS = {
     _KNOWN: 365,
     "not-appropriate": 365,
     "later": 14,
-    "data-wrong": 90,
+    _DATA_WRONG: 90,
     OTHER: 30,
 }
 """By the answer to a card: accepted, or the reason for overriding it."""
@@ -87,6 +87,9 @@ def why_quiet(assessment: Assessment, history: Sequence[Shown], quiet_days: Mapp
     if not assessment.advice:
         return None
     today, prompt = assessment.as_of, Prompt.of(assessment.advice, assessment.alarm)
+    if prompt.topic == Topic.PREDIABETES and (result := assessment.advice.result):
+        # To say that one result was wrong is to say nothing about the next.
+        history = [card for card in history if card.answer != _DATA_WRONG or card.day >= result.when.day]
     if was_answered(prompt, today, history, quiet_days):
         return Quiet.ANSWERED
     alike = list(filter(prompt.shares_topic, history))

@@ -49,7 +49,7 @@ class Description(Struct):
     glycue: str = field(default_factory=lambda: metadata.version("glycue"))
 
     @classmethod
-    def of(cls, sample: Sample, inputs: Iterable[str], seed: int, repeats: int) -> Self:
+    def of(cls, sample: Sample, inputs: Iterable[str], seed: int, repeats: int, by: Iterable[str] = ()) -> Self:
         dataset, sampling = sample.dataset, sample.sampling
         inputs, assumed = list(dict.fromkeys(inputs)), {}
         remarks = about_diabetes(sample)
@@ -57,7 +57,9 @@ class Description(Struct):
         # Which of the known columns were needed so far depends on what else the data set has been used for.
         header = [text.strip() for text in dataset.predictors.table.header]
         known = sorted((*report.read, *report.unused), key=lambda match: header.index(match.heading))
-        report = dataclasses.replace(report, read=known, unused=[])
+        grouped = {name.strip().casefold() for name in by}
+        unread = [heading for heading in report.unread if heading.casefold() not in grouped]
+        report = dataclasses.replace(report, read=known, unused=[], unread=unread)
         for name, rows in dataset.predictors.assumed_for(inputs).items():
             if (used := rows[sample.rows]).any():
                 assumed[f"{name} = {_show(name, sample[name][used][0])}"] = int(used.sum())

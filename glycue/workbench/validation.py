@@ -50,7 +50,7 @@ def validate(
     remarks = [*data.remarks, *([f"The models were not shown {listed(without)}."] if without else [])]
     divided = (
         {EVERYONE[0]: {EVERYONE[1]: np.ones(len(sample.rows), bool)}},
-        breakdowns(sample, [by] if isinstance(by, str) else by, remarks),
+        breakdowns(sample, by := [by] if isinstance(by, str) else list(by), remarks),
     )
     published = [
         each
@@ -64,7 +64,7 @@ def validate(
     race = compare_race(sample, loaded[0], judged, everyone=everyone, without=without)
     inputs = [name for model in loaded for name in model.estimator.inputs if name not in without]
     found = Validation(
-        [], Description.of(sample, inputs, seed, repeats), list(map(ModelSummary.of, loaded)), groups, race
+        [], Description.of(sample, inputs, seed, repeats, by), list(map(ModelSummary.of, loaded)), groups, race
     )
     found.findings = validation_findings(found, loaded, data) + found.data.about_diabetes + remarks
     return found

@@ -288,3 +288,8 @@ def test_two_people_with_one_id_share_no_quiet_where_no_server_is_named(on, othe
     [card] = cards((ehr := on(0)).post(ehr.request() | {"fhirServer": None}))
     ehr.answer(feedback(card, "patient-declined"))
     assert [shows(each, fhirServer=None) for each in (on(1), on(1, patient() | other))] == [[], ["info"]]
+
+
+def test_calling_one_result_wrong_does_not_hide_the_next(on):
+    answered(on(0, RESULT), "data-wrong")
+    assert [shows(on(7, RESULT)), shows(on(7, RESULT, hba1c(6.3, ago(days=-6))))] == [[], ["info"]]

@@ -24,7 +24,7 @@ def test_each_column_of_by_is_judged_group_by_group_and_a_rare_value_is_not_name
     )
     table.to_csv(tmp_path / "in.csv", index=False)
     out = tmp_path / "report.html"
-    output(
+    printed = output(
         "validate",
         tmp_path / "in.csv",
         "--model",
@@ -38,6 +38,7 @@ def test_each_column_of_by_is_judged_group_by_group_and_a_rare_value_is_not_name
         "--by",
         "Language",
     )
+    assert "Columns not read" not in printed
     saved = json.loads(text := out.with_suffix(".json").read_text())
     assert [(each["level"], each["people"]) for each in saved["groups"] if each["by"] in ("payer", "Language")] == [
         *[("<b>PPO", 300), ("Medicaid", 300), ("unknown", 300)],
