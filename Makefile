@@ -7,7 +7,7 @@ BIN := .venv/bin
 TOOLS ?= .tools
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo tools test test-slow lint bench bench-load bench-overload bench-extracts bench-population models r-values constraints
+.PHONY: demo tools test test-slow lint bench bench-load bench-overload bench-extracts bench-fetching bench-population models r-values constraints
 
 demo: .venv/core
 	@$(BIN)/glycue demo
@@ -44,6 +44,9 @@ bench-overload: .venv/dev
 
 bench-extracts: .venv/dev
 	@$(BIN)/python -m benchmarks.extracts
+
+bench-fetching: .venv/dev
+	@$(BIN)/python -m benchmarks.fetching $(DATA)
 
 bench-population: .venv/dev
 	@$(BIN)/python -m benchmarks.population $(DATA)

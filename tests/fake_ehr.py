@@ -25,7 +25,9 @@ def address_of(kind):
 
 
 class FakeEhr:
-    def __init__(self, *resources, patient_id="p1", page_size=10_000, signer=None, mock=None, but="", **settings):
+    def __init__(
+        self, *resources, patient_id="p1", page_size=10_000, signer=None, mock=None, but="", transport=None, **settings
+    ):
         """With `mock`, which is httpx_mock, Glycue can fetch from it: all `but` the types that a test answers for."""
         self.resources = with_patient(resources)
         self.patient_id = patient_id
@@ -34,7 +36,7 @@ class FakeEhr:
         """By id, the resources of records that were merged into the patient's."""
         self.signer = signer
         self.settings = glycue.Settings(**{"as_of": TODAY, "database_url": "sqlite://"} | settings)
-        self.app = create_app(self.settings, None if mock else httpx.MockTransport(_unreachable))
+        self.app = create_app(self.settings, None if mock else transport or httpx.MockTransport(_unreachable))
         if mock:
             others = address_of(f"(?!{but})[A-Z]\\w+" if but else r"[A-Z]\w+")
             mock.add_callback(self._serve, url=others, is_reusable=True, is_optional=True)
@@ -58,6 +60,8 @@ class FakeEhr:
             found = [each for each in found if query["category"][0] in str(each.get("category"))]
         if "date" in query:
             found = [each for each in found if _day(each) >= query["date"][0].removeprefix("ge")]
+        if "date:missing" in query:
+            found = [each for each in found if not _day(each)]
         if "code" in query:
             wanted = set(query["code"][0].split(","))
             found = [each for each in found if wanted & _tokens(each)]
