@@ -1,6 +1,6 @@
 """The one path from a record to its cards, set up for a site. Every interface goes through it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from copy import copy
 from dataclasses import replace
 from datetime import date
@@ -8,7 +8,7 @@ from os import PathLike
 
 from glycue.cards.card import CardStyle, build_cards
 from glycue.cards.orders import Visit
-from glycue.chart.dates import Now, months_before
+from glycue.chart.dates import Now, months_before, shifted
 from glycue.chart.facts import Chart, Result
 from glycue.chart.terminology import LocalCode, terminology_for
 from glycue.ehr.presets import PRESETS
@@ -17,7 +17,7 @@ from glycue.fhir_mappers.drafts import planned_draw
 from glycue.fhir_mappers.mapper import read_chart
 from glycue.fhir_mappers.observations import unread_encounters
 from glycue.fhir_mappers.record import Record
-from glycue.fhir_mappers.sources import Further, further_searches, templates
+from glycue.fhir_mappers.sources import Further, JoinedSearches, further_searches, templates
 from glycue.hook_request import HookRequest
 from glycue.models.registry import PROFILES, built_in_ids, load_model
 from glycue.predictors.glycemia import Range
@@ -25,6 +25,7 @@ from glycue.screening.assessment import Assessment, Decision, LabTest, Priority
 from glycue.screening.groups import group_codes
 from glycue.screening.policy import Policy, Rules
 from glycue.screening.rules import screen
+from glycue.screening.unread import sources_in_use
 from glycue.settings import Settings
 
 _GUIDELINES = {
@@ -35,6 +36,8 @@ _GUIDELINES = {
 }
 """The comparator that holds each guideline, and each profile's."""
 _MOST_ENCOUNTERS = 5
+_SPARE_DAYS = 2
+"""For a server in another time zone, and a draw that runs past midnight."""
 
 
 class Pipeline:
@@ -46,7 +49,10 @@ class Pipeline:
         absent = preset.absent_sources if settings.absent_sources is None else settings.absent_sources
         self.settings, self._absent = settings, absent
         self.policy = _policy(settings, model)
-        self.templates = templates(terminology_for(settings.local_codes), absent=absent, takes_count=preset.takes_count)
+        searched = terminology_for(settings.local_codes)
+        self.templates = templates(searched, absent=absent, takes_count=preset.takes_count)
+        self._joined = JoinedSearches(searched, takes_count=preset.takes_count, finds_undated=preset.finds_undated)
+        self.sources_in_use = sources_in_use(self.policy)
         self.terminology = terminology_for(
             settings.local_codes + _draft_codes(settings), tuple(group_codes(settings.groups))
         )
@@ -85,16 +91,23 @@ class Pipeline:
                 each.cards = build_cards(each, self._style, visit)
         return assessments
 
+    def joined_searches(self, patient_id: str, keys: Collection[str]) -> list[str]:
+        """The links that stand in for these sources of Observations, if any do."""
+        oldest = months_before(self.now().today, self.policy.longest_look_back)
+        return self._joined.links(keys, patient_id, shifted(oldest, -_SPARE_DAYS))
+
     def further(self, record: Record, assessment: Assessment) -> Further | None:
         """What else the FHIR server may have that would change this assessment, unless nothing could."""
-        if assessment.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA}:
+        # A merged record that is yet to be searched leaves a patient with no card undecided.
+        is_waiting = assessment.decision is Decision.INSUFFICIENT_DATA and "earlierRecords" in assessment.unread
+        if assessment.decision in {Decision.NOT_ELIGIBLE, Decision.INSUFFICIENT_DATA} and not is_waiting:
             return None
         since = months_before(assessment.as_of, self.policy.rules.retest_months)
         if assessment.decision is Decision.UP_TO_DATE and not assessment.advice and assessment.test is LabTest.HBA1C:
             # Only a newer result can undo that.
             since = max([since, *(result.when.day for result in assessment.trusted_hba1c)])
         with_visits = bool(
-            assessment.cards or (assessment.advice and assessment.advice.priority is not Priority.LOW)
+            is_waiting or assessment.cards or (assessment.advice and assessment.advice.priority is not Priority.LOW)
         ) and "admissions" not in (self.settings.absent_sources or ())
         further = further_searches(
             self.templates, assessment.patient, assessment.earlier_ids, since, with_visits=with_visits

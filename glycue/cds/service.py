@@ -11,7 +11,7 @@ from glycue.cards.orders import Visit
 from glycue.cds.feedback import parse_feedback
 from glycue.cds.observability import Metrics
 from glycue.ehr.client import Connections, FhirServer
-from glycue.ehr.fetch import complete, search_further
+from glycue.ehr.fetch import Plan, complete, search_further
 from glycue.ehr.issuers import Caller
 from glycue.errors import GlycueError, InputError, StoreError
 from glycue.fhir_mappers.patient import person_mark
@@ -23,7 +23,7 @@ from glycue.models.registry import fingerprint
 from glycue.pipeline import Pipeline
 from glycue.screening.assessment import Assessment, Decision, Priority
 from glycue.screening.quiet import Quiet, Shown, why_quiet
-from glycue.screening.unread import WARNING_SOURCES, unread_reasons
+from glycue.screening.unread import FIRST_SOURCES, WARNING_SOURCES, needed_sources, unread_reasons
 from glycue.store import outcomes, records
 from glycue.store.recorder import Entry, Recorder
 from glycue.thread_pool import without_stalling
@@ -128,7 +128,12 @@ class Service:
             self._settings.fetch_timeout,
             time.monotonic(),
         )
-        await complete(record, pending, unread_encounter(record, prefetch, visit.encounter), server, seconds)
+
+        async def needed() -> Collection[str]:
+            return needed_sources(await assess())
+
+        plan = Plan(FIRST_SOURCES, pipeline.sources_in_use, needed, partial(pipeline.joined_searches, patient))
+        await complete(record, pending, unread_encounter(record, prefetch, visit.encounter), server, seconds, plan)
         assessment = await assess()
         if further := pipeline.further(record, assessment):
             await search_further(record, further, pipeline.terminology, server, start + seconds - time.monotonic())

@@ -29,6 +29,7 @@ class ChartBuilder:
         self.ignored: list[Ignored] = []
         self.unread: dict[str, str] = {}
         self.by_code_only = False
+        self.skipped: frozenset[str] = frozenset()
 
     def ignore(self, source: str, reason: Message, *, lost: str | None = None) -> None:
         self.ignored.append(Ignored(source, reason, lost))
@@ -80,6 +81,7 @@ class ChartBuilder:
             self.unread,
             tuple(self.past_drugs),
             self.by_code_only,
+            self.skipped,
         )
         return with_known_fasting(chart)
 

@@ -231,6 +231,8 @@ class Chart:
     """Those that were stopped or have lapsed."""
     by_code_only: bool = False
     """Whether results were only searched for by code, so that one under a local code would not be here."""
+    skipped: frozenset[str] = frozenset()
+    """The parts of the record that were not asked for. They have not failed, and are not known to be empty."""
     entered: Mapping[str, tuple[Value, str]] = field(default_factory=dict)
     """By predictor, what a clinician typed in: in its own unit, and with the unit that they used."""
 

@@ -21,7 +21,7 @@ _SMOKING = ("never", "not_current", "former", "current")
 
 
 def history_flags(chart: Chart) -> Iterator[Known]:
-    lost = {ignored.lost for ignored in chart.ignored}
+    lost = {ignored.lost for ignored in chart.ignored} | chart.skipped
 
     def read_in_full(*keys: str) -> bool:
         return ANYTHING not in lost and not any(key in chart.unread or key in lost for key in keys)

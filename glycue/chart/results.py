@@ -14,6 +14,7 @@ from glycue.chart.builder import ChartBuilder
 from glycue.chart.code_systems import LOINC, CodeableConcept, code_of, each
 from glycue.chart.dates import UNDATED, When, completed_years, first_date
 from glycue.chart.facts import Finding, Result
+from glycue.chart.findings import QUESTIONS
 from glycue.chart.names import mentions_glucose, names_hba1c
 from glycue.chart.notes import Note, SetAside, UnusableError
 from glycue.chart.terminology import Terminology, unrecognised
@@ -22,6 +23,8 @@ from glycue.predictors.catalogue import MEASURES, Measure
 from glycue.predictors.glycemia import ASSAYS, Range, might_be_diabetic
 from glycue.predictors.units import RATIO, amount, unit_named
 
+_WHOLE_HISTORY = {"hemoglobin", "mcv", "egfr", "height", *QUESTIONS}
+"""Beside the tests of blood sugar, the results that are read however old they are."""
 # Epic and Oracle give one result several codes. In each family the first that is present says the most.
 _MOST_SPECIFIC_FIRST = (
     ("hba1c_jds", "hba1c", "hba1c_other", "hba1c_order", "hemoglobin", "glucose_other"),
@@ -99,6 +102,11 @@ def concept_of(code: CodeableConcept | None, terminology: Terminology) -> str | 
 def assay_of(concept: str) -> str | None:
     """The test of blood sugar that it is, if it is one."""
     return "hba1c" if concept.startswith("hba1c") else concept if concept in ASSAYS else None
+
+
+def grows_old(concept: str) -> bool:
+    """Whether its results from before every look-back can change nothing."""
+    return concept not in _WHOLE_HISTORY and not assay_of(concept)
 
 
 def add_result(

@@ -19,6 +19,8 @@ class Preset(NamedTuple):
         "Procedure",
     )
     """The searches that ask for large pages."""
+    finds_undated: bool = True
+    """It takes `date:missing`. Without that, a search by date would hide results that have only their time of issue."""
     selection_behavior: Literal["at-most-one", "any"] | None = None
     """Set where it takes only one."""
     cors_origins: tuple[str, ...] = ()
@@ -43,10 +45,13 @@ PRESETS: dict[EhrName, Preset] = {
     "epic": Preset(
         _ABSENT_AT_VENDORS,
         takes_count=(),
+        finds_undated=False,
         selection_behavior="any",
         order_fields={"intent": "proposal", "category": [{"coding": [_OUTPATIENT]}]},
         needs_order_codes=True,
     ),
-    "oracle": Preset(_ABSENT_AT_VENDORS, takes_count=("Observation", "MedicationRequest", "ServiceRequest")),
+    "oracle": Preset(
+        _ABSENT_AT_VENDORS, takes_count=("Observation", "MedicationRequest", "ServiceRequest"), finds_undated=False
+    ),
     "sandbox": Preset(cors_origins=("https://sandbox.cds-hooks.org",)),
 }

@@ -23,7 +23,7 @@ from glycue.chart.findings import (
     procedures_in,
     smoking_statuses,
 )
-from glycue.chart.results import Quantity, Sample, add_result, assay_of, concept_of
+from glycue.chart.results import Quantity, Sample, add_result, concept_of, grows_old
 from glycue.chart.terminology import Terminology, unrecognised
 from glycue.predictors.glycemia import ASSAYS
 from glycue.predictors.units import unit_named
@@ -47,8 +47,6 @@ _SETTINGS = {
 }
 _STANDING = {"diabetes", "diabetes_remission", "prediabetes", "advanced_illness", "excluded", "ckd_stage5_or_esrd"}
 """A table seldom says that a diagnosis is over. These are taken to stand, and any other to lapse as a visit's does."""
-_WHOLE_HISTORY = {"hemoglobin", "mcv", "egfr", "height", *QUESTIONS}
-"""Beside the tests of blood sugar, the results that are read however old they are."""
 _BETWEEN_DIAGNOSES = re.compile(r"\s*[,;]\s*(?=[A-Z]?\d\d)|[\s|/]+(?=[A-Z]\d\d|\d{3}\.)")
 _PLACEHOLDER = re.compile(r"0|1[0-8]|1900")
 """What databases write for no date, such as 1900-01-01."""
@@ -81,7 +79,7 @@ class Entry(NamedTuple):
     @property
     def grows_old(self) -> bool:
         """Whether its rows from before every look-back can change nothing."""
-        return bool(self.concept and self.concept not in _WHOLE_HISTORY and not assay_of(self.concept))
+        return bool(self.concept and grows_old(self.concept))
 
 
 Row = tuple[int, str | None, str | None, float | None, str | None]

@@ -55,7 +55,8 @@ def read_chart(
     read_family(reader.resources(fhir.FamilyMemberHistory), reader)
     for key in _of_others_alone(reader):
         chart.unread.setdefault(key, "all that was found names another patient")
-    chart.unread = {key: why for key, why in chart.unread.items() if key not in absent}
+    chart.skipped = record.skipped
+    chart.unread = {key: why for key, why in chart.unread.items() if key not in absent and key not in chart.skipped}
     return chart.build()
 
 

@@ -58,6 +58,8 @@ class Record:
         """By prefetch key, why a source could not be read in full."""
         self.withheld: dict[str, str] = {}
         """The same, for those whose search ended well but which the EHR says that it left out."""
+        self.skipped: frozenset[str] = frozenset()
+        """The sources that were not asked for, since they could not change the answer."""
         self.has_all_labs = self.has_earlier_records = not self.is_searched
         """Whether it has more than searches by code and by one patient id bring."""
         self.malformed: list[Ignored] = []

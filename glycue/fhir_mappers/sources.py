@@ -1,11 +1,12 @@
 """The searches that bring a patient's record, generated from the predictor declarations."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 from urllib.parse import quote
 
 from glycue.chart.code_systems import SNOMED
+from glycue.chart.results import grows_old
 from glycue.chart.terminology import Terminology
 from glycue.fhir_mappers.encounters import ACUTE_CLASSES
 from glycue.predictors.catalogue import PREDICTORS
@@ -57,7 +58,11 @@ ALWAYS_ASKED = ("patient", "conditions", "hba1c", "glucose")
 """A decision can depend on these, so a site cannot leave them out."""
 LOINC_ONLY = ("glucose", "chemistry")
 """With their SNOMED CT codes, these searches would leave no room for local ones under the limit of some servers."""
+_NEVER_BOUNDED = ("hba1c", "glucose", "meterGlucose", "socialHistory")
+"""Nearly all that these bring is read however old it is."""
 _MOST_READ_FURTHER = 5
+_LONGEST_LINK = 6000
+"""Tomcat allows 8 kB for the request line and the headers together, and a token can take 2 kB."""
 
 
 class Further(NamedTuple):
@@ -67,6 +72,38 @@ class Further(NamedTuple):
     """Every recent laboratory result, of which those that may be tests of blood sugar are kept."""
     earlier_records: list[str]
     encounters: list[str]
+
+
+class JoinedSearches:
+    """The searches that stand in for those of several sources of Observations, when Glycue does the fetching."""
+
+    def __init__(self, terminology: Terminology, *, takes_count: Collection[str], finds_undated: bool) -> None:
+        self._page_size = _PAGE_SIZE if "Observation" in takes_count else ""
+        self._tokens, self._lasting = dict[str, list[str]](), dict[str, list[str]]()
+        for key in (key for key, source in SOURCES.items() if source.resource_type == "Observation"):
+            may_bound = finds_undated and key not in _NEVER_BOUNDED
+            lasting = (each for each in _concepts(key) if not (may_bound and grows_old(each)))
+            self._tokens[key] = _tokens(key, _concepts(key), terminology)
+            self._lasting[key] = _tokens(key, lasting, terminology)
+
+    def links(self, keys: Collection[str], patient_id: str, since: date) -> list[str]:
+        """What brings all that the rules read of these sources, if it takes fewer searches than they do apart.
+
+        Results that grow old are asked for from `since`, and so are those that the server has no date for.
+        """
+        tokens = {token for key in keys for token in self._tokens[key]}
+        aging = tokens.difference(*(self._lasting[key] for key in keys))
+        bounded = [(tokens - aging, ""), (aging, f"&date=ge{since}"), (aging, "&date:missing=true")]
+        search = f"Observation?patient={PATIENT_TOKEN}&code="
+        for searches in (bounded, [(tokens, "")]):
+            links = [
+                link_for(f"{search}{','.join(sorted(codes))}{bound}{self._page_size}", patient_id)
+                for codes, bound in searches
+                if codes
+            ]
+            if len(links) < len(keys) and all(len(link) <= _LONGEST_LINK for link in links):
+                return links
+        return []
 
 
 def part_of_record(resource_type: str) -> str:
@@ -113,11 +150,19 @@ def _search(key: str, terminology: Terminology) -> str:
     search = f"{source.resource_type}?patient={PATIENT_TOKEN}{source.filters}"
     if source.resource_type != "Observation":
         return search
-    concepts = [name for name, predictor in PREDICTORS.items() if predictor.source == key]
-    codes = terminology.observations.codes([*concepts, *source.extra_concepts])
-    codes = [(system, code) for system, code in codes if system != SNOMED or key not in LOINC_ONLY]
-    tokens = ",".join(f"{_literal(system)}|{_literal(code)}" for system, code in codes)
-    return f"{search}&code={tokens}"
+    return f"{search}&code={','.join(_tokens(key, _concepts(key), terminology))}"
+
+
+def _concepts(key: str) -> list[str]:
+    return [*(name for name, predictor in PREDICTORS.items() if predictor.source == key), *SOURCES[key].extra_concepts]
+
+
+def _tokens(key: str, concepts: Iterable[str], terminology: Terminology) -> list[str]:
+    """The codes of these concepts, as the search of this source names them."""
+    codes = terminology.observations.codes(concepts)
+    return [
+        f"{_literal(system)}|{_literal(code)}" for system, code in codes if system != SNOMED or key not in LOINC_ONLY
+    ]
 
 
 def _literal(text: str) -> str:

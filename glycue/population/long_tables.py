@@ -24,7 +24,6 @@ from glycue.population.assessing import RunTally, Share, SourcePatient, Task, in
 from glycue.population.engine import Engine
 from glycue.population.groups import check_groups
 from glycue.population.lost_data import Unproved, Wholeness
-from glycue.predictors.catalogue import PREDICTORS
 from glycue.tables.answers import words
 
 _ROW = ("entry", "day", "last_day", "number", "text")
@@ -63,9 +62,7 @@ class LongTables:
             tally.resources.update(extract.rows)
             tally.counts["unknown concepts"] = extract.unknown_concepts
             survey = survey_of(extract, terminology)
-            months = max(
-                *task.pipeline.policy.look_backs.values(), *(each.look_back or 0 for each in PREDICTORS.values())
-            )
+            months = task.pipeline.policy.longest_look_back
             (folder := scratch / "shares").mkdir()
             count = extract.write_shares(folder, None if task.first_tests else months_before(task.now.today, months))
             entries = {place: entry for place, entry in enumerate(extract.entries) if entry.counts}

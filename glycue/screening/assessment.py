@@ -169,6 +169,8 @@ class Assessment:
     """Oldest first. Empty if what would cast doubt on one, or come before it, could not be read."""
     withdrawn_hba1c: tuple[When, ...] = ()
     """When each was drawn that is now marked as entered in error, or cancelled."""
+    skipped: frozenset[str] = frozenset()
+    """The sources that were not asked for, since they could not change the answer."""
     prediabetic: Result | None = None
     """The result of the past year that shows prediabetes, even if nothing is left to do about it."""
     on_record: OnRecord = field(default_factory=OnRecord)

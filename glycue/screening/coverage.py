@@ -1,10 +1,10 @@
 """The share of adults in whom each kind of data was found, by which a site learns that Glycue is blind to one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from glycue.models.groups import wilson
-from glycue.predictors.catalogue import Value
+from glycue.predictors.catalogue import PREDICTORS, Value
 
 ADULT_AGE = 18
 
@@ -32,6 +32,7 @@ DATA_KINDS = {
     "drugs": DataKind("a blood pressure drug", ("antihypertensive",), 0.03),
 }
 ADULTS = "adults"
+_SKIPPED = "skipped "
 
 
 class Coverage(NamedTuple):
@@ -51,17 +52,26 @@ class Coverage(NamedTuple):
         return wilson(self.share, self.adults)[1] < self.kind.lowest_plausible
 
 
-def kinds_found(values: Mapping[str, Value]) -> list[str]:
-    """The keys to count for one patient, given their predictors: `ADULTS` and each kind found, or none for a child."""
+def kinds_found(values: Mapping[str, Value], skipped: Collection[str] = ()) -> list[str]:
+    """The keys to count for one patient, given their predictors: `ADULTS` and each kind found, or none for a child.
+
+    A kind whose source was `skipped` is counted apart, since it was not looked for.
+    """
     if float(values.get("age", 0)) < ADULT_AGE:
         return []
-    return [ADULTS, *(key for key, kind in DATA_KINDS.items() if any(values.get(name) for name in kind.predictors))]
+    keys = [ADULTS]
+    for key, kind in DATA_KINDS.items():
+        if PREDICTORS[kind.predictors[0]].source in skipped:
+            keys.append(_SKIPPED + key)
+        elif any(values.get(name) for name in kind.predictors):
+            keys.append(key)
+    return keys
 
 
 def coverage(counts: Mapping[str, int]) -> list[Coverage]:
-    """Each kind's coverage, from the counts of `kinds_found`. There is none without adults."""
-    adults = counts.get(ADULTS, 0)
-    return [Coverage(kind, counts.get(key, 0), adults) for key, kind in DATA_KINDS.items() if adults]
+    """Each kind's coverage, from the counts of `kinds_found`. It is of the adults in whom it was looked for."""
+    adults = {key: counts.get(ADULTS, 0) - counts.get(_SKIPPED + key, 0) for key in DATA_KINDS}
+    return [Coverage(kind, counts.get(key, 0), adults[key]) for key, kind in DATA_KINDS.items() if adults[key]]
 
 
 def blindness(found: list[Coverage]) -> str:

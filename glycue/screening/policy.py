@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from glycue.models.model import Model
 from glycue.models.population import Values
+from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Priority
 from glycue.screening.groups import Group
 
@@ -50,6 +51,11 @@ class Policy:
     @property
     def models_in_use(self) -> tuple[Model, ...]:
         return (*self.models, self.diabetes_model) if self.diabetes_model else self.models
+
+    @property
+    def longest_look_back(self) -> int:
+        """In months, of any predictor that has one."""
+        return max(*self.look_backs.values(), *(each.look_back or 0 for each in PREDICTORS.values()))
 
     def due_by_guideline(self, patients: Sequence[Values]) -> list[bool]:
         """For each patient, whether the site's general guideline would have them tested."""

@@ -49,6 +49,7 @@ def assessment_of(case: Case, ruling: Ruling, *, is_modelled: bool) -> Assessmen
         missing=ruling.choice.missing,
         ignored=[ignored[key] for key in sorted(ignored)],
         unread={key: chart.unread[key] for key in SOURCE_LABELS if key in chart.unread},
+        skipped=chart.skipped,
         advice=ruling.advice,
         by_model=ruling.by_model,
         diabetes_estimate=case.diabetes_choice.estimate if is_modelled else None,

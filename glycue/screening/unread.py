@@ -1,4 +1,4 @@
-"""Which of the sources that could not be read might have turned no card into a card."""
+"""Which sources can change an answer: of those that could not be read, and of those not yet asked for."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -6,13 +6,41 @@ from glycue.chart.dates import months_before
 from glycue.chart.facts import SOURCE_LABELS
 from glycue.messages import Message
 from glycue.predictors.catalogue import DERIVATIONS, PARTS
-from glycue.screening.assessment import Advice, Decision
+from glycue.screening.assessment import Advice, Assessment, Decision
 from glycue.screening.case import Case
+from glycue.screening.policy import Policy
 from glycue.screening.reasons import Reason
 
 WARNING_SOURCES = frozenset({"hba1c", "glucose", "meterGlucose", "earlierRecords"})
 """Any of these may hold a high result, which gives a warning even in a child or after a normal test."""
 _OF_SPECIAL_GROUPS = ("medicationRequests", "medicationStatements", "procedures")
+FIRST_SOURCES = frozenset({"patient", "conditions", "hba1c", "glucose", "meterGlucose", "socialHistory", "orders"})
+"""What the early rules read, and the monitor follows in every patient."""
+_OF_TRUST = (*_OF_SPECIAL_GROUPS, "admissions")
+"""These can show that a result is not to be trusted, or that a diagnosis of diabetes does not stand."""
+_SETTLED = {
+    Reason.DIED,
+    Reason.TOO_YOUNG,
+    Reason.DIAGNOSED,
+    Reason.PALLIATIVE,
+    Reason.ADVANCED_ILLNESS,
+    Reason.EXCLUDED,
+}
+"""No measurement undoes these. A pregnancy is not among them, nor a drug, since much else bears on both."""
+
+
+def sources_in_use(policy: Policy) -> set[str]:
+    """The sources that can matter for some patient. No rule reads a family history, and only some models do."""
+    models = filter(None, (*policy.models_in_use, policy.guideline))
+    inputs = {name for model in models for name in (*model.estimator.inputs, *model.population.among)}
+    return SOURCE_LABELS.keys() - {"familyHistory"} | set(_sources_of(inputs))
+
+
+def needed_sources(so_far: Assessment) -> Collection[str]:
+    """The sources that could change an assessment of part of a record, or the steps of care that it shows."""
+    if (ground := so_far.grounds[0].kind) not in _SETTLED:
+        return SOURCE_LABELS
+    return _OF_TRUST if ground is Reason.DIAGNOSED or any(so_far.blood_sugar.values()) else ()
 
 
 def deciding_sources(case: Case, decision: Decision, advice: Advice | None) -> set[str]:

@@ -141,6 +141,8 @@ def _explanation(assessment: Assessment) -> dict[str, Any]:
     found = replace(assessment, grounds=[], ignored=[]).to_dict()
     found["reasons"] = [reason.without_record_text() for reason in assessment.grounds]
     found["summary"] = cards[0]["summary"] if (cards := found.pop("cards")) else None
+    if assessment.skipped:
+        found["skipped"] = sorted(assessment.skipped)
     return found | {"ignored": [ignored.source for ignored in assessment.ignored]}
 
 

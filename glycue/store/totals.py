@@ -85,10 +85,15 @@ def predictions(connection: Connection, arm: str, version: str, since: date) -> 
     return list(map(dict, connection.execute(query).mappings()))
 
 
-def recent_predictors(connection: Connection) -> list[dict[str, Value]]:
-    """The predictors of each patient among the latest calls. Older ones would hide a feed that has just broken."""
+def recent_predictors(connection: Connection) -> list[tuple[dict[str, Value], list[str]]]:
+    """The predictors and the skipped sources of each patient among the latest calls.
+
+    Older ones would hide a feed that has just broken.
+    """
     query = select(_row.ehr, _row.patient, _row.explanation).where(_row.explanation != UNEXPLAINED)
     rows = connection.execute(query.order_by(_row.at.desc()).limit(RECENT_CALLS)).all()
     latest = {(ehr, patient): explanation for ehr, patient, explanation in reversed(rows)}
-    known = (msgspec.json.decode(explanation)["predictors"] for explanation in latest.values())
-    return [{name: each["value"] for name, each in own.items()} for own in known]
+    return [
+        ({name: each["value"] for name, each in own["predictors"].items()}, own.get("skipped", []))
+        for own in map(msgspec.json.decode, latest.values())
+    ]

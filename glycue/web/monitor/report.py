@@ -145,7 +145,7 @@ class MonitorReport:
         ]
 
     def data_found(self, connection: Connection) -> DataFound:
-        counts = Counter(kind for values in totals.recent_predictors(connection) for kind in kinds_found(values))
+        counts = Counter(kind for each in totals.recent_predictors(connection) for kind in kinds_found(*each))
         found = coverage(counts) if (adults := self.show(counts[ADULTS])).value else []
         kinds = [(each.kind.label, self.show(each.found), each.is_implausible) for each in found]
         return DataFound(adults, kinds, blindness(found))
