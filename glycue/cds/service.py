@@ -113,7 +113,7 @@ class Service:
         read = partial(read_prefetch, prefetch, pipeline.templates, patient)
         record, pending = await without_stalling(sum(map(len, prefetch.values())), read)
 
-        async def assess() -> Assessment:
+        async def assess(visit: Visit | None = visit) -> Assessment:
             return await without_stalling(
                 record.size, lambda: pipeline.assess([pipeline.chart(record, patient)], visit)[0]
             )
@@ -130,7 +130,7 @@ class Service:
         )
 
         async def needed() -> Collection[str]:
-            return needed_sources(await assess())
+            return needed_sources(await assess(None))
 
         plan = Plan(FIRST_SOURCES, pipeline.sources_in_use, needed, partial(pipeline.joined_searches, patient))
         await complete(record, pending, unread_encounter(record, prefetch, visit.encounter), server, seconds, plan)

@@ -40,7 +40,10 @@ def needed_sources(so_far: Assessment) -> Collection[str]:
     """The sources that could change an assessment of part of a record, or the steps of care that it shows."""
     if (ground := so_far.grounds[0].kind) not in _SETTLED:
         return SOURCE_LABELS
-    return _OF_TRUST if ground is Reason.DIAGNOSED or any(so_far.blood_sugar.values()) else ()
+    if ground is not Reason.DIAGNOSED and not any(so_far.blood_sugar.values()):
+        return ()
+    # In microcytic anemia, a plain glucose is taken to answer an order for a fasting one.
+    return (*_OF_TRUST, "bloodCount") if so_far.on_record.ordered else _OF_TRUST
 
 
 def deciding_sources(case: Case, decision: Decision, advice: Advice | None) -> set[str]:

@@ -98,6 +98,14 @@ def test_a_record_that_was_merged_into_this_one_is_searched_too(earlier, httpx_m
     assert shown(ehr) == []
 
 
+def test_a_merged_record_is_searched_for_a_patient_who_has_no_card_without_it(httpx_mock):
+    ehr = listed(MERGED, hba1c(5.2, ago(years=1)), mock=httpx_mock)
+    ehr.earlier["old"] = []
+    assert shown(ehr) == []
+    ehr.earlier["old"] = [hba1c(7.4, subject=OLD)]
+    assert shown(ehr) == ["warning"]
+
+
 def test_where_it_cannot_be_the_card_says_so():
     assert "records merged into this one" in cards(FakeEhr(MERGED, bmi(34)).open_chart())[0]["detail"]
 

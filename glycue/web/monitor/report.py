@@ -102,8 +102,8 @@ class ArmReport(NamedTuple):
 
 class DataFound(NamedTuple):
     adults: Count
-    kinds: list[tuple[str, Count, bool]]
-    """Each with its label, the adults who have it, and whether that is implausibly few."""
+    kinds: list[tuple[str, Count, Count, bool]]
+    """Each with its label, the adults who have it, those it was looked for in, and whether it is implausibly rare."""
     warning: str
 
 
@@ -147,7 +147,9 @@ class MonitorReport:
     def data_found(self, connection: Connection) -> DataFound:
         counts = Counter(kind for each in totals.recent_predictors(connection) for kind in kinds_found(*each))
         found = coverage(counts) if (adults := self.show(counts[ADULTS])).value else []
-        kinds = [(each.kind.label, self.show(each.found), each.is_implausible) for each in found]
+        kinds = [
+            (each.kind.label, self.show(each.found), self.show(each.adults), each.is_implausible) for each in found
+        ]
         return DataFound(adults, kinds, blindness(found))
 
     def _path(self, waiting: Sequence[Progress], with_result: Sequence[Progress]) -> Path:
