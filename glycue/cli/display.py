@@ -86,6 +86,7 @@ def show_record(found: Mapping[str, Any]) -> None:
     }
     section("Predictors", (_stored(name, each, found["contributions"].get(name)) for name, each in known.items()))
     section("Not known", [*found["missing"], *(f"{source}: {why}" for source, why in found["unread"].items())])
+    section("Not fetched, since it could not change the answer", found.get("skipped", []))
 
 
 def _stored(name: str, known: Mapping[str, Any], contribution: float | None) -> str:

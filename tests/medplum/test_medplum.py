@@ -31,7 +31,8 @@ def test_a_card_an_order_and_then_no_card(data, tool):
         "prefetched": (expected["summary"], narrower),
         "fetched": (expected["summary"], expected["detail"]),
     }
-    assert found["readsByGlycue"] >= 2 * 16
+    # Medplum refuses no joined search. With no card to give, the second call needs no search for visits.
+    assert found["readsByGlycue"] == 13 + 12
     assert {name: bool(faults) for name, faults in found["faults"].items()} == {
         "order": False,
         "posted": False,
