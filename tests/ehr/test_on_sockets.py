@@ -43,10 +43,10 @@ def open_charts(fhir, count):
 
 def test_twenty_charts_at_once_with_no_prefetch():
     seen = []
-    with fhir_server(seen, hold_until=200) as fhir:
+    with fhir_server(seen, hold_until=100) as fhir:
         assert open_charts(fhir, 20) == [assess(*EHR.resources).cards[0]["detail"]] * 20
-    # The two further searches are for laboratory results and for visits.
-    assert seen == ["Bearer secret-token"] * 20 * (len(EHR.templates()) + 2)
+    # The first stage has five requests, the second seven, and the third two: for laboratory results and for visits.
+    assert seen == ["Bearer secret-token"] * 20 * (5 + 7 + 2)
 
 
 def test_the_token_does_not_go_through_a_proxy_named_in_the_environment(monkeypatch):
