@@ -30,7 +30,7 @@ lazy from glycue.population.storing import entries_for
 
 _MOST_LISTED = 1000
 RISK_BANDS = 20
-ASSESSMENTS, FIRST_TESTS, RISKS, ENTRIES = "assessments", "first-tests", "risks", "entries"
+ASSESSMENTS, PAST_TESTS, RISKS, ENTRIES = "assessments", "past-tests", "risks", "entries"
 _SCORED_AT_ONCE = 250
 _PREDICTORS = {
     name: pa.float64() if name in MEASURES else pa.string() if name in CHOICES else pa.bool_() for name in PREDICTORS
@@ -126,7 +126,7 @@ class Task(NamedTuple):
 
     pipeline: Pipeline
     now: Now
-    first_tests: bool
+    validation_table: bool
     with_draw: bool
     ehr: str | None
     """The name under which the run is recorded in the store, if it is."""
@@ -157,13 +157,13 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
             _count(found, tally)
             tally.signs.update(signs_in(found, has_diagnoses=has_diagnoses, has_results=has_results))
-            if task.first_tests:
+            if task.validation_table:
                 own = list(screening_tests(chart, chart_on, task.pipeline, with_draw=task.with_draw))
                 tests += [row | groups for row in own]
                 tally.counts["undated"] += not own and is_undatable(chart)
     for name, rows, schema in (
         (ASSESSMENTS, assessed, task.with_groups(ASSESSED_SCHEMA)),
-        (FIRST_TESTS, tests, task.with_groups(_TESTED_SCHEMA)),
+        (PAST_TESTS, tests, task.with_groups(_TESTED_SCHEMA)),
         (ENTRIES, entries, None),
     ):
         with work.open(f"{prefix}-{name}", "wb") as file:

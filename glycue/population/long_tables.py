@@ -64,7 +64,9 @@ class LongTables:
             survey = survey_of(extract, terminology)
             months = task.pipeline.policy.longest_look_back
             (folder := scratch / "shares").mkdir()
-            count = extract.write_shares(folder, None if task.first_tests else months_before(task.now.today, months))
+            count = extract.write_shares(
+                folder, None if task.validation_table else months_before(task.now.today, months)
+            )
             entries = {place: entry for place, entry in enumerate(extract.entries) if entry.counts}
             engine.fs.put(str(folder), shared := f"{engine.folder}/extract", recursive=True)
         reader = _Reader(engine.fs, shared, extract.facts, entries, terminology, task.by)

@@ -18,7 +18,7 @@ from glycue.mapping.proposal import Proposal
 from glycue.population.assessing import (
     ASSESSED_SCHEMA,
     ASSESSMENTS,
-    FIRST_TESTS,
+    PAST_TESTS,
     RISKS,
     BadLine,
     RunTally,
@@ -55,8 +55,8 @@ class AssessedShares(NamedTuple):
                 with self.work.open(f"{prefix}-{RISKS}") as part:
                     shutil.copyfileobj(part, joined)
 
-    def first_tests(self, by: Sequence[str]) -> pa.Table:
-        tests = pa.concat_tables(self.tables(FIRST_TESTS))
+    def past_tests(self, by: Sequence[str]) -> pa.Table:
+        tests = pa.concat_tables(self.tables(PAST_TESTS))
         return tests.select(
             [name for name in tests.column_names if name in ("hba1c", *by) or tests[name].null_count < len(tests)]
         )
@@ -92,15 +92,15 @@ def write_outputs(
         patients = listed.table["patient"].to_pylist()
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
         findings = [*findings_of(tally, listed, capacity), *cautions, *what_was_seen(tally, proposals)]
-        if task.first_tests:
-            _for_a_spreadsheet(tests := shares.first_tests(task.by), draft(VALIDATION))
+        if task.validation_table:
+            _for_a_spreadsheet(tests := shares.past_tests(task.by), draft(VALIDATION))
             findings.append(f"validation.csv has {len(tests):,} screening HbA1c results.")
         bad_lines = [bad._asdict() | {"why": str(bad.why)} for bad in tally.bad_lines]
         columns = {name: [bad[name] for bad in bad_lines] for name in BadLine._fields}
         _for_a_spreadsheet(pa.table(columns), draft("unreadable.csv"))
         cards = card_rates(assessed, by, pipeline.settings.cards_from)
         draft("summary.html").write_bytes(summary_page(findings, tally, proposals, listed, cards, task, capacity))
-    if not task.first_tests:
+    if not task.validation_table:
         findings += remove_old_validation(out)
     return patients, findings
 

@@ -20,6 +20,7 @@ from glycue.errors import InputError
 from glycue.tables.header_row import HeaderRow, find_header, has_number
 from glycue.tables.headings import recognise
 from glycue.tables.problems import Remedy, TableError
+from glycue.tables.sheet_cells import EMPTY, GENERAL, formatted_rows
 from glycue.tables.table import (
     HEADER_WITHIN,
     MOST_COLUMNS,
@@ -37,8 +38,6 @@ _MOST_SHEET_COLUMNS, _MOST_FAR_CELLS = 2000, 2_000_000
 _MOST_ROWS, _LONGEST_TEXT = 1_048_575, 32_767
 _PIXELS, _NARROWEST, _WIDEST, _ROWS_FITTED = 7, 9, 60, 200
 _FIRST_YEAR, _WIDER_THAN_A_COVER = 1900, 3
-_GENERAL = "General"
-_EMPTY: Formatted = (None, _GENERAL)
 _ZERO_PADDED = re.compile(r"00+")
 # Leading zeros and long runs of digits are identifiers, which a spreadsheet would change.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:[.,][0-9]{1,4})?")
@@ -139,15 +138,12 @@ def _widths(sheet: Any) -> dict[int, float]:
 
 
 def _rows(sheet: Any) -> Iterator[list[Formatted]]:
-    # Some programs record the wrong size for a sheet, which would cut it short.
-    sheet.reset_dimensions()
     far_cells = 0
-    for row in sheet.iter_rows():
-        cells = [_EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in row]
+    for cells in formatted_rows(sheet):
+        # One far cell, even an empty one with a format, costs as much as a full row.
+        far_cells += max(len(cells) - _MOST_SHEET_COLUMNS, 0)
         while cells and (cells[-1][0] is None or str(cells[-1][0]).isspace()):
             cells.pop()
-        # One far cell, even an empty one with a format, costs as much as a full row.
-        far_cells += max(len(row) - _MOST_SHEET_COLUMNS, 0)
         if len(cells) > _MOST_SHEET_COLUMNS or far_cells > _MOST_FAR_CELLS:
             raise InputError(
                 f"The sheet {sheet.title} is over a workbook's limit of {_MOST_SHEET_COLUMNS:,} columns. "
@@ -165,14 +161,16 @@ def _within_limits(name: str, rows: Iterator[list[Formatted]]) -> Iterator[list[
 
 
 def _texts(row: list[Formatted]) -> list[str]:
-    return [_text(*cell) for cell in row]
+    return [value if type(value) is str else _text(value, number_format) for value, number_format in row]
 
 
 def _text(value: Any, number_format: str) -> str:
     if type(value) in (int, float):
+        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
+        if number_format == GENERAL:
+            return digits
         if number_format.endswith("%") and not number_format.endswith("\\%"):
             return f"{value * 100:.15g}%"
-        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
         return digits.zfill(len(number_format)) if _ZERO_PADDED.fullmatch(number_format) else digits
     if isinstance(value, datetime) and value.time() == time.min:
         return value.date().isoformat()
@@ -186,7 +184,7 @@ def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
     scratch = {"constant_memory": True, "tmpdir": target.parent} if isinstance(target, Path) else {"in_memory": True}
     options = {"remove_timezone": True, "nan_inf_to_errors": True, "use_zip64": True}
     with xlsxwriter.Workbook(target, scratch | options) as book:
-        sheet, styles = book.add_worksheet(), {_GENERAL: None}
+        sheet, styles = book.add_worksheet(), {GENERAL: None}
         sheet.freeze_panes(1, 0)
         for place in range(len(table.header)):
             sheet.set_column_pixels(place, place, round(_PIXELS * (table.widths.get(place) or _fitting(table, place))))
@@ -200,7 +198,8 @@ def write_xlsx(table: Table, target: Path | BinaryIO) -> None:
                 elif value is not None:
                     if number_format not in styles:
                         styles[number_format] = book.add_format({"num_format": number_format})
-                    sheet.write(row, column, value, styles[number_format])
+                    write = sheet.write_number if type(value) in (int, float) else sheet.write
+                    write(row, column, value, styles[number_format])
 
 
 def _fitting(table: Table, place: int) -> int:
@@ -211,32 +210,32 @@ def _fitting(table: Table, place: int) -> int:
 
 
 def _cells(table: Table) -> Iterator[list[Formatted]]:
-    yield [(heading, _GENERAL) for heading in table.header]
+    yield [(heading, GENERAL) for heading in table.header]
     kept = max(map(len, table.sheet_rows), default=0)
     columns = [_typed(column, table.dialect.decimal) for column in table.data.columns[kept:]]
     for index, cells in enumerate(zip(*columns, strict=True)):
         own = table.sheet_rows[index] if kept else ()
-        yield [*own, *[_EMPTY] * (kept - len(own)), *cells]
+        yield [*own, *[EMPTY] * (kept - len(own)), *cells]
 
 
 def _typed(column: ArrowColumn, decimal: str) -> Iterator[Formatted]:
     """A column's cells for a sheet. Text becomes numbers only if every cell would then look as it did."""
     values = (value for chunk in column.chunks for value in chunk.to_pylist())
     if pa.types.is_boolean(column.type):
-        return ((value, _GENERAL) for value in values)
+        return ((value, GENERAL) for value in values)
     if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
         style = "yyyy-mm-dd" + " hh:mm:ss" * pa.types.is_timestamp(column.type)
         return ((str(value) if value and value.year < _FIRST_YEAR else value, style) for value in values)
     text = as_text(column)
     cells = (cell for chunk in text.chunks for cell in chunk.to_pylist())
     if pa.types.is_floating(column.type):
-        return ((None if cell in ("", "nan") else float(cell), _GENERAL) for cell in cells)
+        return ((None if cell in ("", "nan") else float(cell), GENERAL) for cell in cells)
     other_mark = "," if decimal == "." else "."
     if all(_NUMBER.fullmatch(cell) and other_mark not in cell for cell in text.unique().to_pylist() if cell):
         return (_number(cell.replace(",", ".")) for cell in cells)
-    return ((cell, _GENERAL) for cell in cells)
+    return ((cell, GENERAL) for cell in cells)
 
 
 def _number(text: str) -> Formatted:
     decimals = len(text.partition(".")[2])
-    return float(text) if text else None, f"0.{'0' * decimals}" if decimals else _GENERAL
+    return float(text) if text else None, f"0.{'0' * decimals}" if decimals else GENERAL

@@ -4,7 +4,9 @@ import csv
 import io
 import stat
 import tracemalloc
+from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from unittest.mock import patch
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -18,7 +20,7 @@ from hypothesis import strategies as st
 
 import glycue
 from glycue import InputError
-from glycue.tables import csv_files, formats, table, xlsx_files
+from glycue.tables import csv_files, formats, sheet_cells, table, xlsx_files
 from tests.workbench.people import AGE_SEX_BMI as MODEL
 
 CLEAN = "id,age,sex,bmi\n007,57,male,29.4\n012,43,female,31.25\n120,66,female,24.1\n"
@@ -296,3 +298,27 @@ def test_ragged_rows_keep_each_cell_in_its_place(rows):
     assert [list(row) for row in zip(*(each.to_pylist() for each in columns), strict=True)] == [
         row + [""] * (width - len(row)) for row in rows
     ]
+
+
+ODD_ROWS = """<row><c t="inlineStr"><is><r><t>ri</t></r><r><t>ch</t></r><rPh sb="0" eb="1"><t>no</t></rPh></is></c>
+<c><v>1</v></c><c t="b"><v>1</v></c><c t="str"><f>A1</f><v>1</v></c><c t="s"><v>1</v></c><c s="1"><v>1</v></c></row>
+<row><c t="e"><v>#N/A</v></c><c r="D2" t="inlineStr"/><c t="inlineStr"><is><t/></is></c><c><v>1.0</v></c></row>"""
+
+
+@pytest.mark.parametrize("name", ["us", "german", "odd"])
+def test_a_sheets_cells_are_those_that_openpyxl_reads(name, tmp_path, monkeypatch):
+    path = Path(__file__).parent / "saved" / f"{name.replace('odd', 'us')}.xlsx"
+    if name == "odd":
+        sheet = f'<worksheet xmlns="{sheet_cells.SHEET_MAIN_NS}"><sheetData>{ODD_ROWS}</sheetData></worksheet>'
+        with ZipFile(path) as source, ZipFile(path := tmp_path / "odd.xlsx", "w") as odd:
+            for member in source.namelist():
+                odd.writestr(member, sheet if member.startswith("xl/worksheets/sheet") else source.read(member))
+    monkeypatch.setattr(sheet_cells, "_BYTES_AT_ONCE", 50)
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book:
+            sheet.reset_dimensions()
+            rows = [
+                [sheet_cells.EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in row]
+                for row in sheet.iter_rows()
+            ]
+            assert repr(list(filter(None, sheet_cells.formatted_rows(sheet)))) == repr(list(filter(None, rows)))
