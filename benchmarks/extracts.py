@@ -1,18 +1,24 @@
 """`glycue screen` on long tables in Parquet: made-up patients with 100 results each.
 
     python -m benchmarks.extracts [PATIENTS ...]
+    python -m benchmarks.extracts --beside-fhir TEST_DATA_FOLDER [--records short] [PATIENTS ...]
 
 Each patient has a visit in each of five years, with 20 results. Glycue reads 14 of them, and at one visit in five an
 HbA1c too. Rows are in order of date, as a warehouse holds them, so no patient's are together. The memory is the most
 that all the processes held at once.
+
+`--beside-fhir` instead screens the exports of `benchmarks.population`, as NDJSON and flattened into Parquet.
 """
 
-import sys
+from argparse import ArgumentParser
+from contextlib import chdir
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
+from benchmarks.inputs import EXPORTED_ON, RECORDS, FromTestData
 from benchmarks.measuring import of_command
 
 DAY = "2026-06-01"
@@ -53,7 +59,7 @@ def write_extract(folder, patients):
             db.sql(query).write_parquet(str(folder / f"{name}.parquet"))
 
 
-def main(sizes):
+def print_table(sizes):
     print("| patients | seconds | CPU seconds | MB |\n|--:|--:|--:|--:|")
     for patients in sizes:
         with TemporaryDirectory() as scratch:
@@ -62,5 +68,28 @@ def main(sizes):
         print(f"| {patients:,} | {cost.seconds:,.0f} | {cost.cpu:,.0f} | {cost.megabytes:,.0f} |", flush=True)
 
 
+def print_beside_fhir(data, records, sizes):
+    print("| records | patients | CPU seconds, NDJSON | CPU seconds, Parquet | share |\n|---|--:|--:|--:|--:|")
+    for name, patients in product(records, sizes):
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            fhir, tables = (
+                of_command("screen", make(patients, RECORDS[name]), "--out", "out", "--as-of", EXPORTED_ON).cpu
+                for make in (data.export, data.long_tables)
+            )
+        print(f"| {name} | {patients:,} | {fhir:.1f} | {tables:.1f} | {tables / fhir:.0%} |", flush=True)
+
+
+def main():
+    parser = ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("patients", nargs="*", type=int)
+    parser.add_argument("--beside-fhir", type=Path, metavar="TEST_DATA_FOLDER")
+    parser.add_argument("--records", action="append", choices=RECORDS, help="with --beside-fhir")
+    given = parser.parse_args()
+    if data := given.beside_fhir:
+        print_beside_fhir(FromTestData(data.resolve()), given.records or RECORDS, given.patients or [10_000])
+    else:
+        print_table(given.patients or [10_000, 100_000, 1_000_000])
+
+
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or [10_000, 100_000, 1_000_000])
+    main()

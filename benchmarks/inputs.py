@@ -2,17 +2,22 @@
 
 import gzip
 import json
+import re
+import sys
 from collections import defaultdict
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
+import duckdb
 import msgspec
 import numpy as np
 
 from glycue.workbench.data.cohorts import screening_cohort
 from glycue.workbench.data.nhanes import load_nhanes
 from tests import records
+from tests.population.long_tables import flattened, save
 
 CYCLES = ("2007-2008", "2009-2010", "2011-2012", "2013-2014", "2015-2016", "2017-2020")
 CANDIDATES = [
@@ -22,7 +27,9 @@ CANDIDATES = [
 ]
 SCORED = ["age", "sex", "race", "bmi", "glucose", "total_cholesterol", "hdl", "creatinine", "smoking", "hba1c"]
 SHORT_RECORD, EXPORTED_ON = 22_000, "2021-04-01"
+RECORDS = {"short": SHORT_RECORD, "whole": sys.maxsize}
 _OWN_ID = b"<the patient>"
+_STANDARD_SYSTEMS = re.compile("|".join(map(re.escape, (records.LOINC, records.SNOMED, records.RXNORM))).encode())
 _DATES = ("effectiveDateTime", "authoredOn", "performedPeriod", "period", "occurrenceDateTime", "created", "date")
 _PANEL = {records.bmi: 33, records.glucose: 108, records.cholesterol: 215, records.hdl: 42, records.creatinine: 0.9}
 
@@ -69,15 +76,40 @@ class FromTestData:
         table.astype(dict.fromkeys(table.select_dtypes(["bool", "boolean"]), int)).to_csv(path, index=False)
         return path
 
-    def export(self, patients, most_bytes=SHORT_RECORD):
+    def export(self, patients, most_bytes=SHORT_RECORD, *, local_codes=False):
         """Copies of the Synthea patients under new ids, one NDJSON file for each type."""
-        templates = [_template(path, most_bytes) for path in sorted(self._part("fhir/synthea").glob("*.gz"))]
-        (folder := Path(f"export-{patients}")).mkdir()
+        templates = self._templates(most_bytes, local_codes)
+        folder = Path(mkdtemp(prefix="export-", dir="."))
         for kind in {kind for each in templates for kind in each}:
             with (folder / f"{kind}.ndjson").open("wb") as file:
                 for number in range(patients):
                     file.write(templates[number % len(templates)][kind].replace(_OWN_ID, b"%036d" % number))
         return folder
+
+    def long_tables(self, patients, most_bytes=SHORT_RECORD, *, local_codes=False, kind="parquet"):
+        """The patients of `export`, flattened."""
+        templates, tables = self._templates(most_bytes), defaultdict(list)
+        for place, lines in enumerate(templates):
+            resources = map(msgspec.json.decode, b"".join(lines.values()).splitlines())
+            for name, rows in flattened(resources).items():
+                tables[name] += [row | {"patient": place} for row in rows]
+        folder = Path(mkdtemp(prefix="tables-", dir="."))
+        with TemporaryDirectory(dir=".") as scratch, duckdb.connect() as db:
+            for path in save(tables, Path(scratch)).iterdir():
+                system = ", 'urn:site' as system" * (local_codes and path.stem != "patients")
+                copies = db.sql(
+                    f"select once.* replace (format('{{:036d}}', n) as patient{system}) "
+                    f"from read_csv('{path}', all_varchar = true) once join range({patients}) numbers(n) "
+                    f"on n % {len(templates)} = cast(patient as int)"
+                )
+                getattr(copies, f"write_{kind}")(str(folder / f"{path.stem}.{kind}"))
+        return folder
+
+    def _templates(self, most_bytes, local_codes=False):
+        templates = [_template(path, most_bytes) for path in sorted(self._part("fhir/synthea").glob("*.gz"))]
+        for lines in templates if local_codes else ():
+            lines.update({kind: _STANDARD_SYSTEMS.sub(b"urn:site", own) for kind, own in lines.items()})
+        return templates
 
     @cached_property
     def _people(self):

@@ -12,6 +12,7 @@ from functools import partial
 from math import floor, log10
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 from benchmarks import calls, inputs, pages, rms
 from benchmarks.measuring import of_command
@@ -27,8 +28,11 @@ def interfaces(data):
     def score(kind, rows):
         return of_command("score", data.table(rows, kind), *MODEL, "--out", f"scored.{kind}")
 
-    def screen(patients):
-        return of_command("screen", data.export(patients), "--out", "screened", "--as-of", inputs.EXPORTED_ON)
+    def screen(make, patients):
+        return of_command("screen", make(patients), "--out", "screened", "--as-of", inputs.EXPORTED_ON)
+
+    def map_codes(make, patients):
+        return of_command("map", make(patients, local_codes=True), "--out", f"codes-{uuid4()}.toml")
 
     def validate(rows):
         return of_command("validate", data.table(rows, "parquet"), *MODEL, "--model", "uspstf", "--out", "report.html")
@@ -42,14 +46,18 @@ def interfaces(data):
     def call(prepare, make_input):
         return lambda size: calls.cost_of(prepare, make_input(size))
 
-    charts, tables = (20, 2000), (1000, 1_000_000)
+    charts, tables, people = (20, 2000), (1000, 1_000_000), (100, 20_000)
     return [
         ("`glycue --help`", "", (None,), lambda _: of_command("--help")),
         ("`assess`", "observations", charts, lambda size: of_command("assess", inputs.chart(size), "--as-of", TODAY)),
         ("`score`, CSV", "rows", tables, partial(score, "csv")),
         ("`score`, Parquet", "rows", tables, partial(score, "parquet")),
         ("`score`, xlsx", "rows", (1000, 50_000), partial(score, "xlsx")),
-        ("`screen`", "patients", (100, 20_000), screen),
+        ("`screen`, FHIR", "patients", people, partial(screen, data.export)),
+        ("`screen`, Parquet tables", "patients", people, partial(screen, data.long_tables)),
+        ("`screen`, CSV tables", "patients", people, partial(screen, partial(data.long_tables, kind="csv"))),
+        ("`map`, FHIR", "patients", people, partial(map_codes, data.export)),
+        ("`map`, Parquet tables", "patients", people, partial(map_codes, data.long_tables)),
         ("`validate`, two models", "rows", (5000, 1_000_000), validate),
         ("`recalibrate`", "rows", (5000, 1_000_000), recalibrate),
         ("`fit stepdown`, 100 repeats", "rows", (2200, COHORT), partial(fit, "stepdown")),

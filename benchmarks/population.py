@@ -1,14 +1,14 @@
 """`glycue screen` on large exports, beside a bare decode of the same files and beside fhir.resources.
 
-    python -m benchmarks.population TEST_DATA_FOLDER
+    python -m benchmarks.population TEST_DATA_FOLDER [--records short] [--patients 10000]
 
 The exports are copies of the Synthea patients under new ids, one NDJSON file for each type. A short record keeps its
 Conditions, and as many of its other resources, newest first, as come to 22 kB. Rates are by CPU time, summed over all
-of a command's processes, and the memory is that of the largest. It needs 50 GB in the temporary folder.
+of a command's processes, and the memory is that of the largest. The largest export takes 50 GB of disk.
 """
 
-import sys
 import time
+from argparse import ArgumentParser
 from contextlib import chdir, suppress
 from itertools import islice, product
 from pathlib import Path
@@ -17,10 +17,9 @@ from tempfile import TemporaryDirectory
 import msgspec
 from fhir.resources.R4B import get_fhir_model_class
 
-from benchmarks.inputs import EXPORTED_ON, SHORT_RECORD, FromTestData
+from benchmarks.inputs import EXPORTED_ON, RECORDS, FromTestData
 from benchmarks.measuring import of_command
 
-RECORDS = {"short": SHORT_RECORD, "whole": sys.maxsize}
 PATIENTS = (10_000, 100_000)
 PARSED_ONE_IN = 499
 
@@ -50,12 +49,12 @@ def parsing(folder):
     return seconds
 
 
-def main(data):
+def print_table(data, records, sizes):
     print("| records | patients | GB | seconds | CPU seconds | MB | of a bare decode's rate | times fhir.resources' |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for (name, most_bytes), patients in product(RECORDS.items(), PATIENTS):
+    for name, patients in product(records, sizes):
         with TemporaryDirectory() as scratch, chdir(scratch):
-            folder = data.export(patients, most_bytes)
+            folder = data.export(patients, RECORDS[name])
             size, bare = sum(path.stat().st_size for path in folder.iterdir()) / 1e9, decoding(folder)
             seconds, cpu, _, peak = of_command("screen", folder, "--out", "screened", "--as-of", EXPORTED_ON)
             parsed = parsing(folder)
@@ -63,5 +62,14 @@ def main(data):
         print(f"| {name} | {patients:,} | {figures} |", flush=True)
 
 
+def main():
+    parser = ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of test data")
+    parser.add_argument("--records", nargs="+", choices=RECORDS, default=RECORDS)
+    parser.add_argument("--patients", nargs="+", type=int, default=PATIENTS)
+    given = parser.parse_args()
+    print_table(FromTestData(given.data.resolve()), given.records, given.patients)
+
+
 if __name__ == "__main__":
-    main(FromTestData(Path(sys.argv[1]).resolve()))
+    main()
