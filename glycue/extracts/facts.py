@@ -196,6 +196,7 @@ def _answer(entry: Entry, text: str | None) -> Answer:
     return Answer(coded, text, day=first_date(text))
 
 
+@lru_cache(maxsize=4096)
 def _smoking(text: str) -> str | None:
     try:
         return answers.smoking(text)

@@ -30,9 +30,7 @@ def relation_for(paths: list[Path], db: duckdb.DuckDBPyConnection, copy: Path) -
     if others:
         raise InputError(f"Both {path.name} and {others[0].name} are in {path.parent}. Keep the one that is current.")
     if path.is_dir() or (suffix := path.suffix.lower()) == ".parquet":
-        parts = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-        # DuckDB would take a bracket or a star in a name for a pattern.
-        return db.read_parquet([re.sub(r"[\[*?]", r"[\g<0>]", str(part)) for part in parts], union_by_name=True)
+        return _read_parquet(db, sorted(path.rglob("*.parquet")) if path.is_dir() else [path])
     if suffix == ".xls":
         raise InputError(f"{path.name} is in Excel's old format. Save it as .xlsx.")
     try:
@@ -48,12 +46,24 @@ def relation_for(paths: list[Path], db: duckdb.DuckDBPyConnection, copy: Path) -
 def read_text(
     db: duckdb.DuckDBPyConnection, path: Path, header: list[str], delimiter: str, nulls: list[str], quote: str = '"'
 ) -> duckdb.DuckDBPyRelation:
-    """A CSV file with every column as text, so that a code or an id keeps its zeros. Nothing about it is guessed."""
+    """A CSV file with every column as text, so that a code or an id keeps its zeros. Nothing about it is guessed.
+
+    The file is scratch, and is replaced by one in Parquet.
+    """
     names = [name.strip() or f"column{place}" for place, name in enumerate(header)]
     if len({name.lower() for name in names}) < len(names):
         raise InputError(f"Two columns of {path.stem} have the same heading. Rename one.")
     dialect: dict[str, Any] = {"sep": delimiter, "quotechar": quote, "escapechar": quote, "na_values": nulls}
-    return db.read_csv(str(path), header=True, auto_detect=False, columns=dict.fromkeys(names, "varchar"), **dialect)
+    rows = db.read_csv(str(path), header=True, auto_detect=False, columns=dict.fromkeys(names, "varchar"), **dialect)
+    # Each check of a table reads it again, which costs far less from Parquet.
+    rows.write_parquet(str(parsed := path.with_suffix(".parquet")))
+    path.unlink()
+    return _read_parquet(db, [parsed])
+
+
+def _read_parquet(db: duckdb.DuckDBPyConnection, parts: list[Path]) -> duckdb.DuckDBPyRelation:
+    # DuckDB would take a bracket or a star in a name for a pattern.
+    return db.read_parquet([re.sub(r"[\[*?]", r"[\g<0>]", str(part)) for part in parts], union_by_name=True)
 
 
 def _copy_text(path: Path, copy: Path) -> tuple[str, list[str]]:

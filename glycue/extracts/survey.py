@@ -1,6 +1,8 @@
 """The evidence about an extract's local codes, for `glycue map`."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from math import isfinite
 
 import pyarrow as pa
@@ -13,8 +15,8 @@ from glycue.mapping.evidence import SAMPLE, Evidence, Reading, Survey, Use
 from glycue.mapping.labels import label_for
 
 _USES = {"results": Use.RESULT, "diagnoses": Use.DIAGNOSIS, "medications": Use.DRUG, "procedures": Use.PROCEDURE}
-_MORE_THAN_KEPT = 2 * SAMPLE
-"""So that a sample can tell that it is not whole."""
+_TIMES_KEPT = 2
+"""More are offered than are kept, so that a sample can tell that it is not whole."""
 
 
 def survey_of(extract: Extract, terminology: Terminology) -> Survey:
@@ -28,17 +30,13 @@ def survey_of(extract: Extract, terminology: Terminology) -> Survey:
         rows = f"rows_of_{table} join local using (entry)"
         patients = f"select distinct entry, hash(patient) >> 1 as key from {rows}"
         for place, keys in extract.db.sql(
-            f"select entry, min(key, {_MORE_THAN_KEPT}) from ({patients}) group by 1"
+            f"select entry, min(key, {_TIMES_KEPT * SAMPLE}) from ({patients}) group by 1"
         ).fetchall():
             for key in keys:
                 local[place].patients.put(key, None)
-        if table == "results":
-            draws = f"min(row(hash(patient, day) >> 1, number, text), {_MORE_THAN_KEPT})"
-            for place, sample in extract.db.sql(f"select entry, {draws} from {rows} group by 1").fetchall():
-                for key, number, text in sample[: 2 * local[place].draws.size]:
-                    local[place].draws.put(
-                        key, _reading(text or number, extract.entries[place].unit, extract.specimens[place])
-                    )
+    results = {place: evidence for place, evidence in local.items() if extract.entries[place].table == "results"}
+    for size in {evidence.draws.size for evidence in results.values()}:
+        _sample_draws(extract, {place: own for place, own in results.items() if own.draws.size == size}, size)
     for evidence in survey.values():
         evidence.patients.trim()
         evidence.draws.trim()
@@ -46,6 +44,18 @@ def survey_of(extract: Extract, terminology: Terminology) -> Survey:
     return survey
 
 
+def _sample_draws(extract: Extract, wanted: Mapping[int, Evidence], size: int) -> None:
+    """Fills the samples of one size, of results by the place of their entry."""
+    extract.db.register("wanted", pa.table({"entry": pa.array(list(wanted), pa.int32())}))
+    draws = f"min(row(hash(patient, day) >> 1, number, text), {_TIMES_KEPT * size})"
+    query = f"select entry, {draws} from rows_of_results join wanted using (entry) group by 1"
+    for place, sample in extract.db.sql(query).fetchall():
+        unit, specimen = extract.entries[place].unit, extract.specimens[place]
+        for key, number, text in sample:
+            wanted[place].draws.put(key, _reading(text or number, unit, specimen))
+
+
+@lru_cache(maxsize=2**14)
 def _reading(value: float | str | None, unit: str | None, specimen: str) -> Reading:
     quantity = Quantity(None, None, unit)
     with suppress(UnusableError):

@@ -87,6 +87,8 @@ class Sample[T](Struct):
 
     def share_in(self, other: Sample[T]) -> float:
         """The share of its keys that the other was offered too. It is 0 if too few can be compared."""
+        if self.items.keys().isdisjoint(other.items.keys()):
+            return 0
         comparable = [key in other.items for key in self.items if key < other.limit]
         return sum(comparable) / len(comparable) if len(comparable) >= _FEWEST_COMPARED else 0
 

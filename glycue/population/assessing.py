@@ -152,10 +152,12 @@ def assess_share(task: Task, share: Share, work: AbstractFileSystem, prefix: str
         for (number, chart_on, given, has_diagnoses, has_results), chart, found in zip(
             batch, charts, screened, strict=True
         ):
+            values = _values(found)
             groups = {name: (given.get(name) or "").strip() or None for name in task.by}
-            assessed.append(_assessed_row(found, number) | {"guideline_due": found.patient in by_guideline} | groups)
+            row = _assessed_row(found, number)
+            assessed.append({**values, **row, "guideline_due": found.patient in by_guideline, **groups})
             risks += [_risk_assessment(found, found.estimate)] if found.estimate else []
-            _count(found, tally)
+            _count(found, values, tally)
             tally.signs.update(signs_in(found, has_diagnoses=has_diagnoses, has_results=has_results))
             if task.validation_table:
                 own = list(screening_tests(chart, chart_on, task.pipeline, with_draw=task.with_draw))
@@ -187,9 +189,9 @@ def _due_by_guideline(screened: list[Assessment], pipeline: Pipeline) -> set[str
     return {found.patient for found in (*would_be, *(own for own in screened if _due_by(own) is DueBy.GUIDELINE))}
 
 
-def _count(found: Assessment, tally: RunTally) -> None:
+def _count(found: Assessment, values: Mapping[str, Any], tally: RunTally) -> None:
     tally.decisions[found.decision.value] += 1
-    tally.kinds_found.update(kinds_found(_values(found)))
+    tally.kinds_found.update(kinds_found(values))
     if estimate := found.estimate:
         tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
         tally.missing.update(found.missing)
@@ -200,7 +202,7 @@ def _count(found: Assessment, tally: RunTally) -> None:
 
 def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
     estimate, advice = found.estimate, found.advice
-    return _values(found) | {
+    return {
         "patient": found.patient,
         "record_number": number,
         "earlier_ids": found.earlier_ids,

@@ -32,6 +32,7 @@ Job = Callable[[], Any]
 Compute = Callable[[Sequence[Job], Callable[[], None]], list[Any]]
 _PATIENCE = 30
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""Collecting garbage at Python's usual pace takes a fifth of the time, and finds next to nothing."""
 
 
 class Engine(NamedTuple):
@@ -52,8 +53,19 @@ class Engine(NamedTuple):
 def start_engine(inside: str, scheduler: str | None, workers: int | None) -> Iterator[Engine]:
     """Starts the workers, with a folder `inside` that one, which is deleted at the end."""
     pool = _cluster(scheduler) if scheduler else _this_machine(workers or CPU_COUNT)
-    with _shared_folder(inside) as (fs, folder), pool as compute:
+    with _shared_folder(inside) as (fs, folder), pool as compute, _collecting_seldom():
         yield Engine(fs, folder, compute)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """For the command's own process, which reads the tables, writes the results, and may be the only worker."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager
@@ -108,7 +120,6 @@ def _start_worker(lifeline: Connection) -> None:
         wait([lifeline])
         os._exit(1)
 
-    # Collecting at Python's usual pace takes a fifth of the time, and finds next to nothing.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     Thread(target=end_with_the_command, daemon=True).start()
 

@@ -59,6 +59,8 @@ class Spills(NamedTuple):
 class Spiller:
     """Holds items by key, and spills them to files. A task that is run again writes the same files."""
 
+    keeps = True
+
     def __init__(self, fs: AbstractFileSystem, prefix: str) -> None:
         self._fs, self._prefix = fs, prefix
         self.groups: defaultdict[str, list[bytes]] = defaultdict(list)
@@ -83,6 +85,8 @@ class Spiller:
 
 class Discarder(Spiller):
     """A spiller for a pass that needs only its counts, and so leaves no resource on disk."""
+
+    keeps = False
 
     def spill(self) -> None:
         self.groups.clear()

@@ -190,7 +190,7 @@ class _Sifter:
         if kind in SURVEYED:
             self._surveyor.note(kind, head, json)
         if kind in JUDGED:
-            if not self._judge.counts(kind, head, json):
+            if not (self.patients.keeps and self._judge.counts(kind, head, json)):
                 return True
         elif kind not in TYPES_READ:
             return self._take_bundle(json) if kind == "Bundle" else not is_misspelt(kind)
