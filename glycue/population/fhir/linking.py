@@ -22,7 +22,7 @@ SHARE_BYTES = 24 * 2**20
 """The most that one task takes on, unless a single bucket is larger."""
 HELD_BYTES = 96 * 2**20
 """The most that is held before a spill."""
-_CODEC, _SIZE = "lz4", 8
+_CODEC, _SIZE = pa.Codec("lz4_raw"), 8
 
 Groups = dict[str, list[bytes]]
 _decode = msgspec.msgpack.Decoder(Groups).decode
@@ -74,7 +74,7 @@ class Spiller:
         blocks = [b""] * BUCKETS
         for bucket, groups in buckets.items():
             plain = msgspec.msgpack.encode(groups)
-            blocks[bucket] = len(plain).to_bytes(_SIZE) + pa.compress(plain, _CODEC, asbytes=True)
+            blocks[bucket] = len(plain).to_bytes(_SIZE) + _CODEC.compress(plain, asbytes=True)
             self.spills.sizes[bucket] += len(plain)
         self.groups.clear()
         if buckets:
@@ -104,7 +104,7 @@ def gather(fs: AbstractFileSystem, paths: Sequence[str], share: range) -> Iterat
     for place in sorted(blocks):
         groups: defaultdict[str, list[bytes]] = defaultdict(list)
         for block in blocks.pop(place):
-            for key, items in _decode(pa.decompress(block[_SIZE:], int.from_bytes(block[:_SIZE]), _CODEC)).items():
+            for key, items in _decode(_CODEC.decompress(block[_SIZE:], int.from_bytes(block[:_SIZE]))).items():
                 groups[key] += items
         yield from sorted(groups.items())
 
