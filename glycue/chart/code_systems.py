@@ -26,6 +26,8 @@ ICD_10_CM = "http://hl7.org/fhir/sid/icd-10-cm"
 ICD_9_CM = "http://hl7.org/fhir/sid/icd-9-cm"
 ROLE_CODE = "http://terminology.hl7.org/CodeSystem/v3-RoleCode"
 CDC_RACE = "urn:oid:2.16.840.1.113883.6.238"
+LOCAL = "local"
+"""In an extract, the system of a code that is given without one, and of a result that has only a name."""
 ANY_ICD_10 = "an edition of ICD-10"
 
 _OIDS = {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from glycue.cds.service import SERVICE_ID, prefetch_of
+from glycue.chart.code_systems import LOCAL
 from glycue.ehr.client import Connections, FetchError
 from glycue.ehr.issuers import Issuer
 from glycue.ehr.keys import KeySet
@@ -52,6 +53,13 @@ def _choices(pipeline: Pipeline) -> Iterator[tuple[bool, str]]:
         )
     if PRESETS[settings.ehr].needs_order_codes and settings.rules.refer and not settings.orders.has_own_referral:
         yield True, "This EHR may not take the referral's standard code. Set orders.referral, or rules.refer = false."
+    in_ehr = {each.concept for each in settings.local_codes if each.system != LOCAL}
+    if extract_only := sorted({each.concept for each in settings.local_codes} - in_ehr):
+        yield (
+            not settings.issuers,
+            f'The local codes of {", ".join(extract_only)} have the system "{LOCAL}", which only an extract uses. '
+            "For the service, list them under the system that the EHR sends.",
+        )
     if settings.as_of:
         yield not settings.issuers, f"as_of is set, so every result after {settings.as_of} is ignored."
     if settings.development_without_authentication:

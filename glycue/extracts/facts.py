@@ -30,8 +30,6 @@ from glycue.predictors.units import unit_named
 from glycue.tables import answers
 from glycue.tables.answers import BadCellError, VagueError, words
 
-LOCAL = "local"
-"""The system of a code that is given without one, and of a result that has only a name."""
 _SYSTEMS = {
     "loinc": code_systems.LOINC,
     **dict.fromkeys(("snomed", "snomedct", "sct"), code_systems.SNOMED),
@@ -106,7 +104,7 @@ def code_in(table: str, coding: Sequence[str | None]) -> CodeableConcept:
     pairs = dict.fromkeys([*((system, own) for own in codes), (source_system, source_code)])
     codings = tuple(_coding(table, own_system, own) for own_system, own in pairs if own)
     if not codings and name and table == "results":
-        codings = (Coding(LOCAL, name),)
+        codings = (Coding(code_systems.LOCAL, name),)
     is_just_the_code = name == code and any(code_of(each, is_diagnosis=True).is_standard for each in codings)
     return CodeableConcept(codings, None if is_just_the_code else name)
 
@@ -114,7 +112,8 @@ def code_in(table: str, coding: Sequence[str | None]) -> CodeableConcept:
 def _coding(table: str, system: str | None, code: str) -> Coding:
     if system:
         return Coding(_SYSTEMS.get(words(system).replace(" ", ""), system), code)
-    return Coding(None if code_of(Coding(None, code), is_diagnosis=table == "diagnoses").is_standard else LOCAL, code)
+    is_standard = code_of(Coding(None, code), is_diagnosis=table == "diagnoses").is_standard
+    return Coding(None if is_standard else code_systems.LOCAL, code)
 
 
 def entry_for(

@@ -189,9 +189,14 @@ def _due_by_guideline(screened: list[Assessment], pipeline: Pipeline) -> set[str
     return {found.patient for found in (*would_be, *(own for own in screened if _due_by(own) is DueBy.GUIDELINE))}
 
 
+def _has_died(found: Assessment) -> bool:
+    return found.grounds[0].kind is Reason.DIED
+
+
 def _count(found: Assessment, values: Mapping[str, Any], tally: RunTally) -> None:
     tally.decisions[found.decision.value] += 1
-    tally.kinds_found.update(kinds_found(values))
+    if not _has_died(found):
+        tally.kinds_found.update(kinds_found(values))
     if estimate := found.estimate:
         tally.risks[estimate.model.card.predicts, min(int(estimate.risk * RISK_BANDS), RISK_BANDS - 1)] += 1
         tally.missing.update(found.missing)
@@ -209,7 +214,7 @@ def _assessed_row(found: Assessment, number: str | None) -> dict[str, Any]:
         "as_of": found.as_of,
         "decision": found.decision.value,
         "due_by": _due_by(found),
-        "deceased": found.grounds[0].kind is Reason.DIED,
+        "deceased": _has_died(found),
         "test": found.test.value,
         "model": estimate and estimate.model.id,
         "predicts": estimate and estimate.model.card.predicts,

@@ -75,7 +75,7 @@ def _on_capacity(listed: Worklist, capacity: int) -> str:
 
 def what_was_seen(tally: RunTally, proposals: Sequence[Proposal]) -> Iterator[str]:
     if found := coverage(tally.kinds_found):
-        yield f"Adults with {'; '.join(f'{each.kind.label}: {each.share:.0%}' for each in found)}."
+        yield f"Living adults with {'; '.join(f'{each.kind.label}: {each.share:.0%}' for each in found)}."
     yield from in_words({"Local codes that could matter, and are not mapped (run glycue map)": len(proposals)})
 
 
@@ -122,7 +122,8 @@ def summary_page(
         findings=said,
         tally=tally,
         server_messages=Counter(severity for severity, _ in tally.server_messages.elements()),
-        coverage=coverage(tally.kinds_found),
+        coverage=(seen := coverage(tally.kinds_found)),
+        blindness=blindness(seen),
         codes=list(map(_code_row, proposals[:_MOST_CODES])),
         all_codes=len(proposals),
         fewest_patients=FEWEST_PATIENTS,

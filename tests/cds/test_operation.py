@@ -292,3 +292,16 @@ def test_check_prints_each_query_whole_and_finds_what_is_wrong(tmp_path):
     (tmp_path / "keys.json").write_text("-----BEGIN PUBLIC KEY-----")
     done = run("check", "--config", site)
     assert (done.returncode, "FAILED  The keys" in done.stdout, "not a JWK Set" in done.stdout) == (1, True, True)
+
+
+def test_check_finds_local_codes_that_no_ehr_would_send(tmp_path):
+    signer = Signer()
+    (tmp_path / "keys.json").write_text(json.dumps({"keys": [signer.jwk]}))
+    entry = '\n[[local_codes]]\nsystem = "{}"\ncode = "GLUF"\nconcept = "fasting_glucose"'.format
+    (site := tmp_path / "site.toml").write_text(
+        f'public_url = "{signer.public_url}"\n[[issuers]]\niss = "{signer.iss}"\njwks_file = "keys.json"{entry("local")}'
+    )
+    done = run("check", site)
+    assert (done.returncode, "FAILED  The local codes of fasting_glucose" in done.stdout) == (1, True)
+    site.write_text(site.read_text() + entry("urn:site:lab"))
+    assert "local codes" not in output("check", site)

@@ -5,8 +5,7 @@ import re
 
 import httpx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings
 
 from glycue.fhir_mappers.sources import SOURCES
 from tests.fake_ehr import FakeEhr, cards, feedback, listed, refusal
@@ -88,9 +87,10 @@ def test_a_site_can_say_that_its_server_lacks_a_source():
 EHR = FakeEhr()
 
 
-@settings(max_examples=60)
-@given(charts, st.sampled_from(sorted(SOURCES)))
-def test_no_failure_turns_a_card_into_a_plain_answer(chart, key):
+@settings(max_examples=40)
+@given(charts)
+def test_no_failure_turns_a_card_into_a_plain_answer(chart):
     EHR.resources = chart
-    whole, failed = EHR.open_chart(), EHR.open_chart(**{key: outcome()})
-    assert not cards(whole) or failed.status_code == 412 or cards(failed)
+    assume(cards(EHR.open_chart()))
+    answers = {key: EHR.open_chart(**{key: outcome()}) for key in SOURCES}
+    assert [key for key, answer in answers.items() if answer.status_code != 412 and not cards(answer)] == []

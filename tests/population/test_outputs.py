@@ -105,9 +105,16 @@ def test_a_site_is_told_what_glycue_is_blind_to(screen):
     results = screen([*clinic(), *people])
     [blind] = [line for line in results.said.splitlines() if line.startswith("Implausibly few")]
     assert ("blood count" in blind, "HbA1c" in blind) == (True, False)
-    assert "Adults with an HbA1c: 96%;" in results.said
+    assert "Living adults with an HbA1c: 96%;" in results.said
     assert "Implausibly low" in results.text("summary.html")
+    page = results.text("summary.html")
+    assert page.index("Implausibly few") < page.index("Call first")
     assert "Implausibly" not in screen(clinic()).said
+
+
+def test_the_dead_are_no_sign_of_blindness(screen):
+    dead = [each for n in range(80) for each in of(f"n{n}", patient(deceasedBoolean=True))]
+    assert "Implausibly" not in screen([*clinic(), *dead]).said
 
 
 def test_a_row_that_rests_on_what_was_set_aside_carries_a_caution(screen):

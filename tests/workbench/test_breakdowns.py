@@ -22,7 +22,7 @@ def test_each_column_of_by_is_judged_group_by_group_and_a_rare_value_is_not_name
     table = people(900).assign(
         payer=["Medicaid", "<b>PPO", None] * 300, language=["Tok Pisin"] * 3 + ["en", "es", "zh"] * 299
     )
-    table.to_csv(tmp_path / "in.csv", index=False)
+    table.assign(patient=range(900)).to_csv(tmp_path / "in.csv", index=False)
     out = tmp_path / "report.html"
     printed = output(
         "validate",

@@ -21,6 +21,7 @@ from glycue.tables.table import Table
 from glycue.workbench.data.dataset import FEWEST_CASES, PREDICTS, Dataset, LeftOut, in_years
 
 _HBA1C = "hba1c"
+_PATIENT = "patient"
 _OUTCOMES = ("outcome", "diabetes")
 _LONGEST_FOLLOW_UP = 60
 
@@ -61,6 +62,8 @@ def read_dataset(
     other_uses = [
         at for role, at in places.items() if role in (*_OUTCOMES, "weights") or not recognise(read.header[at])
     ]
+    if not clusters and _PATIENT in read.header:
+        other_uses.append(read.header.index(_PATIENT))
     predictors = TablePredictors(read, assume, other_uses, columns)
     special = {role: TableColumn(read, place) for role, place in places.items()}
     if follow_up and "outcome" not in special:
@@ -122,9 +125,9 @@ def read_dataset(
 
 def _repeated_patients(table: Table) -> Column | None:
     """A number for each row's `patient`, if some have several rows. Those must stay together in folds and resamples."""
-    if "patient" not in table.header:
+    if _PATIENT not in table.header:
         return None
-    numbers, names = TableColumn(table, table.header.index("patient")).labels()
+    numbers, names = TableColumn(table, table.header.index(_PATIENT)).labels()
     unnamed = np.isnan(numbers)
     patients = np.where(unnamed, len(names) + unnamed.cumsum(), numbers)
     return patients if 2 * FEWEST_CASES <= len(names) < (~unnamed).sum() else None
