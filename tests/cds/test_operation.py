@@ -299,7 +299,8 @@ def test_check_finds_local_codes_that_no_ehr_would_send(tmp_path):
     (tmp_path / "keys.json").write_text(json.dumps({"keys": [signer.jwk]}))
     entry = '\n[[local_codes]]\nsystem = "{}"\ncode = "GLUF"\nconcept = "fasting_glucose"'.format
     (site := tmp_path / "site.toml").write_text(
-        f'public_url = "{signer.public_url}"\n[[issuers]]\niss = "{signer.iss}"\njwks_file = "keys.json"{entry("local")}'
+        f'public_url = "{signer.public_url}"\n[[issuers]]\niss = "{signer.iss}"\njwks_file = "keys.json"'
+        + entry("local")
     )
     done = run("check", site)
     assert (done.returncode, "FAILED  The local codes of fasting_glucose" in done.stdout) == (1, True)
