@@ -13,6 +13,7 @@ from glycue import thread_pool
 from glycue.cds.http_protocol import SCOPE_KEY, HttpConnection
 from glycue.cds.observability import Metrics
 from glycue.cds.service import HOOK_PATH
+from glycue.errors import GlycueError
 
 HUNG_UP = 499
 """The status under which a call is logged if its caller left first, as in nginx."""
@@ -28,7 +29,7 @@ _MOST_BYTES, _MOST_BYTES_WHEN_STRAINED = 96 * 2**20, 8 * 2**20
 _MOST_ACCEPTS_A_TURN = 16
 
 
-class HungUpError(Exception):
+class HungUpError(GlycueError):
     """The caller left before the answer was sent."""
 
 

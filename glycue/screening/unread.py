@@ -52,6 +52,9 @@ def deciding_sources(case: Case, decision: Decision, advice: Advice | None) -> s
     if advice and advice.priority.rank <= policy.cards_from.rank:
         return set()
     deciding = set(WARNING_SOURCES)
+    # A transfusion or a delivery would void the HbA1c that keeps the card away.
+    if case.chart.results.get("hba1c") and not case.open_order:
+        deciding.add("procedures")
     if decision is Decision.UP_TO_DATE:
         shortest = min((group.months for group in policy.groups.values() if group.enabled), default=0)
         if shortest and case.last_tested.day < months_before(case.chart.now.today, shortest) and not case.open_order:

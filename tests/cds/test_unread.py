@@ -14,6 +14,7 @@ from tests.records import (
     bmi,
     condition,
     fasting_glucose,
+    glucose,
     hba1c,
     meter_glucose,
     outcome,
@@ -33,6 +34,11 @@ HIDDEN = [
     ("a BMI of 45", [patient(42, "male"), bmi(45)], "bodySize"),
     ("an antipsychotic", [YOUNG, prescription("olanzapine"), hba1c(5.2, ago(years=2))], "medicationRequests"),
     ("a transplant", [YOUNG, procedure("70536003", ago(months=5))], "procedures"),
+    (
+        "a delivery that voids an HbA1c",
+        [patient(17), procedure("66348005", ago(days=40)), hba1c(5), glucose(150)],
+        "procedures",
+    ),
 ]
 HARMLESS = [
     ("a known diabetic", [condition("E11.9")], "glucose"),
