@@ -27,7 +27,7 @@ from glycue.fhir_mappers.decoding import (
     salvage,
 )
 from glycue.fhir_mappers.outcomes import EHR_ERROR, why_incomplete, withheld_sources
-from glycue.fhir_mappers.resources import LONGEST_ADDRESS, AnyResource, OperationOutcome, R, Resource, id_in
+from glycue.fhir_mappers.resources import LONGEST_ADDRESS, AnyResource, OperationOutcome, Resource, id_in
 from glycue.fhir_mappers.sources import SOURCES, part_of_record
 
 TRUNCATED = "it holds only some of its matches"
@@ -183,7 +183,7 @@ class Record:
             if resource.id is None or resource.id not in self._copies[type(resource)]:
                 self._take(Entry(cast(AnyResource, resource)), b"")
 
-    def resources(self, kind: type[R]) -> Iterator[R]:
+    def resources[R: Resource](self, kind: type[R]) -> Iterator[R]:
         """Each resource once, in its newest version."""
         for copies in self._copies[kind].values():
             if len(copies) == 1:
@@ -191,7 +191,7 @@ class Record:
             else:
                 yield from (entry.resource for entry in newest(copies))  # type: ignore[misc]
 
-    def find(self, kind: type[R], reference: str | None) -> R | None:
+    def find[R: Resource](self, kind: type[R], reference: str | None) -> R | None:
         if not reference or not self._copies[kind] or len(reference) > LONGEST_ADDRESS:
             return None
         if isinstance(found := self._by_full_url.get(reference), kind):

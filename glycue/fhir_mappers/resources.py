@@ -5,7 +5,7 @@ Servers send nulls, objects in place of arrays and dates of any shape, so these 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -72,9 +72,6 @@ class Resource(Element, tag_field="resourceType"):
     @property
     def source(self) -> str:
         return f"{type(self).__name__}/{NO_ID if self.id is None else self.id}"
-
-
-R = TypeVar("R", bound=Resource)
 
 
 class AboutPatient(Resource):

@@ -157,24 +157,8 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
         return self._risk(np.concatenate([self._look_up(part).sum(axis=0) for part in parts]), columns)
 
     def explain(self, columns: Columns) -> Explanation:
-        tables, terms = self._tables, self._look_up(self._bins(columns))
+        tables, terms = self._tables, self._look_up(bins_of(self._cuts, columns))
         return Explanation(self._risk(terms.sum(axis=0), columns), tables.baseline, tables.shares @ terms)
-
-    def _bins(self, columns: Columns) -> Bins:
-        """As `bins_of`, but with one comparison for all the inputs, which is quicker for a few patients."""
-        values = np.concatenate([columns[name] for name in self._cuts]).reshape(len(self._cuts), -1).round(9)
-        above = (values[:, None] < self._padded_cuts).sum(axis=1)
-        return np.asarray(np.minimum(self._padded_cuts.shape[1] - above, self._last_bins))
-
-    @cached_property
-    def _padded_cuts(self) -> Column:
-        """By input, its cuts and then infinities."""
-        width = max(map(len, self._cuts.values()))
-        return np.array([np.pad(own, (0, width - len(own)), "edge") for own in self._cuts.values()])[:, :, None]
-
-    @cached_property
-    def _last_bins(self) -> Bins:
-        return np.array([[len(own)] for own in self._cuts.values()])
 
     def _risk(self, sums: Column, columns: Columns) -> Column:
         for name in self.typical:
