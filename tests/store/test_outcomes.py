@@ -161,14 +161,16 @@ def test_silent_mode_is_kept_apart_with_or_without_a_card(clinic):
 def test_workers_at_once_record_it_once(clinic):
     clinic.visit(30)
     together = Barrier(4)
+    # FastAPI changes the process's warning filters while it builds an app, so threads cannot build them at once.
+    workers = [clinic.ehr(0, hba1c(5.9, ago(days=10))) for _ in range(4)]
 
-    def work(_):
-        request = (ehr := clinic.ehr(0, hba1c(5.9, ago(days=10)))).request()
+    def work(ehr):
+        request = ehr.request()
         together.wait(30)
         return ehr.post(request).status_code
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(work, range(4))) == [200] * 4
+        assert list(pool.map(work, workers)) == [200] * 4
     assert clinic.outcomes() == [(30, 5.9)]
 
 
