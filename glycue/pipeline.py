@@ -83,6 +83,14 @@ class Pipeline:
     def chart(self, record: Record, patient_id: str, now: Now | None = None) -> Chart:
         return read_chart(record, patient_id, now or self.now(), self.terminology, self._absent)
 
+    def recent_chart(self, record: Record, patient_id: str) -> Chart:
+        """Today's chart without the results that are too old to change its assessment."""
+        now = self.now()
+        return read_chart(record, patient_id, now, self.terminology, self._absent, self._old_before(now))
+
+    def _old_before(self, now: Now) -> date:
+        return shifted(months_before(now.today, self.policy.longest_look_back), -_SPARE_DAYS)
+
     def assess(self, charts: Iterable[Chart], visit: Visit | None = None) -> list[Assessment]:
         """One assessment for each chart. They have cards if there is a visit to show them in."""
         assessments = screen(charts, self.policy)
@@ -93,8 +101,7 @@ class Pipeline:
 
     def joined_searches(self, patient_id: str, keys: Collection[str]) -> list[str]:
         """The links that stand in for these sources of Observations, if any do."""
-        oldest = months_before(self.now().today, self.policy.longest_look_back)
-        return self._joined.links(keys, patient_id, shifted(oldest, -_SPARE_DAYS))
+        return self._joined.links(keys, patient_id, self._old_before(self.now()))
 
     def further(self, record: Record, assessment: Assessment) -> Further | None:
         """What else the FHIR server may have that would change this assessment, unless nothing could."""

@@ -115,7 +115,7 @@ class Service:
 
         async def assess(visit: Visit | None = visit) -> Assessment:
             return await without_stalling(
-                record.size, lambda: pipeline.assess([pipeline.chart(record, patient)], visit)[0]
+                record.size, lambda: pipeline.assess([pipeline.recent_chart(record, patient)], visit)[0]
             )
 
         if not base:

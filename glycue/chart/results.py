@@ -6,7 +6,7 @@ one, counts as a test for 12 months unless it looks high, and its value is not u
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec import Struct, structs
 
@@ -104,6 +104,7 @@ def assay_of(concept: str) -> str | None:
     return "hba1c" if concept.startswith("hba1c") else concept if concept in ASSAYS else None
 
 
+@cache
 def grows_old(concept: str) -> bool:
     """Whether its results from before every look-back can change nothing."""
     return concept not in _WHOLE_HISTORY and not assay_of(concept)

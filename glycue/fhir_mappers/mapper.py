@@ -1,6 +1,7 @@
 """A record of FHIR resources as a chart."""
 
 from collections.abc import Collection, Iterable
+from datetime import date
 
 from glycue.chart.builder import ChartBuilder
 from glycue.chart.dates import Now
@@ -20,9 +21,17 @@ from glycue.predictors.glycemia import ASSAYS
 
 
 def read_chart(
-    record: Record, patient_id: str, now: Now, terminology: Terminology, absent: Collection[str] = ()
+    record: Record,
+    patient_id: str,
+    now: Now,
+    terminology: Terminology,
+    absent: Collection[str] = (),
+    old_before: date = date.min,
 ) -> Chart:
-    """The chart. The `absent` sources are those that the site has said its server lacks."""
+    """The chart, without the results that had grown old by `old_before`.
+
+    The `absent` sources are those that the site has said its server lacks.
+    """
     chart = ChartBuilder(patient_id, now, terminology)
     chart.ignored += record.malformed
     chart.unread |= record.withheld | record.unread
@@ -43,7 +52,7 @@ def read_chart(
     if earlier and not record.has_earlier_records:
         chart.unread["earlierRecords"] = "they were not searched"
 
-    reader = Reader(record, Subject(record, (patient_id, *earlier)), chart)
+    reader = Reader(record, Subject(record, (patient_id, *earlier)), chart, old_before)
     read_observations(reader.resources(fhir.Observation), reader)
     read_reports(reader.resources(fhir.DiagnosticReport), reader)
     read_visit_reasons(reader.resources(fhir.Encounter), reader)

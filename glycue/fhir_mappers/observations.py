@@ -12,7 +12,7 @@ from glycue.chart.dates import UNDATED, When, first_date
 from glycue.chart.facts import Finding
 from glycue.chart.findings import QUESTIONS, Answer, add_answer, question_answered
 from glycue.chart.notes import SetAside
-from glycue.chart.results import Quantity, Sample, add_result, assay_of, concept_of
+from glycue.chart.results import Quantity, Sample, add_result, assay_of, concept_of, grows_old
 from glycue.chart.terminology import Terminology, unrecognised
 from glycue.fhir_mappers.decoding import UNREADABLE
 from glycue.fhir_mappers.encounters import setting_named, setting_of
@@ -78,18 +78,22 @@ def is_assertion(code: CodeableConcept | None, terminology: Terminology) -> bool
 
 
 def _read(observation: Observation, source: str, reader: Reader, otherwise: When = UNDATED) -> None:
-    chart, status = reader.chart, (observation.status or "").lower()
+    chart = reader.chart
     if not (parts := parts_to_read(observation, chart.terminology)):
         if not (is_standard(observation.code) or chart.terminology.observations.match(observation.code)):
             chart.ignore(source, unrecognised(observation.code))
         return None
-    if status not in _USABLE:
+    when = own if (own := _when(observation, reader)) is not UNDATED else otherwise
+    if when.day < reader.old_before and when is not UNDATED:
+        parts = [part for part in parts if not grows_old(part[0])]
+        if not parts:
+            return None
+    if (status := (observation.status or "").lower()) not in _USABLE:
         if status in _NO_RESULT:
             return _withdraw(observation, source, status, reader, otherwise)
         return chart.ignore(source, SetAside.UNKNOWN_STATUS(), lost=assay_of(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
         return chart.ignore(source, SetAside.ANOTHER_FOCUS())
-    when = own if (own := _when(observation, reader)) is not UNDATED else otherwise
     specimen = observation.specimen.reference if observation.specimen else None
     sample = Sample(when, source, specimen, status in _CORRECTED)
     for concept, part in parts:

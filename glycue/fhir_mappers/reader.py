@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -52,6 +53,8 @@ class Reader:
     record: Record
     subject: Subject
     chart: ChartBuilder
+    old_before: date = date.min
+    """Results from before this day are passed over, if they are of a kind that grows old."""
     of_others: list[AboutPatient] = field(default_factory=list)
     """The resources found so far that name another patient."""
     dates: _Dates = field(default_factory=_Dates)

@@ -64,10 +64,23 @@ def cuts_of(paths: Iterable[Path], further: Iterable[tuple[str, Iterable[float]]
     return {name: np.array([*sorted(cuts), np.inf]) for name, cuts in found.items()}
 
 
-def bins_of(cuts: dict[str, Column], columns: Columns) -> Bins:
-    # Rounding undoes the error of a conversion. NaN sorts after infinity, and so gets the last bin.
-    values = np.array([columns[name] for name in cuts]).round(9)
-    return np.array([own.searchsorted(x, "right") for own, x in zip(cuts.values(), values, strict=True)])
+class Binning:
+    """Finds the bin of each input's value.
+
+    The inputs share one search, since a call to NumPy is the main cost for one patient.
+    """
+
+    def __init__(self, cuts: dict[str, Column]) -> None:
+        self._names, self._every_cut = tuple(cuts), np.unique(np.concatenate(list(cuts.values())))
+        # By input, and by how many of all the cuts a value has reached: how many of them are its own.
+        self._bins = np.array([[0, *own.searchsorted(self._every_cut, "right")] for own in cuts.values()])
+        self._starts = self._bins.shape[1] * np.arange(len(cuts))[:, None]
+
+    def __call__(self, columns: Columns) -> Bins:
+        # Rounding undoes the error of a conversion. NaN sorts after infinity, and so gets the last bin.
+        values = np.array([columns[name] for name in self._names]).round(9)
+        places: Bins = self._starts + self._every_cut.searchsorted(values, "right")
+        return self._bins.take(places)
 
 
 def from_each_bin(name: str, cuts: Column) -> list[float]:
@@ -152,12 +165,12 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
         return tuple(self.typical)
 
     def risk(self, columns: Columns) -> Column:
-        bins = bins_of(self._cuts, columns)
+        bins = self._bins_of(columns)
         parts = (bins[:, start : start + _BOOSTED_BATCH] for start in range(0, bins.shape[1], _BOOSTED_BATCH))
         return self._risk(np.concatenate([self._look_up(part).sum(axis=0) for part in parts]), columns)
 
     def explain(self, columns: Columns) -> Explanation:
-        tables, terms = self._tables, self._look_up(bins_of(self._cuts, columns))
+        tables, terms = self._tables, self._look_up(self._bins_of(columns))
         return Explanation(self._risk(terms.sum(axis=0), columns), tables.baseline, tables.shares @ terms)
 
     def _risk(self, sums: Column, columns: Columns) -> Column:
@@ -175,6 +188,10 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
     @cached_property
     def _paths(self) -> list[tuple[Path, float]]:
         return [leaf for tree in self.trees for leaf in leaves(tree)]
+
+    @cached_property
+    def _bins_of(self) -> Binning:
+        return Binning(self._cuts)
 
     @cached_property
     def _cuts(self) -> dict[str, Column]:
@@ -206,7 +223,7 @@ class Boosted(Strict, tag_field="kind", tag="boosted-trees", dict=True, frozen=T
     @cached_property
     def _tables(self) -> _Tables:
         place, width = {name: place for place, name in enumerate(self._cuts)}, max(map(len, self._cuts.values())) + 1
-        reference = bins_of(self._cuts, {name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
+        reference = self._bins_of({name: np.array([self.typical.get(name, np.nan)]) for name in place})[:, 0]
         by_pair = defaultdict[tuple[int, int], list[tuple[Column, Column]]](list)
         for one, f, other, g in self._terms(width):
             a, b = place[one], place[other]
@@ -248,7 +265,7 @@ class Forest(OnCompleteRows, tag="calibrated-trees", frozen=True):
         require(rising, "the curve rises")
 
     def _risk(self, columns: Columns) -> Column:
-        bins = bins_of(self._cuts, columns)
+        bins = self._bins_of(columns)
         parts = (bins[:, start : start + _FOREST_BATCH] for start in range(0, bins.shape[1], _FOREST_BATCH))
         return self._calibrated(np.concatenate([self._passes(part).all(axis=0) @ self._worth for part in parts]))
 
@@ -258,7 +275,7 @@ class Forest(OnCompleteRows, tag="calibrated-trees", frozen=True):
         A leaf counts when all the inputs that only the patient passes have joined, and none that only fail them.
         """
         both = dict(zip(self.typical, np.column_stack([patient, self._reference]), strict=True))
-        own, typical = self._passes(bins_of(self._cuts, both)).swapaxes(0, 1)
+        own, typical = self._passes(self._bins_of(both)).swapaxes(0, 1)
         needed, barring = own & ~typical, typical & ~own
         counts = needed.sum(axis=0), barring.sum(axis=0)
         worth = self._worth * (own | typical).all(axis=0) / self._orders[counts]
@@ -287,6 +304,10 @@ class Forest(OnCompleteRows, tag="calibrated-trees", frozen=True):
     def _orders(self) -> Column:
         counts = range(len(self.typical) + 1)
         return np.array([[comb(needed + barring, needed) for barring in counts] for needed in counts], float)
+
+    @cached_property
+    def _bins_of(self) -> Binning:
+        return Binning(self._cuts)
 
     @cached_property
     def _cuts(self) -> dict[str, Column]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -52,7 +53,7 @@ class Policy:
     def models_in_use(self) -> tuple[Model, ...]:
         return (*self.models, self.diabetes_model) if self.diabetes_model else self.models
 
-    @property
+    @cached_property
     def longest_look_back(self) -> int:
         """In months, of any predictor that has one."""
         return max(*self.look_backs.values(), *(each.look_back or 0 for each in PREDICTORS.values()))
