@@ -91,7 +91,7 @@ def write_outputs(
         write_follow_up(assessed, listed.follow_up, draft("follow-up.csv"), is_incomplete=is_incomplete)
         patients = listed.table["patient"].to_pylist()
         draft("Group.ndjson").write_bytes(msgspec.json.encode(_group(patients, today)) + b"\n")
-        findings = [*findings_of(tally, listed, capacity), *cautions, *what_was_seen(tally, proposals)]
+        findings = [*findings_of(tally, listed, capacity, task.now), *cautions, *what_was_seen(tally, proposals)]
         if task.validation_table:
             _for_a_spreadsheet(tests := shares.past_tests(task.by), draft(VALIDATION))
             findings.append(f"validation.csv has {len(tests):,} screening HbA1c results.")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from glycue.chart.dates import Now
 from glycue.mapping.evidence import FEWEST_PATIENTS
 from glycue.mapping.proposal import Proposal
 from glycue.mapping.settings_file import patients_in_words, values_in_words
@@ -19,7 +20,7 @@ from glycue.population.worklist import Worklist
 from glycue.population.worklist_files import MOST_IN_WORKBOOK
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.screening.assessment import Decision, Priority
-from glycue.screening.coverage import blindness, coverage
+from glycue.screening.coverage import blindness, coverage, nothing_is_recent
 
 _MOST_CODES = 30
 _STAGES = {
@@ -33,7 +34,7 @@ _STAGES = {
 """Each with the decisions that fall away before it."""
 
 
-def findings_of(tally: RunTally, listed: Worklist, capacity: int | None) -> Iterator[str]:
+def findings_of(tally: RunTally, listed: Worklist, capacity: int | None, now: Now) -> Iterator[str]:
     count = len(listed.table)
     yield f"Patients: {tally.decisions.total():,}. Due: {listed.due:,}. On the worklist: {count:,}."
     if listed.cut:
@@ -43,7 +44,9 @@ def findings_of(tally: RunTally, listed: Worklist, capacity: int | None) -> Iter
         yield _on_capacity(listed, capacity)
     if count > MOST_IN_WORKBOOK:
         yield f"worklist.xlsx has the first {MOST_IN_WORKBOOK:,}, and worklist.csv has them all."
-    yield from filter(None, [blindness(coverage(tally.kinds_found))])
+    if nothing_is_recent(found := coverage(tally.kinds_found)) and now.is_live:
+        yield "Hardly anyone has a recent result as of today. If these records are older, give their day with --as-of."
+    yield from filter(None, [blindness(found)])
     for predicts, (people, cases) in listed.expected.items():
         yield f"Expected to have {predicts}: about {cases:,.0f} of the {people:,} listed with a risk."
     counted = {

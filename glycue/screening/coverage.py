@@ -74,6 +74,12 @@ def coverage(counts: Mapping[str, int]) -> list[Coverage]:
     return [Coverage(kind, counts.get(key, 0), adults[key]) for key, kind in DATA_KINDS.items() if adults[key]]
 
 
+def nothing_is_recent(found: list[Coverage]) -> bool:
+    """Whether every kind that has a look-back is implausibly rare, as in records that were taken years ago."""
+    recent = [each for each in found if PREDICTORS[each.kind.predictors[0]].look_back]
+    return bool(recent) and all(each.is_implausible for each in recent)
+
+
 def blindness(found: list[Coverage]) -> str:
     """What to tell a site about the kinds that are implausibly rare, if any are."""
     if not (rare := [each.kind.label for each in found if each.is_implausible]):

@@ -1,5 +1,6 @@
 import json
 import stat
+from datetime import date
 
 import pytest
 from fhir.resources.R4B.group import Group
@@ -110,6 +111,17 @@ def test_a_site_is_told_what_glycue_is_blind_to(screen):
     page = results.text("summary.html")
     assert page.index("Implausibly few") < page.index("Call first")
     assert "Implausibly" not in screen(clinic()).said
+
+
+def test_records_that_are_years_old_bring_a_hint_about_as_of(screen):
+    def said(*results, as_of):
+        people = (of(f"n{n}", patient(), condition("I10"), *results) for n in range(120))
+        return screen([each for own in people for each in own], as_of=as_of).said
+
+    old = bmi(30, ago(years=5))
+    assert "give their day with --as-of" in said(old, as_of=None)
+    assert "--as-of" not in said(old, as_of=TODAY)
+    assert "--as-of" not in said(old, glucose(90, date.today().isoformat()), as_of=None)
 
 
 def test_the_dead_are_no_sign_of_blindness(screen):
