@@ -37,7 +37,7 @@ def with_outcomes(patients, odds, stream):
 
 def clinic(patients, url, **settings):
     """Each chart is opened, and opened again with a result. Returns the monitor's page."""
-    ehr = FakeEhr(database_url=url, monitor_password=PASSWORD, **settings)
+    ehr = FakeEhr(database_url=url, **settings)
     blank = ehr.request()
     http = httpx.AsyncClient(transport=httpx.ASGITransport(ehr.app), base_url="http://127.0.0.1")
 
@@ -52,8 +52,13 @@ def clinic(patients, url, **settings):
                 changes = {"context": {"patientId": name}, "prefetch": prefetch | {"hba1c": bundle(*results)}}
                 cards(await http.post(HOOK_PATH, json=blank | changes))
 
-    asyncio.run(see_everyone())
-    return monitor_text(ehr)
+    async def serve():
+        # Without its lifespan the service waits for the disk on every call.
+        async with ehr.app.router.lifespan_context(ehr.app):
+            await see_everyone()
+
+    asyncio.run(serve())
+    return monitor_text(FakeEhr(database_url=url, monitor_password=PASSWORD, **settings))
 
 
 def test_drift_is_reported_and_the_command_on_the_page_mends_it(participants, tmp_path, monkeypatch):
@@ -79,14 +84,12 @@ def test_drift_is_reported_and_the_command_on_the_page_mends_it(participants, tm
     assert "Observed against predicted: routine-ehr-local" in again
     assert "no clear sign of drift" in again
     assert "drifted" not in again
-    print("FIGURES", len(fresh), before, after, re.findall(r"In \S+ tests, .*?\)", text + again))
 
 
 def test_with_no_drift_there_is_no_alarm(participants, tmp_path):
     text = clinic(with_outcomes(participants[:1500], 1, 3), f"sqlite:///{tmp_path}/store.sqlite3")
     assert "no clear sign of drift" in text
     assert "drifted" not in text
-    print("FIGURES", re.findall(r"In \S+ tests, .*?\)", text))
 
 
 def test_false_alarms_are_rare_and_drift_is_found(participants):
