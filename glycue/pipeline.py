@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from copy import copy
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from os import PathLike
 
 from glycue.cards.card import CardStyle, build_cards
@@ -47,11 +48,8 @@ class Pipeline:
         """`model` takes the place of the site's list."""
         preset = PRESETS[settings.ehr]
         absent = preset.absent_sources if settings.absent_sources is None else settings.absent_sources
-        self.settings, self._absent = settings, absent
+        self.settings, self._preset, self._absent = settings, preset, absent
         self.policy = _policy(settings, model)
-        searched = terminology_for(settings.local_codes)
-        self.templates = templates(searched, absent=absent, takes_count=preset.takes_count)
-        self._joined = JoinedSearches(searched, takes_count=preset.takes_count, finds_undated=preset.finds_undated)
         self.sources_in_use = sources_in_use(self.policy)
         self.terminology = terminology_for(
             settings.local_codes + _draft_codes(settings), tuple(group_codes(settings.groups))
@@ -63,6 +61,17 @@ class Pipeline:
             preset.order_fields,
             settings.cards_from,
         )
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        """The prefetch templates, by key. Writing them costs more than assessing a record."""
+        searched = terminology_for(self.settings.local_codes)
+        return templates(searched, absent=self._absent, takes_count=self._preset.takes_count)
+
+    @cached_property
+    def _joined(self) -> JoinedSearches:
+        searched, preset = terminology_for(self.settings.local_codes), self._preset
+        return JoinedSearches(searched, takes_count=preset.takes_count, finds_undated=preset.finds_undated)
 
     def now(self, as_of: date | None = None) -> Now:
         day = as_of or self.settings.as_of

@@ -60,6 +60,7 @@ LOINC_ONLY = ("glucose", "chemistry")
 """With their SNOMED CT codes, these searches would leave no room for local ones under the limit of some servers."""
 _NEVER_BOUNDED = ("hba1c", "glucose", "meterGlucose", "socialHistory")
 """Nearly all that these bring is read however old it is."""
+_ESCAPES = {ord(special): f"\\{special}" for special in "\\$,|"}
 _MOST_READ_FURTHER = 5
 _LONGEST_LINK = 6000
 """Tomcat allows 8 kB for the request line and the headers together, and a token can take 2 kB."""
@@ -167,5 +168,4 @@ def _tokens(key: str, concepts: Iterable[str], terminology: Terminology) -> list
 
 def _literal(text: str) -> str:
     """A local code can hold characters that mean something to FHIR search, or to a URL."""
-    escaped = text.translate({ord(special): f"\\{special}" for special in "\\$,|"})
-    return quote(escaped, safe=":/")
+    return quote(text.translate(_ESCAPES), safe=":/")

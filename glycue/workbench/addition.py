@@ -15,11 +15,11 @@ from glycue.tables.headings import recognise
 from glycue.tables.problems import RowNote, Rows, listed
 from glycue.workbench.data.dataset import Dataset, LeftOut, Sample, has_enough
 from glycue.workbench.data.leaks import refuse_copies
-from glycue.workbench.learners.regression import regress
 from glycue.workbench.results import Gain
 from glycue.workbench.stats.discrimination import c_of, delong, placements
 from glycue.workbench.stats.sampling import Estimate, Sampling, from_influence
 from glycue.workbench.stats.tally import tally
+lazy from glycue.workbench.learners.regression import regress
 
 _FEWEST_CASES = 20
 """And non-cases, among those who have a predictor."""

@@ -17,8 +17,6 @@ from glycue.models.recalibration import Recalibration
 from glycue.models.registry import ModelSource, built_in_ids, fingerprint, load_model
 from glycue.predictors.catalogue import PREDICTORS
 from glycue.settings import Settings, load_settings, with_site_threshold
-from glycue.store import totals
-from glycue.store.database import Database
 from glycue.tables.problems import Rows, listed
 from glycue.workbench.addition import check_columns, fit_addition, gains, names_to_add, usable_with
 from glycue.workbench.addition_findings import addition_limits
@@ -44,6 +42,8 @@ from glycue.workbench.stats.repeats import check_repeats
 from glycue.workbench.stats.sampling import Index
 from glycue.workbench.stats.tally import Tally, tally
 from glycue.workbench.validation import analyse_everyone, scored_sample
+lazy from glycue.store import totals
+lazy from glycue.store.database import Database
 
 _FOLDS = 10
 _CASES_FOR_A_SLOPE = 50
