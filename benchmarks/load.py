@@ -1,6 +1,6 @@
 """The service under load, with JWTs and PostgreSQL. The callers and the database run on the same machine.
 
-python -m benchmarks.load POSTGRES_PROGRAMS DATA [MINUTES]
+python -m benchmarks.load POSTGRES_PROGRAMS DATA [MINUTES [CALLS_A_SECOND]]
 """
 
 import sys
@@ -28,8 +28,12 @@ def tokens(server, count):
 
 
 def offer(server, bodies, rate, signed):
-    """The ms of each call, or NaN if it failed. They count from when it was due, so a queue cannot hide."""
-    ms, waiting, start = np.full(len(signed), np.nan), enumerate(signed), time.monotonic() + 1
+    """The ms of each call, or NaN if it got no cards, and how many were refused with a 503.
+
+    A call's time counts from when it was due, so a queue cannot hide.
+    """
+    ms, refused = np.full(len(signed), np.nan), np.zeros(len(signed), bool)
+    waiting, start = enumerate(signed), time.monotonic() + 1
 
     def caller(_):
         connection = HTTPConnection(server.http.base_url.host, server.http.base_url.port, timeout=30)
@@ -38,44 +42,47 @@ def offer(server, bodies, rate, signed):
             time.sleep(max(0, due - time.monotonic()))
             try:
                 connection.request("POST", servers.HOOK, body, headers)
-                if connection.getresponse().read().startswith(b'{"cards":'):
+                answer = connection.getresponse()
+                refused[number] = answer.status == 503
+                if answer.read().startswith(b'{"cards":'):
                     ms[number] = 1000 * (time.monotonic() - due)
             except OSError, HTTPException:
                 connection.close()
 
     with ThreadPoolExecutor(CONNECTIONS) as callers:
         list(callers.map(caller, range(CONNECTIONS)))
-    return ms
+    return ms, refused.sum()
 
 
-def describe(ms):
-    (median, p99, slowest), errors = np.nanpercentile(ms, [50, 99, 100]), np.isnan(ms).sum()
-    return f"{len(ms):,} calls, {errors} errors; median {median:.0f} ms, p99 {p99:.0f}, slowest {slowest:.0f}"
+def describe(ms, refused=0):
+    (median, p99, slowest), errors = np.nanpercentile(ms, [50, 99, 100]), np.isnan(ms).sum() - refused
+    counts = f"{len(ms):,} calls, {refused:,} refused, {errors:,} errors"
+    return f"{counts}; median {median:.0f} ms, p99 {p99:.0f}, slowest {slowest:.0f}"
 
 
-def steady(server, bodies, minutes):
+def steady(server, bodies, minutes, rate):
     megabytes, before = [], server.cpu_seconds()
     with ThreadPoolExecutor(1) as background:
-        calls = background.submit(offer, server, bodies, CALLS_A_SECOND, tokens(server, CALLS_A_SECOND * 60 * minutes))
+        calls = background.submit(offer, server, bodies, rate, tokens(server, rate * 60 * minutes))
         for _ in range(minutes):
             time.sleep(60)
             megabytes.append(round(sum(each.memory_info().rss for each in server.processes()) / 1e6))
-    ms = calls.result()
-    print(f"Two workers, {CALLS_A_SECOND} calls a second: {describe(ms)}")
+    ms, refused = calls.result()
+    print(f"Two workers, {rate} calls a second: {describe(ms, refused)}")
     print(f"  {1000 * (server.cpu_seconds() - before) / len(ms):.1f} ms of CPU a call; MB each minute: {megabytes}")
     print(f"  p99 each minute: {[round(p99) for p99 in np.nanpercentile(ms.reshape(minutes, -1), 99, axis=1)]}")
 
 
 def beside_large_charts(server, bodies):
     large, ms = charts.made_up(server.templates(), LARGE), []
-    print(f"One worker, 50 calls a second: {describe(offer(server, bodies, 50, tokens(server, 1500)))}")
+    print(f"One worker, 50 calls a second: {describe(*offer(server, bodies, 50, tokens(server, 1500)))}")
     with ThreadPoolExecutor(1) as background:
         calls = background.submit(offer, server, bodies, 50, tokens(server, 1500))
         while not calls.done():
             start = time.monotonic()
             server.cards(large)
             ms.append(1000 * (time.monotonic() - start))
-    print(f"  beside one {len(large) / 1e6:.0f} MB chart after another: {describe(calls.result())}")
+    print(f"  beside one {len(large) / 1e6:.0f} MB chart after another: {describe(*calls.result())}")
     print(f"  those charts: {describe(np.array(ms))}")
 
 
@@ -87,7 +94,7 @@ def growth(server):
         print(f"{size:,} observations: {1000 * cost.cpu:.0f} ms of CPU, {cost.megabytes:.0f} MB at the peak")
 
 
-def main(programs, data, minutes=10):
+def main(programs, data, minutes=10, rate=CALLS_A_SECOND):
     with Postgres(Path(programs).resolve()) as postgres:
 
         def service(workers):
@@ -95,7 +102,7 @@ def main(programs, data, minutes=10):
 
         with service(2) as server:
             bodies = list(charts.synthea(server.templates(), Path(data) / "fhir" / "synthea"))
-            steady(server, bodies, int(minutes))
+            steady(server, bodies, int(minutes), int(rate))
         with service(1) as server:
             beside_large_charts(server, bodies)
         with service(1) as server:
