@@ -54,7 +54,7 @@ def observation(number, rng):
 
 
 def made_up(templates, size):
-    """Glycue has to check, convert and date every one of these observations, and the call ends in a card."""
+    """Every observation is of a kind that Glycue reads, with ten to each draw, and the call ends in a card."""
     rng = random.Random(size)
     prefetch = {key: {"resourceType": "Bundle", "type": "searchset", "entry": []} for key in templates}
     for number in range(size):
