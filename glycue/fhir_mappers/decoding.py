@@ -136,7 +136,7 @@ def is_too_dense(json: bytes) -> bool:
     """Whether it is mostly tiny values. Decoded, a list of empty objects takes thirty times its size."""
     if len(json) <= _ALWAYS_READ_BYTES:
         return False
-    # Ten times as fast as `bytes.count`.
+    # Several times as fast as `bytes.count`.
     commas = np.count_nonzero(np.frombuffer(json, np.uint8) == ord(","))
     return bool(commas * _LEAST_BYTES_A_VALUE > len(json))
 
