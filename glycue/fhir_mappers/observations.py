@@ -53,7 +53,7 @@ def read_reports(reports: Iterable[Report], reader: Reader) -> None:
         for inner in contained(Observation, report):
             source = f"{report.source}#{inner.id or ''}"
             if status in _NO_RESULT - {"registered"}:
-                _withdraw(inner, source, status, reader, _when(report, reader))
+                _withdraw(inner, source, status, reader, _when(inner, reader, _when(report, reader)))
             elif reader.subject.is_someone_else(inner.subject):
                 reader.chart.ignore(source, SetAside.ANOTHER_PATIENT(), lost="results")
             else:
@@ -83,14 +83,14 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
         if not (is_standard(observation.code) or chart.terminology.observations.match(observation.code)):
             chart.ignore(source, unrecognised(observation.code))
         return None
-    when = own if (own := _when(observation, reader)) is not UNDATED else otherwise
+    when = _when(observation, reader, otherwise)
     if when.day < reader.old_before and when is not UNDATED:
         parts = [part for part in parts if not grows_old(part[0])]
         if not parts:
             return None
     if (status := (observation.status or "").lower()) not in _USABLE:
         if status in _NO_RESULT:
-            return _withdraw(observation, source, status, reader, otherwise)
+            return _withdraw(observation, source, status, reader, when)
         return chart.ignore(source, SetAside.UNKNOWN_STATUS(), lost=assay_of(parts[0][0]))
     if observation.focus and any(map(reader.subject.is_someone_else, each(observation.focus))):
         return chart.ignore(source, SetAside.ANOTHER_FOCUS())
@@ -108,20 +108,21 @@ def _read(observation: Observation, source: str, reader: Reader, otherwise: When
     return None
 
 
-def _withdraw(observation: Observation, source: str, status: str, reader: Reader, otherwise: When) -> None:
+def _withdraw(observation: Observation, source: str, status: str, reader: Reader, when: When) -> None:
     """Sets aside what has no result. An HbA1c that was taken back leaves a trace, since it may have been counted."""
-    chart, own = reader.chart, _when(observation, reader)
+    chart = reader.chart
     chart.ignore(source, SetAside.STATUS(status=status))
     assays = {assay_of(concept) for concept, _ in parts_to_read(observation, chart.terminology)}
     if "hba1c" in assays and status != "registered":
-        chart.findings["withdrawn_hba1c"].append(Finding(otherwise if own is UNDATED else own, source))
+        chart.findings["withdrawn_hba1c"].append(Finding(when, source))
 
 
-def _when(observation: Report, reader: Reader) -> When:
+def _when(observation: Report, reader: Reader, otherwise: When = UNDATED) -> When:
     if isinstance(usual := observation.effective_date_time, str) and (when := reader.dates[usual]) is not UNDATED:
         return when
     period = observation.effective_period or Period()
-    return first_date(observation.effective_instant, period.start, period.end, observation.issued)
+    when = first_date(observation.effective_instant, period.start, period.end, observation.issued)
+    return otherwise if when is UNDATED else when
 
 
 def quantity_in(part: Part) -> Quantity | None:
