@@ -54,9 +54,9 @@ def offer(server, bodies, rate, signed):
     return ms, refused.sum()
 
 
-def describe(ms, refused=0):
-    (median, p99, slowest), errors = np.nanpercentile(ms, [50, 99, 100]), np.isnan(ms).sum() - refused
-    counts = f"{len(ms):,} calls, {refused:,} refused, {errors:,} errors"
+def describe(ms, refused=None):
+    (median, p99, slowest), unanswered = np.nanpercentile(ms, [50, 99, 100]), np.isnan(ms).sum()
+    counts = f"{len(ms):,} calls, {unanswered:,} not answered" + ("" if refused is None else f" ({refused:,} refused)")
     return f"{counts}; median {median:.0f} ms, p99 {p99:.0f}, slowest {slowest:.0f}"
 
 
