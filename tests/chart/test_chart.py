@@ -17,9 +17,13 @@ PIPELINE = Pipeline(glycue.Settings(as_of=TODAY))
 READ_ANEW = condition("D57.1"), order("1558-6", ago(days=40)), glucose(99), bmi(30, ago(years=5))
 
 
+def record_of(resources):
+    (record := Record()).add(json.dumps(bundle(*resources)).encode())
+    return record
+
+
 def chart_of(*resources):
-    (record := Record()).add(json.dumps(bundle(*with_patient(resources))).encode())
-    return PIPELINE.chart(record, "p1")
+    return PIPELINE.chart(record_of(with_patient(resources)), "p1")
 
 
 def test_screening_leaves_the_chart_as_it_was():

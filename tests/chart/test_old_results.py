@@ -1,27 +1,19 @@
 """The hook passes over results from before every look-back, and says the same without them."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import glycue
 from glycue.cards.orders import Visit
-from glycue.fhir_mappers.record import Record
 from glycue.pipeline import Pipeline
-from tests.records import TODAY, ago, bmi, bundle, cholesterol, glucose, height, with_patient
+from tests.chart.test_chart import PIPELINE, record_of
+from tests.records import TODAY, ago, bmi, cholesterol, glucose, height, with_patient
 from tests.test_properties import RANGES, charts
 from tests.test_third_party_records import SYNTHEA_DAY, read, resources_of
 
-PIPELINE = Pipeline(glycue.Settings(as_of=TODAY))
 AROUND_THE_LOOK_BACK = st.sampled_from([ago(months=24, days=days) for days in range(-1, 5)])
 borderline = st.one_of(st.builds(each, st.integers(*span), AROUND_THE_LOOK_BACK) for each, span in RANGES.items())
-
-
-def record_of(resources):
-    (record := Record()).add(json.dumps(bundle(*resources)).encode())
-    return record
 
 
 def said_of_each_chart(record, patient="p1", pipeline=PIPELINE):
