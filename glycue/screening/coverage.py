@@ -75,9 +75,9 @@ def coverage(counts: Mapping[str, int]) -> list[Coverage]:
 
 
 def nothing_is_recent(found: list[Coverage]) -> bool:
-    """Whether every kind that has a look-back is implausibly rare, as in records that were taken years ago."""
+    """Whether every kind that has a look-back is under its floor, as in records that were taken years ago."""
     recent = [each for each in found if PREDICTORS[each.kind.predictors[0]].look_back]
-    return bool(recent) and all(each.is_implausible for each in recent)
+    return bool(recent) and all(each.share < each.kind.lowest_plausible for each in recent)
 
 
 def blindness(found: list[Coverage]) -> str:

@@ -113,9 +113,10 @@ def test_a_site_is_told_what_glycue_is_blind_to(screen):
     assert "Implausibly" not in screen(clinic()).said
 
 
-def test_records_that_are_years_old_bring_a_hint_about_as_of(screen):
+@pytest.mark.parametrize("adults", [20, 120])
+def test_records_that_are_years_old_bring_a_hint_about_as_of(screen, adults):
     def said(*results, as_of):
-        people = (of(f"n{n}", patient(), condition("I10"), *results) for n in range(120))
+        people = (of(f"n{n}", patient(), condition("I10"), *results) for n in range(adults))
         return screen([each for own in people for each in own], as_of=as_of).said
 
     old = bmi(30, ago(years=5))
